@@ -1,0 +1,29 @@
+const shared = {
+  testEnvironment: 'node',
+  transform: { '\\.[tj]s$': ['@swc/jest', { jsc: { target: 'es2022' } }] },
+  // These packages are ES modules only, which jest cannot require.
+  transformIgnorePatterns: [
+    '/node_modules/(?!(age-encryption|@noble|@scure|@peculiar|asn1js|pvtsutils|pvutils)/)',
+    '/bundles/',
+  ],
+  roots: ['<rootDir>/lib', '<rootDir>/test'],
+};
+
+export default {
+  testTimeout: 60_000,
+  projects: [
+    {
+      ...shared,
+      displayName: 'unit',
+      testMatch: ['**/*.test.ts'],
+      testPathIgnorePatterns: ['/test/scenarios/', '\\.host\\.test\\.ts$'],
+    },
+    {
+      ...shared,
+      displayName: 'scenarios',
+      testMatch: ['**/test/scenarios/**/*.test.ts'],
+      testPathIgnorePatterns: ['\\.host\\.test\\.ts$'],
+    },
+    { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },
+  ],
+};
