@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { mkdir, readdir, readlink, rename, rm, symlink } from 'node:fs/promises';
 import path from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -8,6 +8,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * An entry is a symlink to a directory, made only once that directory is whole. It is not renamed into place because
  * a conda environment cannot be moved. A second symlink, the claim, saves concurrent callers from doing the work twice.
  */
+
+const ABANDONED_AFTER_MS = 60 * 60_000;
 
 export function cacheDirectory(): string {
   return path.resolve(process.env.CDK_ETCD_CACHE || path.join(__dirname, '../../../.cache'));
@@ -44,7 +46,7 @@ export async function cached(name: string, fill: (directory: string) => Promise<
 
 async function build(entry: string, fill: (directory: string) => Promise<void>): Promise<void> {
   await removeAbandoned(entry);
-  const directory = `${entry}.${process.pid}.${randomUUID().slice(0, 8)}`;
+  const directory = `${entry}.${randomUUID().slice(0, 8)}`;
   await mkdir(directory);
   try {
     await fill(directory);
@@ -57,12 +59,13 @@ async function build(entry: string, fill: (directory: string) => Promise<void>):
   await rename(`${directory}.link`, entry);
 }
 
+/** By age, not by process id: the owner may be at work in another PID namespace. */
 async function removeAbandoned(entry: string): Promise<void> {
-  const prefix = `${path.basename(entry)}.`;
-  for (const sibling of await readdir(path.dirname(entry))) {
-    const owner = sibling.startsWith(prefix) && /^(\d+)\.[0-9a-f]{8}$/.exec(sibling.slice(prefix.length))?.[1];
-    if (owner && !isRunning(Number(owner))) {
-      await rm(path.join(path.dirname(entry), sibling), { recursive: true, force: true });
+  for (const name of await readdir(path.dirname(entry))) {
+    const sibling = path.join(path.dirname(entry), name);
+    const stats = sibling.startsWith(`${entry}.`) && lstatSync(sibling, { throwIfNoEntry: false });
+    if (stats && stats.isDirectory() && Date.now() - stats.mtimeMs > ABANDONED_AFTER_MS) {
+      await rm(sibling, { recursive: true, force: true });
     }
   }
 }

@@ -3,11 +3,11 @@ import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { findOnPath, run } from './programs';
 
-const KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
+export const DEBIAN_KEYRING = '/usr/share/keyrings/debian-archive-keyring.gpg';
 
 /** The Debian mirror that this system's apt uses, if it uses one. */
 export async function debianMirror(): Promise<string | undefined> {
-  if (findOnPath('apt-get').length === 0 || !existsSync(KEYRING)) return undefined;
+  if (findOnPath('apt-get').length === 0 || !existsSync(DEBIAN_KEYRING)) return undefined;
   // Without release information, so that it works before the first `apt-get update`.
   const format = '$(REPO_URI) $(RELEASE) $(COMPONENT)';
   return mirrorAmong(await run('apt-get', ['indextargets', '--no-release-info', '--format', format]));
@@ -31,7 +31,7 @@ export async function unpackDebianPackages(request: {
   const { mirror, suite, packages, workDirectory } = request;
   const within = (name: string) => path.join(workDirectory, name);
   for (const name of ['lists/partial', 'cache', 'empty']) await mkdir(within(name), { recursive: true });
-  await writeFile(within('sources.list'), `deb [signed-by=${KEYRING}] ${mirror} ${suite} main\n`);
+  await writeFile(within('sources.list'), `deb [signed-by=${DEBIAN_KEYRING}] ${mirror} ${suite} main\n`);
   await writeFile(
     within('apt.conf'),
     `Dir::Etc::SourceList "${within('sources.list')}";

@@ -1,11 +1,12 @@
 import { parseArgs } from 'node:util';
 import { report } from './cache';
+import { ensureHostTools } from './host';
 import { ensureTools } from './index';
-import { reasonOf } from './programs';
+import { allFinished, reasonOf } from './programs';
 
 async function main(): Promise<void> {
-  parseArgs({ options: {} });
-  const { etcd } = await ensureTools();
+  const { values } = parseArgs({ options: { host: { type: 'boolean' } } });
+  const [{ etcd }] = await allFinished([ensureTools(), values.host && ensureHostTools()]);
   report(`ready, with etcd ${etcd.default.version} as the default`);
 }
 
