@@ -1,0 +1,150 @@
+import { randomUUID } from 'node:crypto';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { buffer } from 'node:stream/consumers';
+import { REGION } from '../account';
+import type { Cloud } from '../cloud';
+import { cloudFormationApi } from '../cloudformation/api';
+import { ec2Api } from '../ec2/api';
+import { AwsError, messageOf, Unmodelled } from '../errors';
+import { listen, type Listener } from '../support/http';
+import { forward } from './forward';
+import { OPERATOR, SANDBOX } from './principals';
+import { forwardToMinio, s3Action } from './s3';
+import { stsApi } from './sts';
+import { parseQuery, sendError, sendJson, sendQueryResult, type QueryApi } from './wire';
+
+export interface Call {
+  /** The name of the caller's role, or `operator`. */
+  readonly principal: string;
+  /** As in a signature: `s3`, `ec2`, `cloudformation`, `kms`, `secretsmanager`, `ssm` or `sts`. */
+  readonly service: string;
+  readonly action: string;
+  readonly method: string;
+  /** Decoded, and without the query. For S3 it is `/bucket/key`. */
+  readonly path: string;
+  /** The request's parameters. For S3 they are those of the query. */
+  readonly input: Readonly<Record<string, any>>;
+}
+
+export interface Fault {
+  readonly status: number;
+  readonly code: string;
+}
+
+/** An underscore cannot start a bucket's name, so this hides nothing in S3. */
+export const CALLBACK_PATH = '/_callbacks/';
+const MOTO_SERVICES = ['kms', 'secretsmanager', 'ssm'];
+/** What the CDK CLI reads to explain a failure. It does without, as it does for an operator who lacks the permission. */
+const DIAGNOSTICS = /(LookupEvents|FilterLogEvents|\/functions\/[^/]+\/configuration)$/;
+
+/** The one endpoint of every AWS service in the sandbox. */
+export class Front {
+  readonly calls: Call[] = [];
+  private readonly faults = new Set<Fault & { match: (call: Call) => boolean }>();
+  private readonly callbacks = new Map<string, (body: Buffer) => void>();
+  private readonly apis: Record<string, QueryApi>;
+  private listener!: Listener;
+
+  constructor(private readonly cloud: Cloud) {
+    this.apis = { cloudformation: cloudFormationApi(cloud), ec2: ec2Api(cloud), sts: stsApi(cloud.principals) };
+  }
+
+  get url(): string {
+    return this.listener.url;
+  }
+
+  async start(address: string): Promise<void> {
+    this.listener = await listen(address, (request, response) => void this.serve(request, response));
+  }
+
+  stop(): Promise<void> {
+    return this.listener.close();
+  }
+
+  failRequests(match: (call: Call) => boolean, fault: Fault): () => void {
+    const entry = { ...fault, match };
+    this.faults.add(entry);
+    return () => void this.faults.delete(entry);
+  }
+
+  /** Stands in for a presigned S3 URL to which CloudFormation expects an answer. */
+  callbackUrl(receive: (body: Buffer) => void): string {
+    const path = CALLBACK_PATH + randomUUID();
+    this.callbacks.set(path, receive);
+    return this.url + path;
+  }
+
+  private async serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    let service = 's3';
+    try {
+      const url = new URL(this.url + request.url);
+      if (url.pathname.startsWith(CALLBACK_PATH)) return await this.serveCallback(request, response, url);
+      const credential = /Credential=([^,\s]+)/.exec(request.headers.authorization ?? '')?.[1];
+      const scope = (credential ?? url.searchParams.get('X-Amz-Credential') ?? '').split('/');
+      const [accessKeyId = '', , region] = scope;
+      service = scope[3] ?? service;
+      const principal = this.cloud.principals.find(accessKeyId);
+      if (!principal) throw new AwsError('AccessDenied', 'The request has no access key that the sandbox issued', 403);
+      if (region !== REGION) throw new Unmodelled(`the region ${region}`);
+      await this.route(request, response, url, principal, service);
+    } catch (error) {
+      this.cloud.problems.note(error);
+      if (error instanceof AwsError) return sendError(response, service, error);
+      if (request.socket.destroyed) return;
+      this.cloud.problems.fault(error);
+      sendError(response, service, new AwsError('InternalFailure', messageOf(error), 500));
+    }
+  }
+
+  private async route(
+    request: IncomingMessage,
+    response: ServerResponse,
+    url: URL,
+    principal: string,
+    service: string,
+  ): Promise<void> {
+    const { backends, parameters } = this.cloud;
+    const call = { principal, service, method: request.method ?? '', path: decodeURIComponent(url.pathname) };
+    if (service === 's3') {
+      this.admit({ ...call, action: s3Action(request, url), input: Object.fromEntries(url.searchParams) });
+      return forwardToMinio(request, response, await backends.minio());
+    }
+
+    const body = await buffer(request);
+    if (MOTO_SERVICES.includes(service)) {
+      const action = String(request.headers['x-amz-target']).split('.').at(-1)!;
+      const input = JSON.parse(body.toString() || '{}');
+      this.admit({ ...call, action, input });
+      const Value = action === 'GetParameter' ? parameters.builtIn.get(input.Name) : undefined;
+      if (Value) return sendJson(response, 200, { Parameter: { Name: input.Name, Type: 'String', Value } });
+      const host = await backends.moto();
+      return forward(request, response, { host, path: '/', headers: { ...request.headers, host }, body });
+    }
+
+    const { Action: action = request.headers['x-amz-target'] ?? call.path, ...input } = parseQuery(body.toString());
+    this.admit({ ...call, action, input });
+    if (principal === OPERATOR && DIAGNOSTICS.test(action)) {
+      throw new AwsError('AccessDeniedException', 'The sandbox keeps no trail and no log groups', 403);
+    }
+    const handler = this.apis[service]?.[action];
+    if (!handler) throw new Unmodelled(`the action ${service}:${action}`);
+    sendQueryResult(response, service, action, (await handler(input, principal)) ?? {});
+  }
+
+  private admit(call: Call): void {
+    if (call.principal === SANDBOX) return;
+    this.calls.push(call);
+    const fault = [...this.faults].find(({ match }) => match(call));
+    if (fault) throw new AwsError(fault.code, 'The test made this request fail', fault.status);
+  }
+
+  private async serveCallback(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {
+    const receive = this.callbacks.get(url.pathname);
+    // The real URL is signed for a PUT with no content type.
+    if (!receive || request.method !== 'PUT' || request.headers['content-type']) {
+      throw new AwsError('SignatureDoesNotMatch', 'The URL is signed for a PUT with no Content-Type', 403);
+    }
+    receive(await buffer(request));
+    response.end();
+  }
+}

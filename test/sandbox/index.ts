@@ -1,0 +1,135 @@
+import { join } from 'node:path';
+import { CdkCli, type CdkOptions, type CdkResult } from './cdk';
+import type { Clock } from './clock';
+import { Cloud, type ClientConfig } from './cloud';
+import type { Call, Fault } from './front/front';
+import { OPERATOR } from './front/principals';
+import type { Readings } from './readings';
+import { resolveName } from './resources/dns';
+import { policiesOf, type PolicyDocument } from './resources/iam';
+import type { Tier } from './tiers/tier';
+import { ensureTools } from './tools';
+import { viewInstance, viewStack, viewVolume, type InstanceView, type StackView, type VolumeView } from './views';
+
+export { ACCOUNT, REGION } from './account';
+export { processTier } from './tiers/process';
+export { until } from './until';
+export type { Call, CdkOptions, CdkResult, Fault, InstanceView, PolicyDocument, Readings, StackView, VolumeView };
+
+export interface SandboxOptions {
+  readonly tier: Tier;
+  readonly readings?: Partial<Readings>;
+}
+
+/** A bootstrapped AWS account on this computer, to which the real CDK CLI can deploy. See docs/sandbox.md. */
+export class Sandbox {
+  /** Points the CDK CLI and the AWS SDK at the sandbox, and at nothing else. */
+  readonly env: Readonly<Record<string, string>>;
+  /** For SDK clients in this process. */
+  readonly clientConfig: ClientConfig;
+  /** Scratch space, which `stop` removes. */
+  readonly directory: string;
+  readonly clock: Pick<Clock, 'now' | 'advance'>;
+  /** Every AWS request so far, oldest first. */
+  readonly calls: readonly Call[];
+  /** All that the sandbox was asked for and does not model. `stop` throws unless this is empty. */
+  readonly unmodelled: string[];
+  private readonly cli: CdkCli;
+  private stopping?: Promise<void>;
+
+  static async start({ tier, readings }: SandboxOptions): Promise<Sandbox> {
+    const cloud = new Cloud(tier, await ensureTools(), readings);
+    await cloud.start();
+    // Not awaited: they come up while the app is synthesised, and a request that needs one waits for it.
+    void Promise.allSettled([cloud.backends.minio(), cloud.backends.moto()]);
+    return new Sandbox(cloud);
+  }
+
+  private constructor(private readonly cloud: Cloud) {
+    this.clientConfig = cloud.clientConfig(OPERATOR);
+    this.directory = cloud.directory;
+    this.clock = cloud.clock;
+    this.calls = cloud.front.calls;
+    this.unmodelled = cloud.problems.unmodelled;
+    const { endpoint, region, credentials } = this.clientConfig;
+    this.env = {
+      AWS_ENDPOINT_URL: endpoint,
+      AWS_ENDPOINT_URL_S3_FOR_CLOUDFORMATION: endpoint,
+      AWS_REGION: region,
+      AWS_DEFAULT_REGION: region,
+      AWS_ACCESS_KEY_ID: credentials.accessKeyId,
+      AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
+      AWS_CONFIG_FILE: '/dev/null',
+      AWS_SHARED_CREDENTIALS_FILE: '/dev/null',
+      AWS_EC2_METADATA_DISABLED: 'true',
+      AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+      CDK_DISABLE_CLI_TELEMETRY: 'true',
+      CDK_DISABLE_VERSION_CHECK: 'true',
+      CDK_HOME: join(this.directory, 'cdk-home'),
+    };
+    this.cli = new CdkCli(this.env, this.directory);
+  }
+
+  cdk(args: readonly string[], options?: CdkOptions): Promise<CdkResult> {
+    return this.cli.run(args, options);
+  }
+
+  /** In launch order, terminated ones included. One is listed once its machine is powered on. */
+  instances(): InstanceView[] {
+    const { compute } = this.cloud;
+    return [...compute.instances.values()].filter(({ machine }) => machine).map((one) => viewInstance(one, compute));
+  }
+
+  /** In order of creation, deleted ones included. */
+  volumes(): VolumeView[] {
+    return [...this.cloud.compute.volumes.values()].map(viewVolume);
+  }
+
+  /** A hardware failure. The instance's group replaces it. */
+  kill(instanceId: string): Promise<void> {
+    return this.cloud.compute.terminate(this.cloud.compute.instance(instanceId), 'powerOff');
+  }
+
+  async reboot(instanceId: string): Promise<void> {
+    await (await this.cloud.compute.instance(instanceId).poweredOn).reboot();
+  }
+
+  /** The latest stack of that name, even if it has been deleted. */
+  stack(name: string): StackView | undefined {
+    const stack = this.cloud.cloudFormation.stacks.findLast((candidate) => candidate.name === name);
+    return stack && viewStack(stack);
+  }
+
+  exports(): Record<string, string> {
+    return Object.fromEntries(this.cloud.cloudFormation.exports.list().map(({ name, value }) => [name, value]));
+  }
+
+  /** Makes matching requests fail, until the function that it returns is called. */
+  failRequests(match: (call: Call) => boolean, fault: Fault): () => void {
+    return this.cloud.front.failRequests(match, fault);
+  }
+
+  /** The addresses that Route 53 holds for a name. */
+  resolve(dnsName: string): string[] {
+    return resolveName(this.cloud, dnsName);
+  }
+
+  /** Sets a public parameter, as AWS does when it releases an image. */
+  publishImage(parameterName: string, amiId: string): void {
+    this.cloud.parameters.builtIn.set(parameterName, amiId);
+  }
+
+  /** The inline and attached policy documents of a role, with every reference resolved. */
+  policiesOf(roleName: string): PolicyDocument[] {
+    return policiesOf(this.cloud, roleName);
+  }
+
+  /** All that Lambda functions have printed, each line led by the function's logical id. */
+  lambdaLogs(): string {
+    return this.cloud.lambdaOutput.join('\n');
+  }
+
+  stop(): Promise<void> {
+    return (this.stopping ??= this.cli.stop().finally(() => this.cloud.stop()));
+  }
+}

@@ -1,0 +1,43 @@
+import {
+  CreateBucketCommand,
+  DeleteBucketCommand,
+  PutBucketTaggingCommand,
+  PutBucketVersioningCommand,
+} from '@aws-sdk/client-s3';
+import { REGION } from '../account';
+import { physicalName, type Context, type ResourceTypes } from './type';
+
+export const bucketTypes: ResourceTypes = {
+  'AWS::S3::Bucket': {
+    properties: `BucketName VersioningConfiguration Tags BucketEncryption PublicAccessBlockConfiguration
+      OwnershipControls LifecycleConfiguration LoggingConfiguration AccessControl`,
+    replacedBy: 'BucketName',
+    async create(context) {
+      const name = physicalName(context, context.properties.BucketName, 63).toLowerCase();
+      await context.cloud.clients.s3.send(new CreateBucketCommand({ Bucket: name }));
+      context.resource.physicalId = name;
+      await configure(context);
+      const domains = {
+        DomainName: `${name}.s3.amazonaws.com`,
+        RegionalDomainName: `${name}.s3.${REGION}.amazonaws.com`,
+      };
+      return { physicalId: name, attributes: { Arn: `arn:aws:s3:::${name}`, ...domains } };
+    },
+    update: configure,
+    delete: ({ cloud, resource }) => cloud.clients.s3.send(new DeleteBucketCommand({ Bucket: resource.physicalId })),
+  },
+
+  'AWS::S3::BucketPolicy': {
+    properties: 'Bucket PolicyDocument',
+    replacedBy: 'Bucket',
+    create: ({ properties }) => ({ physicalId: properties.Bucket }),
+  },
+};
+
+async function configure({ cloud, resource, properties }: Context): Promise<void> {
+  const { VersioningConfiguration, Tags } = properties;
+  const Bucket = resource.physicalId;
+  if (VersioningConfiguration)
+    await cloud.clients.s3.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration }));
+  if (Tags) await cloud.clients.s3.send(new PutBucketTaggingCommand({ Bucket, Tagging: { TagSet: Tags } }));
+}

@@ -1,0 +1,98 @@
+import { ec2Id, ZONES } from '../account';
+import type { Properties } from '../cloudformation/stack';
+import type { ResourceType, ResourceTypes } from './type';
+
+const RULE = 'GroupId IpProtocol FromPort ToPort CidrIp CidrIpv6';
+const INGRESS = `${RULE} SourceSecurityGroupId SourceSecurityGroupOwnerId SourcePrefixListId`;
+const EGRESS = `${RULE} DestinationSecurityGroupId DestinationPrefixListId`;
+
+/** Something that has an id and is recorded, but routes and filters nothing. */
+function recorded(
+  prefix: string,
+  replacedBy: string,
+  mutable: string,
+  attributes: (id: string, properties: Properties) => Properties = () => ({}),
+): ResourceType {
+  return {
+    properties: `${replacedBy} ${mutable}`,
+    replacedBy,
+    create({ properties }) {
+      const id = ec2Id(prefix);
+      return { physicalId: id, attributes: attributes(id, properties) };
+    },
+  };
+}
+
+export const networkTypes: ResourceTypes = {
+  'AWS::EC2::VPC': recorded(
+    'vpc',
+    'CidrBlock',
+    'EnableDnsHostnames EnableDnsSupport InstanceTenancy Tags',
+    (VpcId, { CidrBlock }) => ({
+      VpcId,
+      CidrBlock,
+      DefaultSecurityGroup: ec2Id('sg'),
+    }),
+  ),
+  'AWS::EC2::RouteTable': recorded('rtb', 'VpcId', 'Tags', (RouteTableId) => ({ RouteTableId })),
+  'AWS::EC2::Route': recorded('route', 'RouteTableId DestinationCidrBlock', 'GatewayId NatGatewayId'),
+  'AWS::EC2::SubnetRouteTableAssociation': recorded('rtbassoc', 'RouteTableId SubnetId', ''),
+  'AWS::EC2::InternetGateway': recorded('igw', '', 'Tags', (InternetGatewayId) => ({ InternetGatewayId })),
+  'AWS::EC2::VPCGatewayAttachment': recorded('igwattach', 'VpcId', 'InternetGatewayId'),
+  'AWS::EC2::EIP': recorded('eipalloc', '', 'Domain Tags', (AllocationId) => ({ AllocationId })),
+  'AWS::EC2::NatGateway': recorded('nat', 'AllocationId SubnetId', 'Tags', (NatGatewayId) => ({ NatGatewayId })),
+  'AWS::EC2::VPCEndpoint': recorded(
+    'vpce',
+    'VpcId ServiceName VpcEndpointType',
+    'RouteTableIds SubnetIds SecurityGroupIds PrivateDnsEnabled PolicyDocument Tags',
+  ),
+  'AWS::EC2::SecurityGroupIngress': recorded('sgr', INGRESS, 'Description'),
+  'AWS::EC2::SecurityGroupEgress': recorded('sgr', EGRESS, 'Description'),
+
+  'AWS::EC2::Subnet': {
+    ...recorded('subnet', 'VpcId CidrBlock AvailabilityZone', 'MapPublicIpOnLaunch Tags', (SubnetId, properties) => {
+      const { VpcId, CidrBlock, AvailabilityZone = ZONES[0] } = properties;
+      if (!ZONES.includes(AvailabilityZone))
+        throw new Error(`Value (${AvailabilityZone}) for parameter availabilityZone is invalid`);
+      return { SubnetId, VpcId, CidrBlock, AvailabilityZone };
+    }),
+    delete({ cloud: { compute }, resource: { physicalId } }) {
+      const instances = [...compute.instances.values()].filter(({ state }) => state !== 'terminated');
+      if ([...instances, ...compute.interfaces.values()].some(({ subnetId }) => subnetId === physicalId)) {
+        throw new Error(`The subnet '${physicalId}' has dependencies and cannot be deleted.`);
+      }
+    },
+  },
+
+  'AWS::EC2::SecurityGroup': {
+    ...recorded(
+      'sg',
+      'VpcId GroupName GroupDescription',
+      'SecurityGroupIngress SecurityGroupEgress Tags',
+      (GroupId, { VpcId }) => ({
+        GroupId,
+        VpcId,
+      }),
+    ),
+    delete({ cloud, resource: { physicalId } }) {
+      const interfaces = cloud.resourcesOfType('AWS::EC2::NetworkInterface');
+      if (interfaces.some(({ properties }) => properties.GroupSet?.includes(physicalId))) {
+        throw new Error(`resource ${physicalId} has a dependent object`);
+      }
+    },
+  },
+
+  'AWS::EC2::NetworkInterface': {
+    properties: 'SubnetId GroupSet Description SourceDestCheck Tags',
+    replacedBy: 'SubnetId',
+    create({ cloud, properties }) {
+      const { interfaceId, address } = cloud.compute.createInterface(properties.SubnetId);
+      return { physicalId: interfaceId, attributes: { Id: interfaceId, PrimaryPrivateIpAddress: address } };
+    },
+    delete({ cloud: { compute }, resource }) {
+      const { interfaceId, attachment } = compute.networkInterface(resource.physicalId!);
+      if (attachment) throw new Error(`Network interface '${interfaceId}' is currently in use.`);
+      compute.interfaces.delete(interfaceId);
+    },
+  },
+};
