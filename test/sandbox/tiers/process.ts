@@ -135,6 +135,8 @@ class ProcessMachine implements Machine {
       stdio: ['ignore', log, log],
       env: {
         PATH: process.env.PATH,
+        // Or the SDK would find the developer's own ~/.aws before it asked instance metadata.
+        HOME: this.directory,
         ...this.request.env,
         SANDBOX_MACHINE_DIR: this.directory,
         SANDBOX_MACHINE_ADDRESS: this.request.address,
