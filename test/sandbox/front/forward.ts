@@ -15,7 +15,11 @@ export function forward(request: IncomingMessage, response: ServerResponse, to: 
   // The front has answered `Expect` itself, and connections are its own business.
   delete headers.expect;
   delete headers.connection;
-  const upstream = httpRequest(`http://${to.host}`, { method: request.method, path: to.path, headers });
+  // MinIO hangs up when it refuses a write. So no connection is used twice, and a body is sent only once it is asked
+  // for: the reset that an unread body causes could overtake the answer.
+  const streamsBody = !to.body && (Number(headers['content-length']) > 0 || 'transfer-encoding' in headers);
+  if (streamsBody) headers.expect = '100-continue';
+  const upstream = httpRequest(`http://${to.host}`, { method: request.method, path: to.path, headers, agent: false });
   upstream.on('response', (answer) => {
     const answerHeaders = { ...answer.headers };
     delete answerHeaders.connection;
@@ -30,6 +34,6 @@ export function forward(request: IncomingMessage, response: ServerResponse, to: 
     if (!upstream.writableEnded || !response.writableFinished) upstream.destroy();
     request.unpipe(upstream).resume();
   });
-  if (to.body) upstream.end(to.body);
-  else request.pipe(upstream);
+  if (streamsBody) upstream.once('continue', () => request.pipe(upstream));
+  else upstream.end(to.body);
 }
