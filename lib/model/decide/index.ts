@@ -1,0 +1,36 @@
+import type { Observation } from '../observation';
+import type { Step } from '../step';
+import { enterCluster, handleCrashing } from './join';
+import { attachHardware, refuseForeignData, stockVolume } from './machine';
+import { serve } from './serve';
+import { configOf, situationOf, wait, whyFrozen, type Situation } from './situation';
+
+/** The agent's whole judgement: given what it sees, the one thing to do next. */
+export function decide(observation: Observation): Step {
+  const attaching = attachHardware(observation);
+  if (attaching) return attaching;
+  const situation = situationOf(observation);
+  if (!situation) return wait(whyFrozen(observation) ?? 'the data volume');
+  return refuseForeignData(situation) ?? stockVolume(situation) ?? runEtcd(situation);
+}
+
+function runEtcd(situation: Situation): Step {
+  const { service, disk, wanted, frozen } = situation;
+  const stopped = service.state === 'stopped';
+
+  if (!wanted && !situation.enrolled) {
+    return stopped
+      ? wait('CloudFormation to delete this member')
+      : { kind: 'stopEtcd', reason: 'this member has left' };
+  }
+  if (service.state === 'crashing') return handleCrashing(situation, service.reason, service.forSeconds);
+  if (!disk.hasData) return stopped ? enterCluster(situation) : wait('etcd to create its data');
+
+  if (situation.members && !situation.listed) {
+    const reason = 'it is no longer a member';
+    if (!stopped) return { kind: 'stopEtcd', reason };
+    if (frozen) return wait(frozen);
+    return wanted ? { kind: 'setDataAside', reason } : wait('CloudFormation to delete this member');
+  }
+  return stopped ? { kind: 'startEtcd', config: configOf(situation.record) } : serve(situation);
+}

@@ -1,0 +1,10 @@
+/** A failure that trying again cannot cure. */
+export class PermanentError extends Error {}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // Node's network errors keep the useful part in `code` or `cause`.
+  const own = error.message || ('code' in error ? String(error.code) : error.name);
+  const cause = error.cause === undefined ? '' : messageOf(error.cause);
+  return own.includes(cause) ? own : `${own}: ${cause}`;
+}

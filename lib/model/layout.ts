@@ -1,0 +1,48 @@
+/** Names and numbers that the templates, the nodes and the CLI must agree on. Deployed clusters depend on them. */
+
+export const PORTS = {
+  /** etcd's client API again, for the agents alone. A forming cluster listens nowhere else. */
+  agent: 2378,
+  client: 2379,
+  peer: 2380,
+} as const;
+
+export function peerUrl(address: string): string {
+  return `https://${address}:${PORTS.peer}`;
+}
+
+/** Keys in the state bucket. */
+export const STATE_KEYS = {
+  spec: 'spec.json',
+  record: 'record.json',
+  status: (member: string): string => `status/${member}.json`,
+  departure: (volumeId: string): string => `departures/${volumeId}.json`,
+  release: (sha256: string): string => `releases/${sha256}.tar.gz`,
+  machinesWait: 'waits/machines/',
+  gateWait: 'waits/gate/',
+} as const;
+
+/** Keys below the prefix of one heartbeat wait. Workers may write only below `work/`. */
+export const WAIT_KEYS = {
+  attempt: 'attempt.json',
+  watch: 'watchdog.json',
+  work: 'work/',
+  bootFailure: 'work/boot-failure.txt',
+  heartbeat: (attempt: string): string => `work/${attempt}/heartbeat.json`,
+  outcome: (attempt: string): string => `work/${attempt}/outcome.json`,
+} as const;
+
+export const RESOURCE_TYPES = {
+  spec: 'Custom::EtcdSpec',
+  membership: 'Custom::EtcdMembership',
+  certificates: 'Custom::EtcdCertificates',
+  image: 'Custom::EtcdPinnedImage',
+  emptyBucket: 'Custom::EmptyBucketOnDelete',
+  attempt: 'Custom::HeartbeatAttempt',
+} as const;
+
+/** Marks the machines, volumes and interfaces of one cluster, so that IAM can tell them from another's. */
+export const CLUSTER_TAG = 'cdk-etcd:cluster';
+
+/** Says nothing of stack or Region, since a snapshot must open in any. */
+export const KMS_CONTEXT = { 'cdk-etcd': 'snapshot' } as const;

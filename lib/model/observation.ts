@@ -1,0 +1,68 @@
+import type { BootConfig } from './boot-config';
+import type { Known } from './known';
+import type { ClusterRecord } from './record';
+import type { Architecture } from './releases';
+import type { Spec } from './spec';
+import type { VolumeNote } from './volume-note';
+
+export type VolumeState =
+  | { readonly state: 'detached' | 'blank' | 'formatted' | 'mounted' }
+  | { readonly state: 'unrecognised'; readonly detail: string };
+
+export interface Disk {
+  readonly note: VolumeNote;
+  readonly hasData: boolean;
+  readonly installedVersions: readonly string[];
+  readonly certificates: 'good' | 'due' | 'unusable';
+}
+
+export type Service =
+  | { readonly state: 'stopped' | 'running' }
+  | { readonly state: 'crashing'; readonly reason: string; readonly forSeconds: number };
+
+/** What one etcd says of itself. Ids are hexadecimal, as etcdctl prints them. */
+export interface EtcdStatus {
+  readonly version: string;
+  readonly clusterId: string;
+  readonly memberId: string;
+  readonly isLeader: boolean;
+  readonly isLearner: boolean;
+  readonly revision: number;
+  readonly databaseBytes: number;
+}
+
+export interface EtcdMember {
+  readonly id: string;
+  /** Empty until the member has started once. */
+  readonly name: string;
+  readonly address: string;
+  readonly peerUrl: string;
+  readonly isLearner: boolean;
+  readonly isLeader: boolean;
+  /** A quorum read through it works, which also shows that it has caught up. */
+  readonly healthy: boolean;
+}
+
+/** Everything that `decide` may know. */
+export interface Observation {
+  readonly self: BootConfig;
+  readonly architecture: Architecture;
+  readonly addressReady: boolean;
+  readonly volume: VolumeState;
+  /** Present once the volume is mounted. */
+  readonly disk?: Disk;
+  readonly service: Service;
+  readonly spec: Known<Spec>;
+  readonly record: Known<ClusterRecord>;
+  /** This attempt's gate is in progress, so CloudFormation has finished replacing machines. */
+  readonly gateOpen: boolean;
+  readonly local?: EtcdStatus;
+  /** The member list of the recorded cluster, from a member that had quorum. */
+  readonly members?: readonly EtcdMember[];
+  /** Addresses of other members at which any etcd answers, of whatever cluster. */
+  readonly answeringPeers: readonly string[];
+  /** Volumes of the members that CloudFormation is waiting to delete. */
+  readonly departures: readonly string[];
+  /** A random value, in case this member seeds a generation. */
+  readonly freshToken: string;
+}

@@ -1,0 +1,82 @@
+import { situationOf, type Situation } from './decide/situation';
+import type { Observation } from './observation';
+import type { SpecMember } from './spec';
+import { conditionOf, freshStatus, type Reports } from './status';
+
+export type Phase = 'preparing' | 'joining' | 'recovering' | 'serving' | 'leaving';
+
+export function phaseOf(observation: Observation): Phase {
+  const situation = situationOf(observation);
+  if (!situation) return 'preparing';
+  const { disk, record, listed } = situation;
+  if (listed?.healthy) return 'serving';
+  if (!situation.wanted) return 'leaving';
+  if (!disk.installedVersions.includes(record.version) || disk.certificates === 'unusable') return 'preparing';
+  return situation.enrolled?.joined ? 'recovering' : 'joining';
+}
+
+/** Whether a machine has done all that it can do before the gate opens. */
+export function machineIsReady(phase: string): boolean {
+  return phase === 'serving' || phase === 'joining';
+}
+
+/** How far a deploy has come. `done` only counts milestones, so a stall shows. */
+export interface DeployProgress {
+  readonly done: number;
+  readonly total: number;
+  /** The member that is furthest behind, and why. */
+  readonly detail?: string;
+}
+
+interface MemberProgress {
+  readonly name: string;
+  readonly milestones: readonly boolean[];
+  readonly condition: string;
+}
+
+function sum(members: readonly MemberProgress[], blamed?: MemberProgress): DeployProgress {
+  const milestones = members.flatMap((member) => member.milestones);
+  return {
+    done: milestones.filter(Boolean).length,
+    total: milestones.length,
+    detail: blamed && `${blamed.name}: ${blamed.condition}`,
+  };
+}
+
+function isBehind(member: MemberProgress): boolean {
+  return member.milestones.includes(false);
+}
+
+/** Complete when every member runs on the machine that the template asks for. */
+export function machinesProgress(members: readonly SpecMember[], reports: Reports): DeployProgress {
+  const progress = members.map(({ name, launchVersion }): MemberProgress => {
+    const status = freshStatus(reports, name);
+    const launched = status?.launchVersion === launchVersion;
+    return {
+      name,
+      milestones: [launched, launched && machineIsReady(status.phase)],
+      condition: status?.launchVersion && !launched ? 'no report from its new machine' : conditionOf(reports, name),
+    };
+  });
+  // Machines are replaced in this order, so the first one behind holds up the rest.
+  return sum(progress, progress.find(isBehind));
+}
+
+/** Complete when every member is a healthy voter, as this member sees for itself, and is open to clients. */
+export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
+  const progress = spec.members.map(({ name, address, volumeId }): MemberProgress => {
+    const listed = members?.find((member) => member.address === address);
+    const open = freshStatus(reports, name)?.acceptsClients === true && record.claim?.volumeId !== volumeId;
+    return {
+      name,
+      milestones: [listed !== undefined, listed?.healthy === true, open],
+      condition: conditionOf(reports, name),
+    };
+  });
+  const behind = progress.filter(isBehind);
+  const blamed =
+    behind.find(({ name }) => name === record.claim?.member) ??
+    behind.find(({ milestones }) => !milestones[1]) ??
+    behind[0];
+  return sum(progress, blamed);
+}

@@ -1,0 +1,64 @@
+import * as z from 'zod';
+import { ARCHITECTURES } from './releases';
+
+export const SpecMember = z.looseObject({
+  name: z.string(),
+  address: z.string(),
+  volumeId: z.string(),
+  zone: z.string(),
+  /** The logical id of its Auto Scaling group. */
+  group: z.string(),
+  /** The launch template version that its machine should run. */
+  launchVersion: z.string(),
+});
+export type SpecMember = z.infer<typeof SpecMember>;
+
+export const Release = z.looseObject({
+  version: z.string(),
+  architecture: z.enum(ARCHITECTURES),
+  sha256: z.string(),
+  url: z.string(),
+});
+export type Release = z.infer<typeof Release>;
+
+// Numbers are coerced because CloudFormation hands them to a custom resource as strings.
+export const Settings = z.looseObject({ quotaBytes: z.coerce.number() });
+export type Settings = z.infer<typeof Settings>;
+
+export const EncryptionConfig = z.discriminatedUnion('type', [
+  z.looseObject({ type: z.literal('kms'), keyArn: z.string() }),
+  z.looseObject({ type: z.literal('age'), recipient: z.string() }),
+]);
+export type EncryptionConfig = z.infer<typeof EncryptionConfig>;
+
+/** What the template asks for: the properties of the spec resource. */
+export const Request = z.looseObject({
+  clusterName: z.string(),
+  dnsName: z.string(),
+  version: z.string(),
+  releases: z.array(Release),
+  settings: Settings,
+  members: z.array(SpecMember),
+  authorities: z.looseObject({ peerSecretArn: z.string(), clientSecretArn: z.string() }),
+  snapshots: z.looseObject({
+    bucket: z.string(),
+    prefix: z.string(),
+    everySeconds: z.coerce.number(),
+    encryption: z.array(EncryptionConfig).min(1),
+  }),
+});
+export type Request = z.infer<typeof Request>;
+
+export const Spec = Request.extend({
+  format: z.number(),
+  stackId: z.string(),
+  /** The id of the CloudFormation request that wrote it. */
+  attempt: z.string(),
+});
+export type Spec = z.infer<typeof Spec>;
+export const SPEC_FORMAT = 1;
+
+/** Tells the agents that CloudFormation is about to delete a member that the spec no longer lists. */
+export const Departure = z.looseObject({ format: z.number(), member: z.string() });
+export type Departure = z.infer<typeof Departure>;
+export const DEPARTURE_FORMAT = 1;

@@ -1,0 +1,21 @@
+import * as z from 'zod';
+import { ClusterRecord } from './record';
+import { Settings, Spec } from './spec';
+
+/** All that decides how etcd runs. When it changes, etcd must restart. */
+export const EtcdConfig = z.looseObject({ version: z.string(), settings: Settings, acceptsClients: z.boolean() });
+export type EtcdConfig = z.infer<typeof EtcdConfig>;
+
+/** Kept on the data volume, so that a member can start with S3 out of reach. */
+export const VolumeNote = z.looseObject({
+  format: z.number(),
+  spec: Spec.optional(),
+  record: ClusterRecord.optional(),
+  /** The token of the generation that the data directory belongs to. */
+  dataToken: z.string().optional(),
+  /** What etcd was last started with. */
+  started: EtcdConfig.optional(),
+});
+export type VolumeNote = z.infer<typeof VolumeNote>;
+
+export const EMPTY_NOTE: VolumeNote = { format: 1 };
