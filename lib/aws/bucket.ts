@@ -1,0 +1,157 @@
+import type { Readable } from 'node:stream';
+import {
+  DeleteObjectCommand,
+  DeleteObjectsCommand,
+  GetObjectCommand,
+  HeadObjectCommand,
+  ListObjectsV2Command,
+  ListObjectVersionsCommand,
+  PutObjectCommand,
+  type GetObjectCommandOutput,
+  type S3Client,
+} from '@aws-sdk/client-s3';
+import { Upload } from '@aws-sdk/lib-storage';
+import * as z from 'zod';
+import { messageOf } from '../model/errors';
+import { deadline, hasErrorName } from './client-config';
+
+export interface Stored<T> {
+  readonly value: T;
+  readonly etag: string;
+  /** By S3's own clock. */
+  readonly ageSeconds: number;
+}
+
+const PART_BYTES = 8 * 1024 * 1024;
+
+/** An S3 bucket. "Absent" always means that S3 said so: a 403 or a timeout throws. */
+export class Bucket {
+  constructor(
+    private readonly s3: S3Client,
+    readonly name: string,
+  ) {}
+
+  async readText(key: string): Promise<Stored<string> | undefined> {
+    const command = new GetObjectCommand({ Bucket: this.name, Key: key });
+    let answeredAt = Date.now();
+    command.middlewareStack.add(
+      (next) => async (args) => {
+        const result = await next(args);
+        answeredAt = Date.parse((result.response as { headers: Record<string, string> }).headers.date ?? '');
+        return result;
+      },
+      { step: 'deserialize' },
+    );
+    let object: GetObjectCommandOutput;
+    try {
+      object = await this.s3.send(command, deadline());
+    } catch (error) {
+      if (hasErrorName(error, 'NoSuchKey')) return undefined;
+      throw error;
+    }
+    return {
+      value: (await object.Body?.transformToString()) ?? '',
+      etag: object.ETag ?? '',
+      ageSeconds: Math.max(0, (answeredAt - Number(object.LastModified)) / 1000),
+    };
+  }
+
+  async read<T>(key: string, schema: z.ZodType<T>): Promise<Stored<T> | undefined> {
+    const stored = await this.readText(key);
+    if (!stored) return undefined;
+    try {
+      return { ...stored, value: schema.parse(JSON.parse(stored.value)) };
+    } catch (error) {
+      const problem = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
+      throw new Error(`${this.url(key)} is damaged: ${problem}`, { cause: error });
+    }
+  }
+
+  async write(key: string, value: object): Promise<void> {
+    await this.put(key, value, {});
+  }
+
+  /** False if the key exists. That may be this very write, retried after a lost reply, so read it back. */
+  create(key: string, value: object): Promise<boolean> {
+    return this.putIf(key, value, { IfNoneMatch: '*' });
+  }
+
+  /** False if the object has changed or gone since it was read. */
+  replace(key: string, value: object, etag: string): Promise<boolean> {
+    return this.putIf(key, value, { IfMatch: etag });
+  }
+
+  async remove(key: string): Promise<void> {
+    await this.s3.send(new DeleteObjectCommand({ Bucket: this.name, Key: key }), deadline());
+  }
+
+  async has(key: string): Promise<boolean> {
+    try {
+      await this.s3.send(new HeadObjectCommand({ Bucket: this.name, Key: key }), deadline());
+      return true;
+    } catch (error) {
+      if (hasErrorName(error, 'NotFound')) return false;
+      throw error;
+    }
+  }
+
+  /** In lexicographic order. */
+  async keys(prefix: string, after?: string): Promise<string[]> {
+    const keys: string[] = [];
+    let token: string | undefined;
+    do {
+      const input = { Bucket: this.name, Prefix: prefix, StartAfter: after, ContinuationToken: token };
+      const page = await this.s3.send(new ListObjectsV2Command(input), deadline());
+      keys.push(...(page.Contents ?? []).flatMap((object) => object.Key ?? []));
+      token = page.NextContinuationToken;
+    } while (token);
+    return keys;
+  }
+
+  async download(key: string): Promise<Readable> {
+    const object = await this.s3.send(new GetObjectCommand({ Bucket: this.name, Key: key }));
+    return object.Body as Readable;
+  }
+
+  /** The object appears only if the stream ends without an error. */
+  async upload(key: string, body: Readable): Promise<void> {
+    const params = { Bucket: this.name, Key: key, Body: body };
+    await new Upload({ client: this.s3, params, partSize: PART_BYTES, queueSize: 3 }).done();
+  }
+
+  /** Deletes every version of every object. */
+  async empty(): Promise<void> {
+    for (;;) {
+      const page = await this.s3.send(new ListObjectVersionsCommand({ Bucket: this.name }), deadline(60_000));
+      const versions = [...(page.Versions ?? []), ...(page.DeleteMarkers ?? [])];
+      if (versions.length === 0) return;
+      const Delete = { Objects: versions.map(({ Key, VersionId }) => ({ Key, VersionId })), Quiet: true };
+      const { Errors } = await this.s3.send(new DeleteObjectsCommand({ Bucket: this.name, Delete }), deadline(60_000));
+      if (Errors?.[0]) throw new Error(`Cannot delete ${this.url(Errors[0].Key ?? '')}: ${Errors[0].Message}`);
+    }
+  }
+
+  url(key: string): string {
+    return `s3://${this.name}/${key}`;
+  }
+
+  private async putIf(key: string, value: object, condition: Condition): Promise<boolean> {
+    try {
+      await this.put(key, value, condition);
+      return true;
+    } catch (error) {
+      if (hasErrorName(error, 'PreconditionFailed', 'NoSuchKey')) return false;
+      throw error;
+    }
+  }
+
+  private async put(key: string, value: object, condition: Condition): Promise<void> {
+    const object = { Bucket: this.name, Key: key, Body: JSON.stringify(value), ContentType: 'application/json' };
+    await this.s3.send(new PutObjectCommand({ ...object, ...condition }), deadline());
+  }
+}
+
+interface Condition {
+  readonly IfMatch?: string;
+  readonly IfNoneMatch?: string;
+}

@@ -1,0 +1,58 @@
+import {
+  AttachNetworkInterfaceCommand,
+  AttachVolumeCommand,
+  DescribeInstancesCommand,
+  DescribeNetworkInterfacesCommand,
+  DescribeVolumesCommand,
+  type EC2Client,
+} from '@aws-sdk/client-ec2';
+import { MetadataService } from '@aws-sdk/ec2-metadata-service';
+import { deadline } from './client-config';
+
+/** The EC2 instance that this process runs on. */
+export class ThisInstance {
+  private readonly metadata = new MetadataService({ ec2MetadataV1Disabled: true, httpOptions: { timeout: 2_000 } });
+  private knownId?: string;
+  private knownLaunchVersion?: string;
+
+  constructor(private readonly ec2: EC2Client) {}
+
+  async id(): Promise<string> {
+    return (this.knownId ??= await this.metadata.request('/latest/meta-data/instance-id', {}));
+  }
+
+  /** The version of the launch template that it was launched from. EC2 may take a moment to tag it. */
+  async launchVersion(): Promise<string | undefined> {
+    if (this.knownLaunchVersion) return this.knownLaunchVersion;
+    const command = new DescribeInstancesCommand({ InstanceIds: [await this.id()] });
+    const tags = (await this.ec2.send(command, deadline())).Reservations?.[0]?.Instances?.[0]?.Tags;
+    return (this.knownLaunchVersion = tags?.find((tag) => tag.Key === 'aws:ec2launchtemplate:version')?.Value);
+  }
+
+  /** Asks for the volume if it is free, and says what is still being waited for. It never takes it by force. */
+  async attachVolume(volumeId: string): Promise<string> {
+    const instanceId = await this.id();
+    const { Volumes } = await this.ec2.send(new DescribeVolumesCommand({ VolumeIds: [volumeId] }), deadline());
+    const holder = Volumes?.[0]?.Attachments?.find((attachment) => attachment.State !== 'detached')?.InstanceId;
+    if (holder && holder !== instanceId) return `held by ${holder}`;
+    if (!holder) {
+      const command = new AttachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId, Device: '/dev/sdf' });
+      await this.ec2.send(command, deadline());
+    }
+    return 'no device yet';
+  }
+
+  /** As `attachVolume`, for the member's network interface. */
+  async attachInterface(interfaceId: string): Promise<string> {
+    const instanceId = await this.id();
+    const query = new DescribeNetworkInterfacesCommand({ NetworkInterfaceIds: [interfaceId] });
+    const attachment = (await this.ec2.send(query, deadline())).NetworkInterfaces?.[0]?.Attachment;
+    const holder = attachment?.Status === 'detached' ? undefined : attachment?.InstanceId;
+    if (holder && holder !== instanceId) return `held by ${holder}`;
+    if (!holder) {
+      const input = { NetworkInterfaceId: interfaceId, InstanceId: instanceId, DeviceIndex: 1 };
+      await this.ec2.send(new AttachNetworkInterfaceCommand(input), deadline());
+    }
+    return 'no address yet';
+  }
+}

@@ -1,0 +1,55 @@
+import { STATE_KEYS } from '../model/layout';
+import { ClusterRecord } from '../model/record';
+import { Departure, DEPARTURE_FORMAT, Spec } from '../model/spec';
+import { MemberStatus, type Report, type Reports } from '../model/status';
+import type { Bucket, Stored } from './bucket';
+
+/** One cluster's state bucket. */
+export class StateStore {
+  constructor(readonly bucket: Bucket) {}
+
+  async readSpec(): Promise<Spec | undefined> {
+    return (await this.bucket.read(STATE_KEYS.spec, Spec))?.value;
+  }
+
+  writeSpec(spec: Spec): Promise<void> {
+    return this.bucket.write(STATE_KEYS.spec, spec);
+  }
+
+  readRecord(): Promise<Stored<ClusterRecord> | undefined> {
+    return this.bucket.read(STATE_KEYS.record, ClusterRecord);
+  }
+
+  /** Does nothing if there is a record already. */
+  async createRecord(record: ClusterRecord): Promise<void> {
+    await this.bucket.create(STATE_KEYS.record, record);
+  }
+
+  replaceRecord(record: ClusterRecord, etag: string): Promise<boolean> {
+    return this.bucket.replace(STATE_KEYS.record, record, etag);
+  }
+
+  writeStatus(status: MemberStatus): Promise<void> {
+    return this.bucket.write(STATE_KEYS.status(status.name), status);
+  }
+
+  async readReports(members: readonly { name: string }[]): Promise<Reports> {
+    const reports = new Map<string, Report>();
+    await Promise.all(
+      members.map(async ({ name }) => {
+        const stored = await this.bucket.read(STATE_KEYS.status(name), MemberStatus);
+        if (stored) reports.set(name, { status: stored.value, ageSeconds: stored.ageSeconds });
+      }),
+    );
+    return reports;
+  }
+
+  announceDeparture(volumeId: string, member: string): Promise<void> {
+    const departure: Departure = { format: DEPARTURE_FORMAT, member };
+    return this.bucket.write(STATE_KEYS.departure(volumeId), departure);
+  }
+
+  async isDeparting(volumeId: string): Promise<boolean> {
+    return (await this.bucket.read(STATE_KEYS.departure(volumeId), Departure)) !== undefined;
+  }
+}

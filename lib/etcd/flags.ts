@@ -1,0 +1,60 @@
+import { peerUrl, PORTS } from '../model/layout';
+import type { Bootstrap } from '../model/step';
+import { minorOf } from '../model/version';
+import type { EtcdConfig } from '../model/volume-note';
+
+export interface TlsFiles {
+  readonly ca: string;
+  /** One file holds both certificate and key, so a renewal replaces them in one step. */
+  readonly leaf: string;
+}
+
+export interface EtcdLaunch {
+  readonly name: string;
+  readonly address: string;
+  readonly dataDirectory: string;
+  readonly serverTls: TlsFiles;
+  readonly peerTls: TlsFiles;
+  readonly config: EtcdConfig;
+  readonly bootstrap?: Bootstrap;
+}
+
+/** etcd's command line, for the version that the launch names. */
+export function etcdFlags(launch: EtcdLaunch): string[] {
+  const { address, config, bootstrap, serverTls, peerTls } = launch;
+  const minor = minorOf(config.version);
+  const agentUrl = `https://${address}:${PORTS.agent}`;
+  const clientUrl = `https://${address}:${PORTS.client}`;
+  const flags: Record<string, string | number | undefined> = {
+    name: launch.name,
+    'data-dir': launch.dataDirectory,
+    'listen-peer-urls': peerUrl(address),
+    'initial-advertise-peer-urls': peerUrl(address),
+    'listen-client-urls': config.acceptsClients ? `${clientUrl},${agentUrl}` : agentUrl,
+    'advertise-client-urls': clientUrl,
+
+    // etcd's default is "new": a member that had lost its data would serve a second, empty cluster.
+    'initial-cluster-state': bootstrap?.state ?? 'existing',
+    'initial-cluster': bootstrap?.peers.map((peer) => `${peer.name}=${peer.peerUrl}`).join(','),
+    'initial-cluster-token': bootstrap?.token,
+
+    'client-cert-auth': 'true',
+    'trusted-ca-file': serverTls.ca,
+    'cert-file': serverTls.leaf,
+    'key-file': serverTls.leaf,
+    'peer-client-cert-auth': 'true',
+    'peer-trusted-ca-file': peerTls.ca,
+    'peer-cert-file': peerTls.leaf,
+    'peer-key-file': peerTls.leaf,
+
+    'quota-backend-bytes': config.settings.quotaBytes,
+    logger: 'zap',
+    // Keeps a returning member from forcing an election. It is the default from 3.5 on.
+    'pre-vote': minor === 4 ? 'true' : undefined,
+  };
+  return Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [`--${flag}=${value}`]));
+}
+
+export function etcdEnvironment(version: string, architecture: string): Record<string, string> {
+  return minorOf(version) === 4 && architecture === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
+}
