@@ -26,7 +26,10 @@ function layer(folder) {
     message: `lib/${folder} may import only: ${mayImport[folder].join(', ') || 'itself'}.`,
   };
   const packages = { constructs: [sdk], model: [cdk, sdk, io] }[folder] ?? [cdk];
-  return { files: [`lib/${folder}/**`], rules: { 'no-restricted-imports': ['error', { patterns: [upward, ...packages] }] } };
+  return {
+    files: [`lib/${folder}/**`],
+    rules: { 'no-restricted-imports': ['error', { patterns: [upward, ...packages] }] },
+  };
 }
 
 export default defineConfig(

@@ -1,0 +1,83 @@
+import { EtcdClient, type ListedMember } from '../etcd/client';
+import type { ClientCredentials } from '../etcd/certificates';
+import { PORTS } from '../model/layout';
+import type { EtcdMember, EtcdStatus } from '../model/observation';
+
+export interface Answer {
+  readonly address: string;
+  readonly status: EtcdStatus;
+  readonly healthy: boolean;
+}
+
+/** The agent's connections to etcd, its own and the other members'. */
+export class ClusterProbe {
+  private readonly clients = new Map<string, EtcdClient>();
+  private identity?: { serverName: string; credentials: ClientCredentials };
+
+  useIdentity(serverName: string, credentials: ClientCredentials): void {
+    if (this.identity?.serverName === serverName && this.identity.credentials.cert === credentials.cert) return;
+    this.identity = { serverName, credentials };
+    for (const address of this.clients.keys()) this.disconnect(address);
+  }
+
+  /** A connection that the caller owns and closes. */
+  connect(address: string): EtcdClient {
+    if (!this.identity) throw new Error('the agent has no certificate yet');
+    return new EtcdClient(`${address}:${PORTS.agent}`, this.identity.serverName, this.identity.credentials);
+  }
+
+  client(address: string): EtcdClient {
+    const client = this.clients.get(address) ?? this.connect(address);
+    this.clients.set(address, client);
+    return client;
+  }
+
+  /** Asks every address at once. One that does not answer is left out. */
+  async ask(addresses: readonly string[]): Promise<Answer[]> {
+    const answers = await Promise.all(addresses.map((address) => this.askOne(address)));
+    return answers.filter((answer) => answer !== undefined);
+  }
+
+  /** The member list of the cluster with this id, if one of its members has quorum. */
+  async members(answers: readonly Answer[], clusterId: string): Promise<EtcdMember[] | undefined> {
+    const ours = answers.filter((answer) => answer.status.clusterId === clusterId);
+    for (const { address } of ours.filter((answer) => answer.healthy)) {
+      const listed = await this.client(address)
+        .members()
+        .catch(() => undefined);
+      if (listed) return listed.map((member) => withHealth(member, ours));
+    }
+    return undefined;
+  }
+
+  private async askOne(address: string): Promise<Answer | undefined> {
+    const client = this.client(address);
+    try {
+      const status = await client.status();
+      const healthy = await client.quorumRead().then(
+        () => true,
+        () => false,
+      );
+      return { address, status, healthy };
+    } catch {
+      // The address may have moved to a new machine, which the old connection would never find.
+      this.disconnect(address);
+      return undefined;
+    }
+  }
+
+  private disconnect(address: string): void {
+    this.clients.get(address)?.close();
+    this.clients.delete(address);
+  }
+}
+
+function withHealth(member: ListedMember, answers: readonly Answer[]): EtcdMember {
+  const answer = answers.find(({ status }) => status.memberId === member.id);
+  return {
+    ...member,
+    address: URL.canParse(member.peerUrl) ? new URL(member.peerUrl).hostname : member.peerUrl,
+    isLeader: answer?.status.isLeader ?? false,
+    healthy: !member.isLearner && (answer?.healthy ?? false),
+  };
+}

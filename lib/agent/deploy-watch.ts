@@ -1,0 +1,69 @@
+import { Wait } from '../heartbeat/wait';
+import { messageOf } from '../model/errors';
+import type { Attempt } from '../model/heartbeat';
+import { STATE_KEYS } from '../model/layout';
+import type { Spec } from '../model/spec';
+import { isBusy, isMovingForward } from '../model/stack-status';
+import type { Node } from './node';
+
+/** CloudFormation throttles early, and every member is asking. */
+const POLL_INTERVAL_MS = 1_500;
+
+export interface OpenWait {
+  readonly name: 'machines' | 'gate';
+  readonly wait: Wait;
+  readonly attempt: Attempt;
+  readonly link: string;
+  /** It has an outcome, which CloudFormation has yet to act on. */
+  readonly settled: boolean;
+}
+
+export interface Deploy {
+  readonly stackStatus: string;
+  /** The wait that CloudFormation is on or, with `pending`, is about to begin. */
+  readonly wait?: OpenWait | 'pending';
+}
+
+/** Follows a deploy from the moment a new spec appears until the stack is idle, and asks nothing in between deploys. */
+export class DeployWatch {
+  /** Undefined when there is none, and when CloudFormation cannot be asked. */
+  current?: Deploy;
+  private finishedAttempt?: string;
+  private polledAtMs = -Infinity;
+  private readonly passed = new Set<string>();
+
+  constructor(private readonly node: Node) {}
+
+  async isGateOpen(spec: Spec): Promise<boolean> {
+    if (spec.attempt !== this.finishedAttempt && performance.now() - this.polledAtMs >= POLL_INTERVAL_MS) {
+      this.polledAtMs = performance.now();
+      this.current = await this.poll(spec).catch((error: unknown) => {
+        this.node.log.ongoing('deploy', 'warn', `cannot tell whether a deploy is under way: ${messageOf(error)}`);
+        return undefined;
+      });
+    }
+    const wait = this.current?.wait;
+    return typeof wait === 'object' && wait.name === 'gate' && !wait.settled;
+  }
+
+  private async poll(spec: Spec): Promise<Deploy | undefined> {
+    const stackStatus = await this.node.stacks.status(spec.stackId);
+    if (!isBusy(stackStatus)) {
+      this.finishedAttempt = spec.attempt;
+      return undefined;
+    }
+    if (!isMovingForward(stackStatus)) return { stackStatus };
+    const machines = await this.find('machines', STATE_KEYS.machinesWait);
+    return { stackStatus, wait: machines ?? (await this.find('gate', STATE_KEYS.gateWait)) };
+  }
+
+  private async find(name: OpenWait['name'], prefix: string): Promise<Deploy['wait']> {
+    const wait = new Wait(this.node.state.bucket, prefix, this.node.stacks);
+    const attempt = await wait.attempt();
+    if (!attempt || this.passed.has(attempt.id)) return undefined;
+    const state = await wait.stateOf(attempt);
+    if (state.state === 'passed') this.passed.add(attempt.id);
+    if (state.state !== 'open') return state.state === 'pending' ? 'pending' : undefined;
+    return { name, wait, attempt, link: state.link, settled: (await wait.outcome(attempt)) !== undefined };
+  }
+}

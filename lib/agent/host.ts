@@ -1,0 +1,39 @@
+import type { VolumeState } from '../model/observation';
+
+export interface EtcdCommand {
+  readonly binary: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+}
+
+export interface ServiceState {
+  /** Started and not since stopped, though it may be between two tries. */
+  readonly active: boolean;
+  /** How often it has exited with an error since it was started. */
+  readonly crashes: number;
+}
+
+/** What the agent needs from its operating system. */
+export interface Host {
+  /** Where the data volume appears once it is mounted. */
+  readonly mountPoint: string;
+
+  /** The addresses that this machine's outgoing connections may come from. */
+  addresses(): string[];
+  /** Whether the address is up, and replies from it leave by its own interface. */
+  hasAddress(address: string): Promise<boolean>;
+
+  /** Throws if it cannot tell. */
+  probeVolume(volumeId: string): Promise<VolumeState>;
+  formatVolume(volumeId: string): Promise<void>;
+  mountVolume(volumeId: string): Promise<void>;
+  /** Makes a file or a tree belong to the user that etcd runs as. */
+  giveToEtcd(path: string): Promise<void>;
+
+  /** etcd must outlive the agent, and be started again when it crashes. */
+  startEtcd(command: EtcdCommand): Promise<void>;
+  stopEtcd(): Promise<void>;
+  etcdState(): Promise<ServiceState>;
+  /** The last lines that etcd printed. */
+  etcdOutput(): Promise<string>;
+}

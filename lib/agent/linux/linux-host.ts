@@ -1,0 +1,74 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { networkInterfaces } from 'node:os';
+import type { VolumeState } from '../../model/observation';
+import type { EtcdCommand, Host, ServiceState } from '../host';
+import { run } from '../run';
+import { devicePath, formatDevice, mountDevice, probeDevice } from './block-device';
+import { ETCD_UNIT, ETCD_USER, etcdUnit } from './etcd-unit';
+
+const USERADD_EXISTS = 9;
+
+/** An EC2 instance with systemd. */
+export class LinuxHost implements Host {
+  readonly mountPoint = '/var/lib/cdk-etcd';
+  private routedAddress?: string;
+
+  addresses(): string[] {
+    return Object.values(networkInterfaces())
+      .flatMap((addresses) => addresses ?? [])
+      .filter(({ family, internal, address }) => family === 'IPv4' && !internal && !address.startsWith('169.254.'))
+      .map(({ address }) => address);
+  }
+
+  async hasAddress(address: string): Promise<boolean> {
+    if (!this.addresses().includes(address)) return false;
+    // Amazon Linux adds the rule a moment after the address. Until then replies leave by the wrong interface.
+    if (this.routedAddress !== address && (await run(['ip', 'rule', 'show', 'from', address])).stdout.trim() !== '') {
+      this.routedAddress = address;
+    }
+    return this.routedAddress === address;
+  }
+
+  probeVolume(volumeId: string): Promise<VolumeState> {
+    return probeDevice(devicePath(volumeId), this.mountPoint);
+  }
+
+  formatVolume(volumeId: string): Promise<void> {
+    return formatDevice(devicePath(volumeId));
+  }
+
+  async mountVolume(volumeId: string): Promise<void> {
+    await mkdir(this.mountPoint, { recursive: true });
+    await mountDevice(devicePath(volumeId), this.mountPoint);
+  }
+
+  async giveToEtcd(path: string): Promise<void> {
+    await run(['useradd', '--system', '--user-group', '--no-create-home', ETCD_USER], { answers: [USERADD_EXISTS] });
+    await run(['chown', '-R', `${ETCD_USER}:${ETCD_USER}`, path]);
+  }
+
+  async startEtcd(command: EtcdCommand): Promise<void> {
+    // Under /run, so that no flags outlive a boot.
+    await writeFile(`/run/systemd/system/${ETCD_UNIT}`, etcdUnit(command, this.mountPoint));
+    await run(['systemctl', 'daemon-reload']);
+    await run(['systemctl', 'start', ETCD_UNIT]);
+  }
+
+  async stopEtcd(): Promise<void> {
+    await run(['systemctl', 'stop', ETCD_UNIT]);
+  }
+
+  async etcdState(): Promise<ServiceState> {
+    const { stdout } = await run(['systemctl', 'show', '--property=ActiveState,NRestarts', ETCD_UNIT]);
+    return {
+      active: !/^ActiveState=(inactive|failed)$/m.test(stdout),
+      crashes: Number(/^NRestarts=(\d+)$/m.exec(stdout)?.[1] ?? 0),
+    };
+  }
+
+  async etcdOutput(): Promise<string> {
+    // By this field, and not --unit, which would add systemd's own remarks.
+    const command = ['journalctl', `_SYSTEMD_UNIT=${ETCD_UNIT}`, '--lines=200', '--output=cat', '--no-pager'] as const;
+    return (await run(command)).stdout;
+  }
+}

@@ -1,0 +1,102 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { BootConfig } from '../model/boot-config';
+import { decide } from '../model/decide';
+import { messageOf } from '../model/errors';
+import { valueOf } from '../model/known';
+import type { Observation } from '../model/observation';
+import { act } from './act';
+import { DeployReporter } from './deploy-reporter';
+import { DeployWatch } from './deploy-watch';
+import type { Host } from './host';
+import { assembleNode, type Node } from './node';
+import { Observer } from './observer';
+import { SnapshotTaker } from './snapshot-taker';
+import { StatusReporter } from './status-reporter';
+import { StepResults, type StepResult } from './step-result';
+
+const SHORTEST_PAUSE_MS = 50;
+const LONGEST_PAUSE_MS = { deploying: 1_000, otherwise: 5_000 };
+/** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
+const STUCK_AFTER_MS = 10 * 60_000;
+
+const LEVELS = { idle: 'info', done: 'info', waiting: 'info', fault: 'error' } as const;
+
+/** Observes, decides, acts and reports, for as long as the machine lives. */
+export async function runMember(self: BootConfig, host: Host): Promise<never> {
+  const node = assembleNode(self, host);
+  const member = new Member(node);
+  node.log.write('info', 'agent started', { address: self.address, volumeId: self.volumeId });
+  const stuck = setTimeout(() => {
+    node.log.write('error', 'the agent is stuck, and exits so that it is restarted');
+    process.exit(1);
+  }, STUCK_AFTER_MS);
+
+  let pauseMs = SHORTEST_PAUSE_MS;
+  let previous: string | undefined;
+  for (;;) {
+    const { message } = await member.round();
+    stuck.refresh();
+    const longest = member.deploy.current ? LONGEST_PAUSE_MS.deploying : LONGEST_PAUSE_MS.otherwise;
+    pauseMs = message === previous ? Math.min(pauseMs * 1.5 + 100, longest) : SHORTEST_PAUSE_MS;
+    previous = message;
+    await sleep(pauseMs);
+  }
+}
+
+class Member {
+  readonly deploy: DeployWatch;
+  private readonly observer: Observer;
+  private readonly results = new StepResults();
+  private readonly statuses: StatusReporter;
+  private readonly deployReporter: DeployReporter;
+  private readonly snapshots: SnapshotTaker;
+
+  constructor(private readonly node: Node) {
+    this.deploy = new DeployWatch(node);
+    this.observer = new Observer(node, (spec) => this.deploy.isGateOpen(spec));
+    this.statuses = new StatusReporter(node);
+    this.deployReporter = new DeployReporter(node);
+    this.snapshots = new SnapshotTaker(node);
+  }
+
+  async round(): Promise<StepResult> {
+    let observation: Observation | undefined;
+    let result: StepResult;
+    try {
+      observation = await this.observer.observe();
+      result = await this.takeStep(observation);
+      this.snapshots.consider(observation);
+    } catch (error) {
+      result = { state: 'waiting', message: `inspecting the machine: ${messageOf(error)}` };
+    }
+    this.node.log.ongoing('step', LEVELS[result.state], result.message, { remind: result.state !== 'idle' });
+    // Reporting needs AWS and serving does not, so a step that got somewhere is followed up first.
+    if (result.state !== 'done' || observation?.spec.state === 'present') {
+      await this.report(observation, result).catch((error: unknown) => {
+        this.node.log.ongoing('report', 'warn', `cannot report: ${messageOf(error)}`);
+      });
+    }
+    return result;
+  }
+
+  private async takeStep(observation: Observation): Promise<StepResult> {
+    const step = decide(observation);
+    try {
+      return this.results.finished(
+        step,
+        await act(this.node, step, { observation, recordEtag: this.observer.recordEtag }),
+      );
+    } catch (error) {
+      return this.results.failed(step, error, performance.now());
+    }
+  }
+
+  private async report(observation: Observation | undefined, result: StepResult): Promise<void> {
+    const status = await this.statuses.compose(observation, result, this.snapshots.error);
+    await this.statuses.publish(status);
+    const spec = observation ? valueOf(observation.spec) : await this.node.state.readSpec();
+    if (!spec) return;
+    if (!observation) await this.deploy.isGateOpen(spec);
+    if (this.deploy.current) await this.deployReporter.report(this.deploy.current, spec, status, observation);
+  }
+}

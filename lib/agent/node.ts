@@ -1,0 +1,61 @@
+import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { EC2Client } from '@aws-sdk/client-ec2';
+import { KMSClient } from '@aws-sdk/client-kms';
+import { S3Client } from '@aws-sdk/client-s3';
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
+import { Bucket } from '../aws/bucket';
+import { clientConfig } from '../aws/client-config';
+import { ThisInstance } from '../aws/instance';
+import { Secrets } from '../aws/secrets';
+import { Stacks } from '../aws/stacks';
+import { StateStore } from '../aws/state-store';
+import type { BootConfig } from '../model/boot-config';
+import type { Architecture } from '../model/releases';
+import type { KmsClients } from '../snapshots/kms';
+import { ClusterProbe } from './cluster-probe';
+import { DataVolume } from './data-volume';
+import type { Host } from './host';
+import { Installation } from './installation';
+import { Log } from './log';
+import { TlsStore } from './tls-store';
+
+/** Everything that one member's agent works with. */
+export interface Node {
+  readonly self: BootConfig;
+  readonly architecture: Architecture;
+  readonly log: Log;
+  readonly host: Host;
+  readonly volume: DataVolume;
+  readonly installation: Installation;
+  readonly tls: TlsStore;
+  readonly etcd: ClusterProbe;
+  readonly instance: ThisInstance;
+  readonly state: StateStore;
+  readonly stacks: Stacks;
+  readonly secrets: Secrets;
+  readonly s3: S3Client;
+  readonly kms: KmsClients;
+}
+
+export function assembleNode(self: BootConfig, host: Host): Node {
+  const config = clientConfig({ region: self.region });
+  const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
+  const volume = new DataVolume(host.mountPoint);
+  const s3 = new S3Client(config);
+  return {
+    self,
+    architecture,
+    log: new Log(self.name),
+    host,
+    volume,
+    installation: new Installation(volume.releasesDirectory, architecture),
+    tls: new TlsStore(volume.tlsDirectory, self, host),
+    etcd: new ClusterProbe(),
+    instance: new ThisInstance(new EC2Client(config)),
+    state: new StateStore(new Bucket(s3, self.stateBucket)),
+    stacks: new Stacks(new CloudFormationClient(config)),
+    secrets: new Secrets(new SecretsManagerClient(config)),
+    s3,
+    kms: (region) => new KMSClient(clientConfig({ region })),
+  };
+}

@@ -1,0 +1,46 @@
+import { lookUp, valueOf } from '../model/known';
+import type { Observation } from '../model/observation';
+import { phaseOf } from '../model/progress';
+import { STATUS_FORMAT, STATUS_INTERVAL_MS, type MemberStatus } from '../model/status';
+import type { Node } from './node';
+import type { StepResult } from './step-result';
+
+/** Keeps this member's status object up to date. */
+export class StatusReporter {
+  private last?: { summary: string; atMs: number };
+
+  constructor(private readonly node: Node) {}
+
+  /** With no observation, the machine could not even be looked at. */
+  async compose(
+    observation: Observation | undefined,
+    result: StepResult,
+    snapshotError?: string,
+  ): Promise<MemberStatus> {
+    const { self, instance } = this.node;
+    const phase = observation ? phaseOf(observation) : 'preparing';
+    const voters = observation?.members?.filter((member) => !member.isLearner) ?? [];
+    return {
+      format: STATUS_FORMAT,
+      name: self.name,
+      instanceId: valueOf(await lookUp(instance.id())),
+      launchVersion: valueOf(await lookUp(instance.launchVersion())),
+      phase,
+      acceptsClients: phase === 'serving' && observation?.disk?.note.started?.acceptsClients === true,
+      waitingFor: result.state === 'waiting' ? result.message : undefined,
+      fault: result.state === 'fault' ? result.message : undefined,
+      votersDown: voters.filter((voter) => !voter.healthy).map((voter) => voter.name),
+      etcd: observation?.local && { ...observation.local },
+      snapshotError,
+    };
+  }
+
+  /** At once when something has changed, except for figures that change with every write to etcd. */
+  async publish(status: MemberStatus): Promise<void> {
+    const summary = JSON.stringify({ ...status, etcd: { ...status.etcd, revision: 0, databaseBytes: 0 } });
+    const atMs = performance.now();
+    if (this.last?.summary === summary && atMs - this.last.atMs < STATUS_INTERVAL_MS) return;
+    await this.node.state.writeStatus(status);
+    this.last = { summary, atMs };
+  }
+}

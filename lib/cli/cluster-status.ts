@@ -1,0 +1,115 @@
+import { PORTS } from '../model/layout';
+import type { ClusterRecord } from '../model/record';
+import type { Spec } from '../model/spec';
+import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../model/status';
+
+/** The shape of `cdk-etcd status --json`. What is not known is null. */
+export interface ClusterStatus {
+  readonly stack: string;
+  readonly stackStatus: string;
+  readonly cluster: string;
+  readonly endpoint: string;
+  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming';
+  readonly clusterId: string | null;
+  readonly version: string | null;
+  readonly leader: string | null;
+  readonly revision: number | null;
+  readonly members: readonly MemberRow[];
+  readonly lastSnapshot: SnapshotRow | null;
+  readonly waitingFor: readonly string[];
+}
+
+export interface MemberRow {
+  readonly name: string;
+  readonly address: string;
+  readonly zone: string;
+  readonly instanceId: string | null;
+  readonly state: string;
+  readonly role: 'leader' | 'follower' | 'learner' | null;
+  readonly version: string | null;
+  readonly revision: number | null;
+  readonly databaseBytes: number | null;
+  readonly reportAgeSeconds: number | null;
+}
+
+export interface SnapshotRow {
+  readonly location: string;
+  readonly revision: number;
+  readonly createdAt: string;
+  readonly etcdVersion: string;
+  readonly bytes: number;
+  readonly encryptedTo: readonly string[];
+}
+
+export interface StatusSources {
+  readonly stack: { readonly name: string; readonly status: string };
+  readonly spec: Spec;
+  readonly record?: ClusterRecord;
+  readonly reports: Reports;
+  readonly lastSnapshot?: SnapshotRow;
+  /** Why the snapshots could not be listed. */
+  readonly snapshotProblem?: string;
+}
+
+export function clusterStatus({ stack, spec, record, reports, ...snapshots }: StatusSources): ClusterStatus {
+  const names = spec.members.map((member) => member.name);
+  const unhealthy = new Map(unhealthyMembers(names, reports).map(({ name, reason }) => [name, reason]));
+  const members = spec.members.map(({ name, address, zone }): MemberRow => {
+    const status = freshStatus(reports, name);
+    const silent = !status || (status.phase === 'serving' && unhealthy.has(name));
+    const etcd = silent ? undefined : status.etcd;
+    return {
+      name,
+      address,
+      zone,
+      instanceId: status?.instanceId ?? null,
+      state: silent ? 'unreachable' : status.phase,
+      role: etcd ? roleOf(etcd) : null,
+      version: etcd?.version ?? null,
+      revision: etcd?.revision ?? null,
+      databaseBytes: etcd?.databaseBytes ?? null,
+      reportAgeSeconds: reports.get(name)?.ageSeconds ?? null,
+    };
+  });
+  const revisions = members.flatMap((member) => member.revision ?? []);
+  // Just after an election, the old leader's report may still stand.
+  const [leader] = members
+    .filter((member) => member.role === 'leader')
+    .sort((a, b) => Number(a.reportAgeSeconds) - Number(b.reportAgeSeconds));
+
+  const waitingFor = names.flatMap((name) => {
+    const status = freshStatus(reports, name);
+    const condition =
+      unhealthy.get(name) ?? (status?.waitingFor || status?.fault ? conditionOf(reports, name) : undefined);
+    const snapshot = status?.snapshotError && `its last snapshot failed: ${status.snapshotError}`;
+    return [condition, snapshot].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
+  });
+  if (snapshots.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${snapshots.snapshotProblem}`);
+
+  return {
+    stack: stack.name,
+    stackStatus: stack.status,
+    cluster: spec.clusterName,
+    endpoint: `https://${spec.dnsName}:${PORTS.client}`,
+    health: healthOf(record, names.length, unhealthy.size),
+    clusterId: record?.generation?.clusterId ?? null,
+    version: record?.version ?? null,
+    leader: leader?.name ?? null,
+    revision: revisions.length > 0 ? Math.max(...revisions) : null,
+    members,
+    lastSnapshot: snapshots.lastSnapshot ?? null,
+    waitingFor,
+  };
+}
+
+function roleOf({ isLeader, isLearner }: { isLeader: boolean; isLearner: boolean }): MemberRow['role'] {
+  if (isLearner) return 'learner';
+  return isLeader ? 'leader' : 'follower';
+}
+
+function healthOf(record: ClusterRecord | undefined, members: number, unhealthy: number): ClusterStatus['health'] {
+  if (record && record.generation?.phase !== 'live') return 'forming';
+  if (unhealthy === 0) return 'healthy';
+  // A member serves only while its quorum reads work, so one is proof of a quorum.
+  return unhealthy < members ? 'degraded' : 'unavailable';
+}

@@ -1,0 +1,50 @@
+import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { KMSClient } from '@aws-sdk/client-kms';
+import { S3Client } from '@aws-sdk/client-s3';
+import type { Command } from 'commander';
+import { Bucket } from '../aws/bucket';
+import { clientConfig } from '../aws/client-config';
+import { Stacks } from '../aws/stacks';
+import type { KmsClients } from '../snapshots/kms';
+
+interface CommonOptions {
+  readonly region?: string;
+  readonly profile?: string;
+  readonly json?: boolean;
+}
+
+/** Adds the options that every command takes. */
+export function withCommonOptions(command: Command): Command {
+  return command
+    .option('--json', 'print JSON')
+    .option('--region <region>', 'the AWS Region')
+    .option('--profile <name>', 'the AWS profile');
+}
+
+/** What a command works with: AWS as the options chose it, and the terminal. */
+export class Context {
+  readonly cloudFormation: CloudFormationClient;
+  readonly stacks: Stacks;
+  readonly kms: KmsClients;
+  readonly json: boolean;
+  private readonly s3: S3Client;
+
+  constructor(command: Command) {
+    const options = command.opts<CommonOptions>();
+    const config = clientConfig(options);
+    this.json = options.json ?? false;
+    this.cloudFormation = new CloudFormationClient(config);
+    this.stacks = new Stacks(this.cloudFormation);
+    this.s3 = new S3Client({ ...config, followRegionRedirects: true });
+    this.kms = (region) => new KMSClient({ ...config, region });
+  }
+
+  bucket(name: string): Bucket {
+    return new Bucket(this.s3, name);
+  }
+
+  /** Prints a command's result, as JSON or as text for people. */
+  print<T>(result: T, asText: (result: T) => string): void {
+    console.log(this.json ? JSON.stringify(result, undefined, 2) : asText(result));
+  }
+}

@@ -1,0 +1,26 @@
+import { CommanderError, type Command } from 'commander';
+import { version } from '../../package.json';
+import { messageOf } from '../model/errors';
+
+const EXIT = { failure: 1, usage: 2 } as const;
+
+function throwInsteadOfExiting(command: Command): void {
+  command.exitOverride().commands.forEach(throwInsteadOfExiting);
+}
+
+/** Exits with 0 for success, 1 for a failure or a finding and 2 for wrong usage, and never prints a stack trace. */
+export async function runProgram(program: Command): Promise<void> {
+  // The SDK is bundled, so its warning about later releases on Node 20 does not apply.
+  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+  throwInsteadOfExiting(program.version(version));
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
+    } else {
+      console.error(`${program.name()}: ${messageOf(error)}`);
+      process.exitCode = EXIT.failure;
+    }
+  }
+}

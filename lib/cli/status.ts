@@ -1,0 +1,62 @@
+import { Command } from 'commander';
+import { lookUp, valueOf } from '../model/known';
+import { Catalogue } from '../snapshots/catalogue';
+import { clusterStatus, type ClusterStatus } from './cluster-status';
+import { Context, withCommonOptions } from './context';
+import { findCluster } from './find-cluster';
+import { duration, size, table } from './format';
+import { snapshotRow } from './snapshot';
+
+export function statusCommand(): Command {
+  return withCommonOptions(new Command('status'))
+    .summary("show a cluster's members, last snapshot and what it is waiting for")
+    .description('Show a cluster as its members last reported it. Exits 1 unless it is healthy.')
+    .argument('<stack>', "the stack's name or id")
+    .option('--cluster <name>', 'which cluster, if the stack has several')
+    .action(async (stackName: string, options: { cluster?: string }, command: Command) => {
+      const context = new Context(command);
+      const status = await readStatus(context, stackName, options.cluster);
+      context.print(status, statusText);
+      if (status.health !== 'healthy') process.exitCode = 1;
+    });
+}
+
+async function readStatus(context: Context, stackName: string, clusterName?: string): Promise<ClusterStatus> {
+  const { stack, state, spec } = await findCluster(context, stackName, clusterName);
+  const catalogue = new Catalogue(context.bucket(spec.snapshots.bucket), spec.snapshots.prefix);
+  const [record, reports, newest] = await Promise.all([
+    state.readRecord(),
+    state.readReports(spec.members),
+    lookUp(catalogue.newest()),
+  ]);
+  const snapshot = valueOf(newest);
+  return clusterStatus({
+    stack,
+    spec,
+    record: record?.value,
+    reports,
+    lastSnapshot: snapshot && snapshotRow(catalogue, snapshot),
+    snapshotProblem: newest.state === 'unknown' ? newest.reason : undefined,
+  });
+}
+
+function statusText(status: ClusterStatus): string {
+  const { lastSnapshot, members, waitingFor } = status;
+  const cell = (value: string | number | null): string => String(value ?? '-');
+  const age = lastSnapshot && duration((Date.now() - Date.parse(lastSnapshot.createdAt)) / 1000);
+  const summary = table([
+    ['Cluster', `${status.stack}/${status.cluster}: ${status.health} (stack ${status.stackStatus})`],
+    ['Endpoint', status.endpoint],
+    ['etcd', `${cell(status.version)}, leader ${cell(status.leader)}, revision ${cell(status.revision)}`],
+    ['Snapshot', lastSnapshot ? `${age} ago, revision ${lastSnapshot.revision}, ${lastSnapshot.location}` : 'none'],
+  ]);
+  const rows = members.map((member) => [
+    ...[member.name, member.state, member.role, member.version, member.revision].map(cell),
+    cell(member.databaseBytes && size(member.databaseBytes)),
+    ...[member.address, member.zone, member.instanceId].map(cell),
+    member.reportAgeSeconds === null ? 'never' : `${duration(member.reportAgeSeconds)} ago`,
+  ]);
+  const heading = ['MEMBER', 'STATE', 'ROLE', 'VERSION', 'REVISION', 'SIZE', 'ADDRESS', 'ZONE', 'MACHINE', 'REPORTED'];
+  const waiting = waitingFor.length > 0 ? ['Waiting for:', ...waitingFor].join('\n  ') : 'Waiting for nothing.';
+  return [summary, table([heading, ...rows]), waiting].join('\n\n');
+}

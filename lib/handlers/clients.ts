@@ -1,0 +1,15 @@
+import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { S3Client } from '@aws-sdk/client-s3';
+import * as z from 'zod';
+import { Bucket } from '../aws/bucket';
+import { clientConfig } from '../aws/client-config';
+import { Stacks } from '../aws/stacks';
+
+const s3 = new S3Client(clientConfig());
+
+export const stacks = new Stacks(new CloudFormationClient(clientConfig()));
+
+/** The bucket that an event's `bucket` property names. */
+export function bucketOf(properties: unknown): Bucket {
+  return new Bucket(s3, z.object({ bucket: z.string() }).parse(properties).bucket);
+}

@@ -1,0 +1,25 @@
+import type { Context } from 'aws-lambda';
+import { RESOURCE_TYPES } from '../model/layout';
+import { handleCertificates } from './certificates';
+import { serveResource, type ResourceEvent, type ResourceHandler } from './custom-resource';
+import { handleEmptyBucket } from './empty-bucket';
+import { handleAttempt, runWatchdog } from './heartbeat-wait';
+import { handleMembership } from './membership';
+import { handlePinnedImage } from './pinned-image';
+import { handleSpec } from './spec';
+
+const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
+  [RESOURCE_TYPES.spec]: handleSpec,
+  [RESOURCE_TYPES.membership]: handleMembership,
+  [RESOURCE_TYPES.certificates]: handleCertificates,
+  [RESOURCE_TYPES.image]: handlePinnedImage,
+  [RESOURCE_TYPES.emptyBucket]: handleEmptyBucket,
+  [RESOURCE_TYPES.attempt]: handleAttempt,
+};
+
+/** Every function of cdk-etcd runs this one bundle. Its role decides what it can do. */
+export function handler(event: ResourceEvent | { time: string }, context: Context): Promise<void> {
+  if (!('RequestType' in event)) return runWatchdog(event);
+  const unknown: ResourceHandler = () => Promise.reject(new Error(`${event.ResourceType} is not a cdk-etcd resource`));
+  return serveResource(event, HANDLERS[event.ResourceType] ?? unknown, context.getRemainingTimeInMillis());
+}
