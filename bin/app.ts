@@ -1,0 +1,19 @@
+import { App, Stack } from 'aws-cdk-lib';
+import { Vpc } from 'aws-cdk-lib/aws-ec2';
+import { EtcdCluster, EtcdVersion } from '../lib';
+
+const app = new App();
+const context = (key: string): string | undefined => app.node.tryGetContext(key) as string | undefined;
+
+// With an explicit environment the VPC gets three zones, and without one only two.
+const stack = new Stack(app, 'EtcdExample', {
+  env: { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION },
+});
+
+new EtcdCluster(stack, 'Etcd', {
+  vpc: new Vpc(stack, 'Vpc', { natGateways: 1 }),
+  version: EtcdVersion.of(context('etcdVersion') ?? '3.6.14', {
+    sha256: context('etcdSha256'),
+    mirror: context('etcdMirror'),
+  }),
+});

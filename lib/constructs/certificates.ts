@@ -1,0 +1,39 @@
+import { CustomResource, RemovalPolicy } from 'aws-cdk-lib';
+import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import { Construct } from 'constructs';
+import { RESOURCE_TYPES } from '../model/layout';
+import type { Request } from '../model/spec';
+import { allow } from './allow';
+
+/** The two CAs and the client certificate. The secrets start empty and a handler fills them, so no key is in a template. */
+export class Certificates extends Construct {
+  public readonly authorities: Request['authorities'];
+  public readonly clientSecret: secretsmanager.ISecret;
+
+  constructor(scope: Construct, id: string, handler: lambda.IFunction, members: iam.IGrantable) {
+    super(scope, id);
+    const keep = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
+    const arns = {
+      peerAuthority: this.emptySecret('PeerAuthority', 'the CA that members trust each other by', keep),
+      clientAuthority: this.emptySecret('ClientAuthority', 'the CA of servers and clients', keep),
+      clientSecret: this.emptySecret('Client', 'a client certificate: ca, cert and key', RemovalPolicy.DESTROY),
+    };
+    allow(handler, ['secretsmanager:GetSecretValue', 'secretsmanager:PutSecretValue'], Object.values(arns));
+    allow(members, ['secretsmanager:GetSecretValue'], [arns.peerAuthority, arns.clientAuthority]);
+    new CustomResource(this, 'Issuer', {
+      resourceType: RESOURCE_TYPES.certificates,
+      serviceToken: handler.functionArn,
+      properties: arns,
+    });
+    this.authorities = { peerSecretArn: arns.peerAuthority, clientSecretArn: arns.clientAuthority };
+    this.clientSecret = secretsmanager.Secret.fromSecretCompleteArn(this, 'ClientSecret', arns.clientSecret);
+  }
+
+  private emptySecret(id: string, purpose: string, removalPolicy: RemovalPolicy): string {
+    const secret = new secretsmanager.CfnSecret(this, id, { description: `cdk-etcd: ${purpose}` });
+    secret.applyRemovalPolicy(removalPolicy);
+    return secret.ref;
+  }
+}

@@ -1,0 +1,107 @@
+import { Duration, Names, Size, Stack, Token } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import type { EtcdClusterProps, EtcdNodeGroupOptions } from './etcd-cluster-props';
+import { DEFAULT_MEMBERS } from './etcd-node-group';
+import { invalid, secondsWithin } from './validation';
+
+const MOST_MEMBERS = 7;
+/** 255, less the longest ending. */
+const LONGEST_EXPORT_PREFIX = 239;
+/** Lets the watchdog, which can give a reason, fail a roll before CloudFormation times it out. */
+const SIGNAL_MARGIN = Duration.minutes(5);
+
+/** A cluster's props, checked and with their defaults filled in. */
+export interface ClusterSettings {
+  readonly clusterName: string;
+  /** In order of name, so that the order in which they are listed changes nothing. */
+  readonly nodeGroups: EtcdNodeGroupOptions[];
+  readonly quota: Size;
+  readonly dnsName: string;
+  readonly exportPrefix: string;
+  readonly startTimeout: Duration;
+  readonly signalTimeout: Duration;
+}
+
+export function clusterSettings(cluster: Construct, props: EtcdClusterProps): ClusterSettings {
+  const stack = Stack.of(cluster);
+  const path = cluster.node.scopes.slice(stack.node.scopes.length);
+  const clusterName = path.map((scope) => scope.node.id.replace(/[^A-Za-z0-9]/g, '')).join('-');
+  const startTimeout = Duration.seconds(
+    secondsWithin(cluster, 'startTimeout', props.startTimeout ?? Duration.minutes(10), {
+      least: Duration.minutes(2),
+      most: Duration.hours(1).minus(SIGNAL_MARGIN),
+      why: 'CloudFormation waits at most an hour for a machine.',
+    }),
+  );
+  const label = Names.uniqueResourceName(cluster, { maxLength: 63, separator: '-' });
+  return {
+    clusterName,
+    nodeGroups: checkGroups(cluster, props.nodeGroups ?? [{ name: 'a' }])
+      .map((group) => ({ ...group, vpcSubnets: group.vpcSubnets ?? props.vpcSubnets }))
+      .sort((a, b) => (a.name < b.name ? -1 : 1)),
+    quota: checkQuota(cluster, props.quota ?? Size.gibibytes(2)),
+    dnsName: parseDnsName(cluster, props.dnsName ?? `${label.replace(/^-+/, '')}.etcd.internal`),
+    exportPrefix: checkExportPrefix(cluster, props.exportPrefix?.trim() ?? `${stack.stackName}-${clusterName}`),
+    startTimeout,
+    signalTimeout: startTimeout.plus(SIGNAL_MARGIN),
+  };
+}
+
+function checkGroups(cluster: Construct, groups: EtcdNodeGroupOptions[]): EtcdNodeGroupOptions[] {
+  let total = 0;
+  groups.forEach(({ name, members = DEFAULT_MEMBERS }, index) => {
+    const prop = `nodeGroups[${index}]`;
+    if (!/^[a-z][a-z0-9]{0,15}$/.test(name)) {
+      throw invalid(
+        cluster,
+        `${prop}.name`,
+        name,
+        "Give up to 16 lower-case letters and digits, such as 'a' or 'blue2'.",
+      );
+    }
+    if (groups.findIndex((other) => other.name === name) !== index) {
+      throw invalid(cluster, `${prop}.name`, name, 'Another group has that name. Give each its own.');
+    }
+    if (Token.isUnresolved(members) || !Number.isInteger(members) || members < 1) {
+      throw invalid(cluster, `${prop}.members`, members, 'Give a whole number from 1, or leave the group out.');
+    }
+    total += members;
+  });
+  if (total % 2 === 0 || total > MOST_MEMBERS) {
+    const why =
+      total > MOST_MEMBERS ? 'more only slow writes down' : 'an even number survives no more failures than one fewer';
+    throw invalid(cluster, 'the total of nodeGroups[].members', total, `Use 1, 3, 5 or 7${total ? `: ${why}` : ''}.`);
+  }
+  return groups;
+}
+
+function checkQuota(cluster: Construct, quota: Size): Size {
+  const fix = 'Give a fixed size from 16 MiB to 100 GiB. etcd suggests at most 8 GiB.';
+  if (quota.isUnresolved()) throw new Error(`${cluster.node.path}: quota is a token. ${fix}`);
+  const mebibytes = quota.toBytes() / 2 ** 20;
+  if (mebibytes < 16 || mebibytes > 100 * 1024) throw invalid(cluster, 'quota', `${mebibytes} MiB`, fix);
+  return quota;
+}
+
+function parseDnsName(cluster: Construct, text: string): string {
+  if (Token.isUnresolved(text)) return text;
+  const name = text.trim().toLowerCase().replace(/\.$/, '');
+  const labels = name.split('.');
+  const wellFormed = labels.every((label) => /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(label));
+  if (!wellFormed || labels.length < 2 || name.length > 253 || /\.\d+$/.test(name)) {
+    throw invalid(
+      cluster,
+      'dnsName',
+      text,
+      "Give a host name with no scheme or port, such as 'etcd.example.internal'.",
+    );
+  }
+  return name;
+}
+
+function checkExportPrefix(cluster: Construct, prefix: string): string {
+  if (!Token.isUnresolved(prefix) && (!/^[A-Za-z0-9:-]+$/.test(prefix) || prefix.length > LONGEST_EXPORT_PREFIX)) {
+    throw invalid(cluster, 'exportPrefix', prefix, `Give up to ${LONGEST_EXPORT_PREFIX} letters, digits, ':' and '-'.`);
+  }
+  return prefix;
+}

@@ -1,0 +1,138 @@
+import type { Duration, Size } from 'aws-cdk-lib';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { EtcdVersion } from './etcd-version';
+import type { SnapshotEncryption } from './snapshot-encryption';
+
+/** A set of members on the same kind of machine. */
+export interface EtcdNodeGroupOptions {
+  /**
+   * Up to 16 lower-case letters and digits, starting with a letter. Members are `<name>-0`, `<name>-1` and so on. A new
+   * name is a new group, with new members.
+   */
+  readonly name: string;
+
+  /**
+   * How many members. The total over all groups must be odd, and at most 7.
+   *
+   * @default 3
+   */
+  readonly members?: number;
+
+  /**
+   * A Nitro instance type, x86-64 or Graviton. Changing it replaces the machines one at a time.
+   *
+   * @default m6i.large
+   */
+  readonly instanceType?: ec2.InstanceType;
+
+  /**
+   * Amazon Linux 2023, or an image built on it. One that is read from SSM, such as the CDK's "latest", is read once.
+   *
+   * @default - the Amazon Linux 2023 that is newest at the group's first deploy
+   */
+  readonly machineImage?: ec2.IMachineImage;
+
+  /**
+   * Any text, such as a date. Change it to read the image from SSM again and roll onto it.
+   *
+   * @default - the image stays as it was first read
+   */
+  readonly imageRevision?: string;
+
+  /**
+   * The size of each member's data volume: at least three times the quota, plus 2 GiB.
+   *
+   * @default - 20 GiB, or what the quota needs if that is more
+   */
+  readonly volumeSize?: Size;
+
+  /**
+   * Members take these subnets' zones in turn. A member cannot move once it is deployed.
+   *
+   * @default - the cluster's `vpcSubnets`
+   */
+  readonly vpcSubnets?: ec2.SubnetSelection;
+}
+
+/** When snapshots are taken, and who can open them. */
+export interface SnapshotOptions {
+  /**
+   * The time between snapshots, from 10 seconds to 7 days.
+   *
+   * @default Duration.minutes(30)
+   */
+  readonly every?: Duration;
+
+  /**
+   * Any one of these opens a snapshot.
+   *
+   * @default - a new KMS key, which outlives the stack
+   */
+  readonly encryption?: SnapshotEncryption[];
+}
+
+/** Properties of an `EtcdCluster`. */
+export interface EtcdClusterProps {
+  /** The VPC to run in. It needs DNS support and DNS host names, as the CDK's have. */
+  readonly vpc: ec2.IVpc;
+
+  /** The release of etcd to run. */
+  readonly version: EtcdVersion;
+
+  /**
+   * The subnets for groups that name none. They need a route to AWS's APIs.
+   *
+   * @default - the VPC's private subnets
+   */
+  readonly vpcSubnets?: ec2.SubnetSelection;
+
+  /**
+   * The members and their machines.
+   *
+   * @default - one group, `a`, of three members
+   */
+  readonly nodeGroups?: EtcdNodeGroupOptions[];
+
+  /**
+   * How large the database may grow.
+   *
+   * @default Size.gibibytes(2)
+   */
+  readonly quota?: Size;
+
+  /**
+   * How the cluster is backed up.
+   *
+   * @default - every 30 minutes, encrypted with a new KMS key
+   */
+  readonly snapshots?: SnapshotOptions;
+
+  /**
+   * The name that clients use. It gets a private hosted zone of its own.
+   *
+   * @default - `<stack and construct>.etcd.internal`
+   */
+  readonly dnsName?: string;
+
+  /**
+   * Exports are named `<prefix>-Endpoint`, `<prefix>-SecurityGroupId` and `<prefix>-ClientSecretArn`.
+   *
+   * @default - `<stack name>-<this construct's path in the stack>`
+   */
+  readonly exportPrefix?: string;
+
+  /**
+   * How long a member may take to boot, or to catch up, before the deploy fails. From 2 to 55 minutes.
+   *
+   * @default Duration.minutes(10)
+   */
+  readonly startTimeout?: Duration;
+
+  /**
+   * Lets a deploy replace machines or change members while a member is down. That can cost the cluster its quorum, so
+   * set it only for the deploy that is the cure.
+   *
+   * @default false
+   */
+  readonly allowUnhealthyChanges?: boolean;
+}

@@ -1,0 +1,182 @@
+import { Annotations, CfnOutput, CustomResource, Duration, Stack } from 'aws-cdk-lib';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as route53 from 'aws-cdk-lib/aws-route53';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
+import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import { Construct, type IDependable } from 'constructs';
+import { PORTS, RESOURCE_TYPES, STATE_KEYS } from '../model/layout';
+import type { Request } from '../model/spec';
+import { HandlerFunction } from './bundles';
+import { Certificates } from './certificates';
+import { ClusterNetwork } from './cluster-network';
+import { permitHandler, permitMembers } from './cluster-permissions';
+import { clusterSettings, type ClusterSettings } from './cluster-settings';
+import { EtcdClusterGrants } from './etcd-cluster-grants';
+import type { EtcdClusterProps } from './etcd-cluster-props';
+import { EtcdNodeGroup } from './etcd-node-group';
+import { HeartbeatWaitCondition } from './heartbeat-wait-condition';
+import type { ClusterParts, Member } from './member';
+import { ScratchBucket } from './scratch-bucket';
+import { SnapshotStore } from './snapshot-store';
+
+/** An etcd cluster on EC2, with mutual TLS and encrypted snapshots. */
+export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGrantable {
+  /** The private DNS name, which resolves to every member. */
+  public readonly dnsName: string;
+  /** The URL for clients: `https://<dnsName>:2379`. */
+  public readonly endpoint: string;
+  /** The members' security group, with the client port as its default. It starts closed. */
+  public readonly connections: ec2.Connections;
+  /** The permissions that the cluster can give. */
+  public readonly grants: EtcdClusterGrants;
+  /** JSON with `ca`, `cert` and `key`, each in PEM. */
+  public readonly clientSecret: secretsmanager.ISecret;
+  /** The members' role. */
+  public readonly grantPrincipal: iam.IPrincipal;
+  /** The node groups, in order of name. */
+  public readonly nodeGroups: EtcdNodeGroup[];
+  /** The bucket that holds the snapshots. It outlives the stack. */
+  public readonly snapshotBucket: s3.IBucket;
+  /** Where the snapshots are: `s3://bucket/prefix/`. */
+  public readonly snapshotLocation: string;
+  /** Depend on this to be created only once the cluster has quorum and its name resolves. */
+  public readonly ready: IDependable;
+
+  constructor(scope: Construct, id: string, props: EtcdClusterProps) {
+    super(scope, id);
+    const settings = clusterSettings(this, props);
+    const handler = new HandlerFunction(this, 'Handler', {
+      description: "cdk-etcd: an etcd cluster's custom resources",
+      timeout: Duration.minutes(15),
+    }).function;
+    const role = new iam.Role(this, 'MemberRole', { assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
+    const state = new ScratchBucket(this, 'State', handler);
+    permitMembers(role, state.bucket);
+    permitHandler(handler, state.bucket);
+    const network = new ClusterNetwork(this, 'Network', props.vpc);
+    const certificates = new Certificates(this, 'Certificates', handler, role);
+    const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, role);
+
+    // Filled in once the members exist, whose user data needs the address of the first wait.
+    const inputs: Record<string, unknown> = {};
+    const machinesWait = this.addWait('Machines', STATE_KEYS.machinesWait, { state, role, settings, inputs });
+    const gate = this.addWait('Gate', STATE_KEYS.gateWait, { state, role, settings, inputs });
+
+    const parts: ClusterParts = {
+      vpc: props.vpc,
+      stateBucketName: state.bucket.bucketName,
+      securityGroup: network.securityGroup,
+      role,
+      instanceProfileArn: new iam.CfnInstanceProfile(this, 'MemberProfile', { roles: [role.roleName] }).attrArn,
+      handler,
+      machinesWaitAddress: machinesWait.waitAddress,
+      signalTimeout: settings.signalTimeout,
+    };
+    this.nodeGroups = settings.nodeGroups.map((group) => EtcdNodeGroup._create(this, group, settings.quota, parts));
+    const members = this.nodeGroups.flatMap((group) => group._members);
+    this.warnIfOneZoneHoldsQuorum(members);
+
+    const architectures = new Set(this.nodeGroups.map((group) => group._architecture));
+    const request: Request = {
+      clusterName: settings.clusterName,
+      dnsName: settings.dnsName,
+      version: props.version.version,
+      releases: [...architectures].sort().map((architecture) => props.version._release(architecture)),
+      settings: { quotaBytes: settings.quota.toBytes() },
+      members: members.map((member) => member.spec),
+      authorities: certificates.authorities,
+      snapshots: snapshots.config,
+    };
+    inputs.etcd = [request.version, request.settings];
+    inputs.members = members.map((member) => [member.spec.name, member.launchInputs]);
+    const spec = new CustomResource(this, 'Spec', {
+      resourceType: RESOURCE_TYPES.spec,
+      serviceToken: handler.functionArn,
+      properties: {
+        bucket: state.bucket.bucketName,
+        request,
+        allowUnhealthyChanges: props.allowUnhealthyChanges ?? false,
+        // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
+        gate: gate._attemptLogicalId,
+      },
+    });
+
+    spec.node.addDependency(state, certificates, role, network.memberRules);
+    machinesWait.startAfter(spec);
+    members.forEach(({ group }, index) => {
+      group.node.addDependency(spec, machinesWait.attemptOpened, ...members.slice(0, index).map((each) => each.group));
+    });
+    gate.startAfter(machinesWait, ...members.map((member) => member.membership));
+    this.ready = this.addDnsRecord(props.vpc, settings.dnsName, members, gate);
+
+    this.dnsName = settings.dnsName;
+    this.endpoint = `https://${settings.dnsName}:${PORTS.client}`;
+    this.connections = new ec2.Connections({
+      securityGroups: [network.securityGroup],
+      defaultPort: ec2.Port.tcp(PORTS.client),
+    });
+    this.clientSecret = certificates.clientSecret;
+    this.grants = EtcdClusterGrants._of(this.clientSecret);
+    this.grantPrincipal = role;
+    this.snapshotBucket = snapshots.bucket;
+    this.snapshotLocation = snapshots.location;
+    this.addOutputs(settings, network.securityGroup);
+  }
+
+  private addWait(id: string, prefix: string, { state, role, settings, inputs }: WaitParts): HeartbeatWaitCondition {
+    const wait = new HeartbeatWaitCondition(this, id, {
+      bucket: state.bucket,
+      prefix,
+      inputs,
+      heartbeatTimeout: settings.startTimeout,
+      progressTimeout: settings.startTimeout,
+    });
+    wait.grantWork(role);
+    wait.node.addDependency(state);
+    return wait;
+  }
+
+  /** After the gate, so that clients learn of a new member only once it serves. */
+  private addDnsRecord(vpc: ec2.IVpc, dnsName: string, members: Member[], gate: IDependable): IDependable {
+    const zone = new route53.PrivateHostedZone(this, 'Zone', { vpc, zoneName: dnsName });
+    const record = new route53.ARecord(this, 'Record', {
+      zone,
+      target: route53.RecordTarget.fromIpAddresses(...members.map((member) => member.spec.address)),
+      ttl: Duration.seconds(30),
+    });
+    record.node.addDependency(gate);
+    return record;
+  }
+
+  /** Only values that never change are exported, since CloudFormation freezes an export while it is imported. */
+  private addOutputs({ clusterName, exportPrefix }: ClusterSettings, securityGroup: ec2.ISecurityGroup): void {
+    const key = (name: string): string => clusterName.replaceAll('-', '') + name;
+    const exported = {
+      Endpoint: this.endpoint,
+      SecurityGroupId: securityGroup.securityGroupId,
+      ClientSecretArn: this.clientSecret.secretArn,
+    };
+    for (const [name, value] of Object.entries(exported)) {
+      new CfnOutput(this, name, { key: key(name), value, exportName: `${exportPrefix}-${name}` });
+    }
+    new CfnOutput(this, 'SnapshotLocation', { key: key('SnapshotLocation'), value: this.snapshotLocation });
+  }
+
+  private warnIfOneZoneHoldsQuorum(members: Member[]): void {
+    const zones = members.map((member) => JSON.stringify(Stack.of(this).resolve(member.spec.zone)));
+    const mostInOne = Math.max(...zones.map((zone) => zones.filter((other) => other === zone).length));
+    if (members.length === 1 || mostInOne <= members.length / 2) return;
+    Annotations.of(this).addWarningV2(
+      'cdk-etcd:quorumInOneZone',
+      `${mostInOne} of ${members.length} members share a zone, so losing it stops the cluster. Give the cluster subnets in three zones. A new Vpc has only two unless its stack has an explicit env.`,
+    );
+  }
+}
+
+interface WaitParts {
+  readonly state: ScratchBucket;
+  readonly role: iam.IRole;
+  readonly settings: ClusterSettings;
+  readonly inputs: Record<string, unknown>;
+}

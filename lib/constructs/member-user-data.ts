@@ -1,0 +1,35 @@
+import { Stack } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import type { BootConfig } from '../model/boot-config';
+import { AGENT_COMMAND, installAgentCommands, writeLines, type AgentInstallation } from './agent-script';
+
+const CONFIG_PATH = '/etc/cdk-etcd/member.json';
+
+const AGENT_UNIT = [
+  '[Unit]',
+  'Description=cdk-etcd agent',
+  'Wants=network-online.target',
+  'After=network-online.target',
+  'StartLimitIntervalSec=0',
+  '[Service]',
+  `ExecStart=${AGENT_COMMAND} member --config ${CONFIG_PATH}`,
+  'Restart=always',
+  'RestartSec=2',
+  '[Install]',
+  'WantedBy=multi-user.target',
+];
+
+/** Runs once, so it only installs a service. Nothing of etcd's is in it: a change here replaces the machine. */
+export function memberUserData(scope: Construct, config: BootConfig, installation: AgentInstallation): string {
+  return [
+    '#!/bin/bash',
+    'set -euo pipefail',
+    ...installAgentCommands(scope, installation),
+    'mkdir -p /etc/cdk-etcd',
+    writeLines(CONFIG_PATH, [Stack.of(scope).toJsonString(config)]),
+    writeLines('/etc/systemd/system/cdk-etcd-agent.service', AGENT_UNIT),
+    'systemctl daemon-reload',
+    'systemctl enable --now --no-block cdk-etcd-agent.service',
+    '',
+  ].join('\n');
+}

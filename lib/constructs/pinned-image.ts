@@ -1,0 +1,67 @@
+import { CfnParameter, CustomResource, Stack, type CfnResource } from 'aws-cdk-lib';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type { Construct } from 'constructs';
+import { RESOURCE_TYPES } from '../model/layout';
+import type { Architecture } from '../model/releases';
+import { allow } from './allow';
+import type { EtcdNodeGroupOptions } from './etcd-cluster-props';
+import { renameWhenChanged } from './fingerprint';
+import { invalid } from './validation';
+
+const AMAZON_LINUX = {
+  amd64: '/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64',
+  arm64: '/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-arm64',
+};
+
+/**
+ * The id of a group's image. CloudFormation reads an SSM parameter again on every deploy, and would replace machines
+ * whenever a newer image is out, so a custom resource reads it once instead.
+ */
+export function pinnedImageId(
+  group: Construct,
+  { machineImage, imageRevision }: EtcdNodeGroupOptions,
+  architecture: Architecture,
+  handler: lambda.IFunction,
+): string {
+  const stack = Stack.of(group);
+  const image = machineImage?.getImage(group);
+  if (image && image.osType === ec2.OperatingSystemType.WINDOWS) {
+    throw invalid(group, 'machineImage', 'Windows', 'Give Amazon Linux 2023, or an image built on it.');
+  }
+  const parameterName = image ? parameterBehind(stack, image.imageId) : AMAZON_LINUX[architecture];
+  if (image && parameterName === undefined) return image.imageId;
+
+  // Public parameters have no account in their ARN, and a user's own have one.
+  const resourceName = String(parameterName)
+    .replace(/^\//, '')
+    .replace(/:[^/]*$/, '');
+  const account = resourceName.startsWith('aws/') ? '' : stack.account;
+  allow(
+    handler,
+    ['ssm:GetParameter'],
+    [stack.formatArn({ service: 'ssm', account, resource: 'parameter', resourceName })],
+  );
+  const pin = new CustomResource(group, 'Image', {
+    resourceType: RESOURCE_TYPES.image,
+    serviceToken: handler.functionArn,
+    properties: { parameterName },
+  });
+  renameWhenChanged(pin.node.defaultChild as CfnResource, () => ({ parameterName, imageRevision }));
+  return pin.ref;
+}
+
+/** The SSM parameter that an image id is read from, in any of the forms that the CDK's images take. */
+function parameterBehind(stack: Stack, imageId: string): string | undefined {
+  const resolved = stack.resolve(imageId) as string | { Ref?: string };
+  if (typeof resolved === 'string') return /^(?:\{\{)?resolve:ssm:(.+?)(?:\}\})?$/.exec(resolved)?.[1];
+  const parameter = stack.node
+    .findAll()
+    .find(
+      (child): child is CfnParameter =>
+        child instanceof CfnParameter && stack.resolve(child.logicalId) === resolved.Ref,
+    );
+  return parameter?.type.startsWith('AWS::SSM::Parameter::Value')
+    ? (parameter.default as string | undefined)
+    : undefined;
+}

@@ -1,0 +1,27 @@
+import { Token, type Duration } from 'aws-cdk-lib';
+import type { IConstruct } from 'constructs';
+
+/** An error that names the construct, the prop, the value and the fix. */
+export function invalid(scope: IConstruct | string, prop: string, value: unknown, fix: string): Error {
+  const where = typeof scope === 'string' ? scope : scope.node.path;
+  const shown =
+    typeof value === 'string' ? `'${value.length > 100 ? `${value.slice(0, 100)}...` : value}'` : String(value);
+  return new Error(`${where}: ${prop} is ${Token.isUnresolved(value) ? 'a token' : shown}. ${fix}`);
+}
+
+/** Whole seconds, for a duration that must be known at synthesis and within limits. */
+export function secondsWithin(
+  scope: IConstruct,
+  prop: string,
+  duration: Duration,
+  limits: { least: Duration; most: Duration; why?: string },
+): number {
+  const range = `from ${limits.least.toHumanString()} to ${limits.most.toHumanString()}`;
+  if (duration.isUnresolved())
+    throw invalid(scope, prop, duration.formatTokenToNumber(), `Give a fixed time, ${range}.`);
+  const seconds = Math.ceil(duration.toMilliseconds() / 1000);
+  if (seconds < limits.least.toSeconds() || seconds > limits.most.toSeconds()) {
+    throw invalid(scope, prop, duration.toHumanString(), [`Give ${range}.`, limits.why].join(' ').trim());
+  }
+  return seconds;
+}
