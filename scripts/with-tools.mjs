@@ -1,0 +1,41 @@
+// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|unit|scenarios|host [arguments]`.
+// Plain JavaScript, because nothing is installed yet.
+import { spawnSync } from 'node:child_process';
+import { statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+function run(program, args, options = {}) {
+  const { status, stdout, error } = spawnSync(program, args, { stdio: 'inherit', encoding: 'utf8', ...options });
+  if (error) console.error(`Cannot run ${program}: ${error.message}`);
+  if (status !== 0) process.exit(status ?? 1);
+  return stdout;
+}
+
+function modified(path) {
+  return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+}
+
+const [task, ...rest] = process.argv.slice(2);
+const tsx = (...args) => [process.execPath, ['--import', 'tsx', ...args]];
+
+if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
+  console.error('Installing packages');
+  run('npm', ['ci', '--ignore-scripts', '--loglevel=error']);
+}
+run(...tsx('test/sandbox/tools/fetch.ts', ...(task === 'host' ? ['--host'] : [])));
+run(process.execPath, ['scripts/bundle.mjs']);
+
+if (task === 'demo') {
+  // Ctrl-C reaches the demo too, which then cleans up. This process waits for that.
+  process.on('SIGINT', () => undefined);
+  run(...tsx('test/demo/main.ts', ...rest));
+} else {
+  // Tests run on Node 24, as nodes and Lambdas do. What users run, `cdk` and `cdk-etcd`, stays on this Node.
+  const printNode24 = "require('./test/sandbox/tools').ensureTools().then((tools) => console.log(tools.node24))";
+  const node24 = run(process.execPath, ['--require', 'tsx/cjs', '--eval', printNode24], { stdio: 'pipe' }).trim();
+  const jest = [node24, 'node_modules/jest/bin/jest.js', ...rest, '--selectProjects', ...task.split(',')];
+  const [program, ...args] = task === 'host' ? ['scripts/in-private-network.sh', ...jest] : jest;
+  run(program, args, { env: { ...process.env, CDK_ETCD_USER_NODE: process.execPath } });
+}

@@ -1,0 +1,34 @@
+import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { buildSync } from 'esbuild';
+import { processTier } from '../sandbox';
+import type { Tier } from '../sandbox/tiers/tier';
+import { ensureTools } from '../sandbox/tools';
+
+/** Images on which a member cannot start. */
+export const BROKEN_IMAGES = { cannotMount: 'ami-0bad0000000000001', neverBoots: 'ami-0bad0000000000002' };
+
+/** A process tier whose machines run an etcd member, given the identity that their user data would have written. */
+export async function memberTier(): Promise<Tier> {
+  const { node24 } = await ensureTools();
+  const program = join(__dirname, '../../node_modules/.cache/cdk-etcd/process-member.js');
+  const { outputFiles } = buildSync({
+    entryPoints: [join(__dirname, 'process-member.ts')],
+    bundle: true,
+    platform: 'node',
+    mainFields: ['module', 'main'],
+    write: false,
+  });
+  // By rename, since another sandbox may be starting machines from it.
+  mkdirSync(dirname(program), { recursive: true });
+  writeFileSync(`${program}.${process.pid}`, outputFiles[0]!.contents);
+  renameSync(`${program}.${process.pid}`, program);
+
+  return processTier({
+    boot({ userData, imageId }) {
+      const config = /'(\{"region".*\})'/.exec(userData)?.[1];
+      if (!config || imageId === BROKEN_IMAGES.neverBoots) return undefined;
+      return { command: node24, args: [program, config, String(imageId !== BROKEN_IMAGES.cannotMount)] };
+    },
+  });
+}

@@ -1,0 +1,92 @@
+import { spawn } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { EtcdCommand, Host } from '../../lib/agent/host';
+import type { VolumeState } from '../../lib/model/observation';
+import { until } from '../sandbox/until';
+
+/** What systemd does for etcd: outlives the agent, restarts it after a crash, and counts the crashes. */
+const SUPERVISOR = `
+  trap 'kill $etcd; wait $etcd; exit' TERM
+  while :; do
+    "$@" >> etcd.log 2>&1 & etcd=$!
+    wait $etcd && exit
+    printf x >> etcd.crashes
+    sleep 0.5
+  done`;
+
+/** The agent's view of a process-tier machine, where a directory is the volume. */
+export class ProcessHost implements Host {
+  readonly mountPoint: string;
+
+  constructor(
+    private readonly directory: string,
+    private readonly canMount: boolean,
+  ) {
+    this.mountPoint = this.path('mnt');
+  }
+
+  /** Linux sends from this address to any other on loopback. */
+  addresses() {
+    return ['127.0.0.1'];
+  }
+
+  async hasAddress(address: string) {
+    return existsSync(this.path('interfaces', address));
+  }
+
+  async probeVolume(volumeId: string): Promise<VolumeState> {
+    const volume = this.path('volumes', volumeId);
+    if (!existsSync(volume)) return { state: 'detached' };
+    if (existsSync(this.mountPoint)) return { state: 'mounted' };
+    return { state: readdirSync(volume).length === 0 ? 'blank' : 'formatted' };
+  }
+
+  async formatVolume(volumeId: string) {
+    writeFileSync(this.path('volumes', volumeId, 'formatted'), '');
+  }
+
+  async mountVolume(volumeId: string) {
+    if (!this.canMount) throw new Error("unknown filesystem type 'xfs'");
+    symlinkSync(this.path('volumes', volumeId), this.mountPoint);
+  }
+
+  /** Everything here runs as one user. */
+  async giveToEtcd() {}
+
+  async startEtcd({ binary, args, env }: EtcdCommand) {
+    writeFileSync(this.path('etcd.crashes'), '');
+    const options = { cwd: this.directory, env: { PATH: process.env.PATH, ...env }, stdio: 'ignore' } as const;
+    const supervisor = spawn('sh', ['-c', SUPERVISOR, 'supervisor', binary, ...args], options);
+    writeFileSync(this.path('etcd.pid'), String(supervisor.pid));
+  }
+
+  async stopEtcd() {
+    if (this.isSupervised()) process.kill(Number(this.read('etcd.pid')), 'SIGTERM');
+    await until('etcd to stop', () => !this.isSupervised());
+  }
+
+  async etcdState() {
+    return { active: this.isSupervised(), crashes: this.read('etcd.crashes').length };
+  }
+
+  async etcdOutput() {
+    return this.read('etcd.log').slice(-20_000);
+  }
+
+  private isSupervised() {
+    try {
+      return readFileSync(`/proc/${Number(this.read('etcd.pid'))}/cmdline`, 'utf8').includes(this.mountPoint);
+    } catch {
+      return false;
+    }
+  }
+
+  private read(name: string) {
+    return existsSync(this.path(name)) ? readFileSync(this.path(name), 'utf8') : '';
+  }
+
+  private path(...parts: string[]) {
+    return join(this.directory, ...parts);
+  }
+}
