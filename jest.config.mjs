@@ -11,6 +11,8 @@ const shared = {
 
 export default {
   testTimeout: 60_000,
+  // Scenarios spend much of their time waiting, so two fit on two cores.
+  maxWorkers: 2,
   projects: [
     {
       ...shared,

@@ -17,6 +17,9 @@ function modified(path) {
   return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
+// The lock file pins the SDK, so its warning about later releases on Node 20 does not apply.
+process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
+
 const [task, ...rest] = process.argv.slice(2);
 const tsx = (...args) => [process.execPath, ['--import', 'tsx', ...args]];
 
