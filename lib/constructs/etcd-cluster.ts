@@ -5,6 +5,7 @@ import * as route53 from 'aws-cdk-lib/aws-route53';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct, type IDependable } from 'constructs';
+import type { Proposal } from '../model/change-check';
 import { PORTS, RESOURCE_TYPES, STATE_KEYS } from '../model/layout';
 import type { Request } from '../model/spec';
 import { HandlerFunction } from './bundles';
@@ -78,31 +79,36 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     this.warnIfOneZoneHoldsQuorum(members);
 
     const architectures = new Set(this.nodeGroups.map((group) => group._architecture));
-    const request: Request = {
-      clusterName: settings.clusterName,
-      dnsName: settings.dnsName,
+    const proposal: Proposal = {
       version: props.version.version,
       releases: [...architectures].sort().map((architecture) => props.version._release(architecture)),
       settings: { quotaBytes: settings.quota.toBytes() },
+      members: members.map((member) => member.proposal),
+    };
+    inputs.cluster = { version: proposal.version, settings: proposal.settings, members: proposal.members };
+    const request: Request = {
+      ...proposal,
+      clusterName: settings.clusterName,
+      dnsName: settings.dnsName,
       members: members.map((member) => member.spec),
       authorities: certificates.authorities,
       snapshots: snapshots.config,
     };
-    inputs.etcd = [request.version, request.settings];
-    inputs.members = members.map((member) => [member.spec.name, member.launchInputs]);
-    const spec = new CustomResource(this, 'Spec', {
-      resourceType: RESOURCE_TYPES.spec,
-      serviceToken: handler.functionArn,
-      properties: {
-        bucket: state.bucket.bucketName,
-        request,
-        allowUnhealthyChanges: props.allowUnhealthyChanges ?? false,
-        // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
-        gate: gate._attemptLogicalId,
-      },
-    });
+    const addStep = (stepId: string, resourceType: string, properties: object): CustomResource =>
+      new CustomResource(this, stepId, {
+        resourceType,
+        serviceToken: handler.functionArn,
+        properties: { bucket: state.bucket.bucketName, ...properties },
+      });
+    const allowUnhealthyChanges = props.allowUnhealthyChanges ?? false;
+    const check = addStep('Check', RESOURCE_TYPES.check, { proposal, allowUnhealthyChanges });
+    // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
+    const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, gate: gate._attemptLogicalId });
 
-    spec.node.addDependency(state, certificates, role, network.memberRules);
+    // The order of a deploy. Undoing a change to a launch template can replace machines, so the check precedes it.
+    check.node.addDependency(state);
+    for (const { launchTemplate } of members) launchTemplate.node.addDependency(check);
+    spec.node.addDependency(certificates, role, network.memberRules);
     machinesWait.startAfter(spec);
     members.forEach(({ group }, index) => {
       group.node.addDependency(spec, machinesWait.attemptOpened, ...members.slice(0, index).map((each) => each.group));

@@ -4,8 +4,10 @@ import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import type { Proposal } from '../model/change-check';
 import { CLUSTER_TAG, RESOURCE_TYPES } from '../model/layout';
 import type { SpecMember } from '../model/spec';
+import { fingerprint } from './fingerprint';
 import { memberUserData } from './member-user-data';
 
 /** What all the members of a cluster share. */
@@ -44,8 +46,8 @@ export class Member extends Construct {
   public readonly spec: SpecMember;
   public readonly group: autoscaling.CfnAutoScalingGroup;
   public readonly membership: CustomResource;
-  /** Changes when the template asks for a different machine. */
-  public readonly launchInputs: unknown;
+  public readonly launchTemplate: ec2.CfnLaunchTemplate;
+  public readonly proposal: Proposal['members'][number];
 
   constructor(scope: Construct, id: string, props: MemberProps) {
     super(scope, id);
@@ -83,7 +85,10 @@ export class Member extends Construct {
       userData: Fn.base64(userData),
     };
     const template = new ec2.CfnLaunchTemplate(this, 'LaunchTemplate', { launchTemplateData });
-    this.launchInputs = launchTemplateData;
+    this.launchTemplate = template;
+    // The image is there by value too, since it may be a parameter of the stack.
+    const machine = `${props.imageId} ${fingerprint(this, () => launchTemplateData)}`;
+    this.proposal = { name, address, volumeId: volume.ref, machine };
 
     // It has no CreationPolicy: the groups are chained, and the first cannot have quorum before the second exists.
     this.group = new autoscaling.CfnAutoScalingGroup(this, 'Group', {

@@ -25,12 +25,17 @@ export function pinnedImageId(
   handler: lambda.IFunction,
 ): string {
   const stack = Stack.of(group);
+  const childrenBefore = stack.node.children;
   const image = machineImage?.getImage(group);
   if (image && image.osType === ec2.OperatingSystemType.WINDOWS) {
     throw invalid(group, 'machineImage', 'Windows', 'Give Amazon Linux 2023, or an image built on it.');
   }
   const parameterName = image ? parameterBehind(stack, image.imageId) : AMAZON_LINUX[architecture];
   if (image && parameterName === undefined) return image.imageId;
+  // The image may have added a parameter to the stack, which nothing will now use.
+  for (const child of stack.node.children) {
+    if (child instanceof CfnParameter && !childrenBefore.includes(child)) stack.node.tryRemoveChild(child.node.id);
+  }
 
   // Public parameters have no account in their ARN, and a user's own have one.
   const resourceName = String(parameterName)

@@ -1,6 +1,7 @@
 import type { Context } from 'aws-lambda';
 import { RESOURCE_TYPES } from '../model/layout';
 import { handleCertificates } from './certificates';
+import { handleChangeCheck } from './change-check';
 import { serveResource, type ResourceEvent, type ResourceHandler } from './custom-resource';
 import { handleEmptyBucket } from './empty-bucket';
 import { handleAttempt, runWatchdog } from './heartbeat-wait';
@@ -9,6 +10,7 @@ import { handlePinnedImage } from './pinned-image';
 import { handleSpec } from './spec';
 
 const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
+  [RESOURCE_TYPES.check]: handleChangeCheck,
   [RESOURCE_TYPES.spec]: handleSpec,
   [RESOURCE_TYPES.membership]: handleMembership,
   [RESOURCE_TYPES.certificates]: handleCertificates,

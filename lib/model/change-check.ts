@@ -1,9 +1,24 @@
 import { isDeepStrictEqual } from 'node:util';
+import * as z from 'zod';
 import type { ClusterRecord } from './record';
-import type { Request } from './spec';
+import { Request } from './spec';
+
+/** What a deploy is about to ask for, as far as that is known before any launch template is touched. */
+export const Proposal = Request.pick({ version: true, releases: true, settings: true }).extend({
+  members: z.array(
+    z.object({
+      name: z.string(),
+      address: z.string(),
+      volumeId: z.string(),
+      /** Changes when the member's machine would be replaced. */
+      machine: z.string(),
+    }),
+  ),
+});
+export type Proposal = z.infer<typeof Proposal>;
 
 /** Why an update must not go ahead, whatever the cluster's health. */
-export function whyForbidden(before: Request, after: Request, record: ClusterRecord | undefined): string | undefined {
+export function whyForbidden(before: Proposal, after: Proposal, record: ClusterRecord | undefined): string | undefined {
   const running = record ?? before;
   if (after.version !== running.version) {
     return `The cluster runs etcd ${running.version}, and cdk-etcd cannot change that in place. Set version back to ${running.version}.`;
@@ -24,8 +39,8 @@ export function whyForbidden(before: Request, after: Request, record: ClusterRec
 }
 
 /** Whether an update replaces a machine, or adds or removes a member. */
-export function disturbsMembers(before: Request, after: Request): boolean {
-  const machines = (request: Request): string[] =>
-    request.members.map((member) => `${member.name}@${member.launchVersion}`).sort();
+export function disturbsMembers(before: Proposal, after: Proposal): boolean {
+  const machines = (proposal: Proposal): string[] =>
+    proposal.members.map((member) => `${member.name} ${member.machine}`).sort();
   return !isDeepStrictEqual(machines(before), machines(after));
 }

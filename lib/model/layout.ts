@@ -33,6 +33,7 @@ export const WAIT_KEYS = {
 } as const;
 
 export const RESOURCE_TYPES = {
+  check: 'Custom::EtcdChangeCheck',
   spec: 'Custom::EtcdSpec',
   membership: 'Custom::EtcdMembership',
   certificates: 'Custom::EtcdCertificates',

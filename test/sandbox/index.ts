@@ -34,6 +34,8 @@ export class Sandbox {
   readonly calls: readonly Call[];
   /** All that the sandbox was asked for and does not model. `stop` throws unless this is empty. */
   readonly unmodelled: string[];
+  /** A test may change these between deploys. */
+  readonly readings: { -readonly [Name in keyof Readings]: Readings[Name] };
   private readonly cli: CdkCli;
   private stopping?: Promise<void>;
 
@@ -49,6 +51,7 @@ export class Sandbox {
     this.clientConfig = cloud.clientConfig(OPERATOR);
     this.directory = cloud.directory;
     this.clock = cloud.clock;
+    this.readings = cloud.readings;
     this.calls = cloud.front.calls;
     this.unmodelled = cloud.problems.unmodelled;
     const { endpoint, region, credentials } = this.clientConfig;

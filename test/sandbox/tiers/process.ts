@@ -18,11 +18,16 @@ export interface ProcessTierOptions {
   readonly boot: (request: LaunchRequest) => Program | undefined;
 }
 
+export interface ProcessTier extends Tier {
+  /** So that a test can damage what a volume holds. */
+  volumeDirectory(volumeId: string): string;
+}
+
 const RESTART_DELAY_MS = 500;
 const SHUTDOWN_GRACE_MS = 15_000;
 
 /** Machines are processes on loopback addresses, and volumes are directories. It needs no privileges. */
-export function processTier({ boot }: ProcessTierOptions): Tier {
+export function processTier({ boot }: ProcessTierOptions): ProcessTier {
   const network = `127.${randomInt(1, 255)}.${randomInt(0, 256)}`;
   const machines: ProcessMachine[] = [];
   let lastHost = 1;
@@ -33,6 +38,7 @@ export function processTier({ boot }: ProcessTierOptions): Tier {
   };
 
   return {
+    volumeDirectory: (volumeId) => inRoot('volumes', volumeId),
     async start() {
       root = await mkdtemp(join(tmpdir(), 'sandbox-machines-'));
       return { frontAddress: `${network}.1` };
