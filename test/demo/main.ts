@@ -71,7 +71,9 @@ async function killAndRejoin(sandbox: Sandbox, etcd: EtcdAccess) {
   step(`Kill the machine of the leader, ${name} (${instanceId})`);
   await sandbox.kill(instanceId!);
   const others = etcd.addresses().filter((each) => each !== address);
-  await until('a new leader', () => etcd.etcdctl(['put', 'meanwhile', 'still-serving', '--command-timeout=1s'], others));
+  await until('a new leader', () =>
+    etcd.etcdctl(['put', 'meanwhile', 'still-serving', '--command-timeout=1s'], others),
+  );
   show('The other two accepted a write: meanwhile = still-serving');
 
   step('Wait for its replacement to take over the volume and the address');

@@ -1,0 +1,266 @@
+import fc from 'fast-check';
+import { decide } from '../../lib/model/decide';
+import { etcdStatus, identity, member, observation, present, record, spec } from './examples';
+
+const unknown = { state: 'unknown', reason: 'Access Denied' } as const;
+const absent = { state: 'absent' } as const;
+const stopped = { service: { state: 'stopped' }, local: undefined } as const;
+const empty = { ...stopped, disk: { hasData: false } };
+const claimOf = (index: number) => ({ member: `a-${index}`, volumeId: `vol-${index}`, purpose: 'restart' });
+const claimed = (index: number, change = {}) => present(record({ claim: claimOf(index), ...change }));
+const enrolled = (...joined: boolean[]) => joined.map((each, index) => ({ ...identity(index), joined: each }));
+const waits = (reason: RegExp) => ({ kind: 'wait', reason: expect.stringMatching(reason) });
+const isBlocked = (reason: RegExp) => ({ kind: 'blocked', reason: expect.stringMatching(reason) });
+const records = (change: object) => ({ kind: 'writeRecord', record: { revision: 11, ...change } });
+const next = (change: Parameters<typeof observation>[0]) => decide(observation(change));
+
+test('a healthy member does nothing', () => {
+  expect(next({})).toEqual({ kind: 'idle' });
+});
+
+describe('the volume', () => {
+  const blank = { volume: { state: 'blank' } } as const;
+
+  test('is formatted when it is blank and the record has never seen it', () => {
+    expect(next({ ...blank, record: present(record({ members: [] })) })).toEqual({
+      kind: 'formatVolume',
+      volumeId: 'vol-0',
+    });
+  });
+
+  test('is not formatted when it reads as blank but has been used', () => {
+    expect(next(blank)).toEqual(isBlocked(/vol-0 reads as blank but has held data/));
+  });
+
+  test.each([unknown, absent])('is not formatted while the record is $state', (known) => {
+    expect(next({ ...blank, record: known })).toEqual(waits(/the record/));
+  });
+
+  test('is not formatted when it holds something else', () => {
+    expect(next({ volume: { state: 'unrecognised', detail: 'ext4' } })).toEqual(isBlocked(/not blank \(ext4\)/));
+  });
+
+  test('is recorded as used before etcd ever starts on it', () => {
+    expect(next({ ...empty, record: present(record({ members: [] })) })).toMatchObject(
+      records({ members: enrolled(false) }),
+    );
+  });
+});
+
+describe('seeding', () => {
+  const unseeded = { ...empty, members: undefined, answeringPeers: [], gateOpen: true };
+  const fresh = (generation?: object) =>
+    present(
+      record({ members: enrolled(false, false), generation: generation && { ...record().generation!, ...generation } }),
+    );
+
+  test('takes a claim with a fresh token first', () => {
+    const generation = { number: 1, token: 'fresh', phase: 'forming', seedVolumeId: 'vol-0' };
+    expect(next({ ...unseeded, record: fresh() })).toMatchObject(records({ generation }));
+  });
+
+  test('waits for the gate, and while any peer has an etcd', () => {
+    expect(next({ ...unseeded, record: fresh(), gateOpen: false })).toEqual(waits(/gate/));
+    expect(next({ ...unseeded, record: fresh(), answeringPeers: ['10.0.0.11'] })).toEqual(waits(/10.0.0.11/));
+  });
+
+  test('starts etcd closed to clients', () => {
+    expect(next({ ...unseeded, record: fresh({ phase: 'forming', clusterId: undefined }) })).toMatchObject({
+      kind: 'startEtcd',
+      config: { acceptsClients: false },
+      bootstrap: { state: 'new', token: 'token', peers: [{ name: 'a-0', peerUrl: 'https://10.0.0.10:2380' }] },
+    });
+  });
+
+  test('is left to the member that holds the claim', () => {
+    const theirs = fresh({ phase: 'forming', clusterId: undefined, seedVolumeId: 'vol-1' });
+    expect(next({ ...unseeded, record: theirs })).toEqual(waits(/another member to seed/));
+  });
+
+  test('never happens twice, even for the seed with no data and no peer in sight', () => {
+    expect(next(unseeded)).toEqual(waits(/a quorum/));
+  });
+
+  test('ends only when every member is a voter', () => {
+    const forming = { ...record().generation!, phase: 'forming' } as const;
+    const note = { started: { version: '3.5.30', settings: record().settings, acceptsClients: false } };
+    expect(
+      next({ note, record: present(record({ generation: forming, members: enrolled(true, true, false) })) }),
+    ).toEqual({ kind: 'idle' });
+    expect(next({ note, record: present(record({ generation: forming })) })).toMatchObject(
+      records({ generation: { phase: 'live' } }),
+    );
+  });
+});
+
+describe('joining', () => {
+  const others = [member(1), member(2)];
+  const newcomer = { members: enrolled(false, true, true) };
+  const learner = member(0, { isLearner: true, healthy: false });
+
+  test('goes claim, learner, start, promote, record', () => {
+    const joining = { gateOpen: true, record: claimed(0, newcomer) };
+    expect(next({ ...empty, ...joining, record: present(record(newcomer)), members: others })).toMatchObject(
+      records({ claim: { volumeId: 'vol-0', purpose: 'join' } }),
+    );
+    expect(next({ ...empty, ...joining, members: others })).toEqual({ kind: 'addLearner' });
+    expect(next({ ...empty, ...joining, members: [{ ...learner, name: '' }, ...others] })).toMatchObject({
+      kind: 'startEtcd',
+      bootstrap: { state: 'existing', peers: [{ name: 'a-0' }, { name: 'a-1' }, { name: 'a-2' }] },
+    });
+    expect(next({ ...joining, members: [learner, ...others] })).toEqual({ kind: 'promoteLearner', memberId: 'id0' });
+    expect(next(joining)).toMatchObject(records({ claim: undefined, members: enrolled(true, true, true) }));
+  });
+
+  test('waits for the gate, unless the member is healing', () => {
+    expect(next({ ...empty, members: others, record: present(record(newcomer)) })).toEqual(waits(/gate/));
+    expect(next({ ...empty, members: others, record: claimed(0) })).toEqual({ kind: 'addLearner' });
+  });
+
+  test('gives the claim back while a voter is down, since that voter may need it', () => {
+    const members = [member(1), member(2, { healthy: false })];
+    expect(next({ ...empty, members, record: claimed(0) })).toMatchObject(records({ claim: undefined }));
+  });
+
+  test('a voter with no data is removed, and never restarted under its old id', () => {
+    const members = [member(0, { healthy: false }), ...others];
+    expect(next({ ...empty, members, record: claimed(0) })).toMatchObject({ kind: 'removeMember', memberId: 'id0' });
+  });
+
+  test('an etcd that cannot start leaves no learner and no claim, and says why', () => {
+    const crashing = {
+      local: undefined,
+      service: { state: 'crashing', reason: 'etcd exits: no', forSeconds: 1 },
+    } as const;
+    expect(next({ ...crashing, members: [learner, ...others] })).toMatchObject({
+      kind: 'removeMember',
+      memberId: 'id0',
+    });
+    expect(next({ ...crashing, members: others, record: claimed(0) })).toMatchObject(records({ claim: undefined }));
+    expect(next({ ...crashing, members: others })).toEqual({ kind: 'blocked', reason: 'etcd exits: no' });
+  });
+
+  test('a member that someone removed stops, and sets its data aside', () => {
+    expect(next({ members: others })).toMatchObject({ kind: 'stopEtcd' });
+    expect(next({ ...stopped, members: others })).toMatchObject({ kind: 'setDataAside' });
+  });
+});
+
+describe('restarting', () => {
+  const outdated = {
+    gateOpen: true,
+    note: { started: { version: '3.5.30', settings: record().settings, acceptsClients: false } },
+  };
+
+  test('needs the claim', () => {
+    expect(next(outdated)).toMatchObject(records({ claim: claimOf(0) }));
+    expect(next({ ...outdated, record: claimed(1) })).toEqual(waits(/a-1 to restart/));
+    expect(next({ ...outdated, record: claimed(0) })).toMatchObject({ kind: 'stopEtcd' });
+  });
+
+  test('does not happen if the rest would lose quorum', () => {
+    const members = [member(0), member(1), member(2, { healthy: false })];
+    expect(next({ ...outdated, members })).toEqual(waits(/enough healthy voters/));
+    expect(next({ ...outdated, members, record: claimed(0) })).toMatchObject(records({ claim: undefined }));
+  });
+
+  test('does not happen while CloudFormation may be replacing machines', () => {
+    expect(next({ ...outdated, gateOpen: false })).toEqual({ kind: 'idle' });
+  });
+
+  test('starts the version in the record, whatever the spec says', () => {
+    const step = next({ ...stopped, spec: present({ ...spec(), version: '3.4.45' }) });
+    expect(step).toEqual({ kind: 'startEtcd', config: expect.objectContaining({ version: '3.5.30' }) });
+  });
+});
+
+describe('leaving', () => {
+  const shrunk = { spec: present(spec([0])), departures: ['vol-2'] };
+
+  test('waits for CloudFormation to say so: being dropped from the spec is not enough', () => {
+    expect(next({ ...shrunk, departures: [] })).toEqual({ kind: 'idle' });
+  });
+
+  test('is out of etcd first, and out of the record after', () => {
+    expect(next({ ...shrunk, record: claimed(0) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    expect(next({ ...shrunk, members: [member(0), member(1)] })).toMatchObject(
+      records({ members: enrolled(true, true) }),
+    );
+  });
+
+  test('does not happen if the rest would lose quorum', () => {
+    const members = [member(0), member(1, { healthy: false }), member(2)];
+    expect(next({ ...shrunk, members })).toEqual(waits(/enough healthy voters to remove a-2/));
+  });
+
+  test('frees a claim that the leaver held', () => {
+    expect(next({ ...shrunk, record: claimed(2) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    expect(next({ ...shrunk, record: claimed(2), members: [member(0), member(1)] })).toMatchObject(
+      records({ claim: undefined }),
+    );
+  });
+
+  test('a leader hands over to a member that stays', () => {
+    const members = [member(0, { isLeader: true }), member(1, { isLeader: false }), member(2)];
+    expect(next({ spec: present(spec([2])), departures: ['vol-0'], members })).toEqual({
+      kind: 'moveLeader',
+      toMemberId: 'id2',
+    });
+  });
+});
+
+describe("another cluster's data", () => {
+  const note = {
+    dataToken: 'other',
+    record: record({ generation: { ...record().generation!, token: 'other', clusterId: 'c2' } }),
+  };
+
+  test('is stopped, named and left alone', () => {
+    expect(next({ note, local: etcdStatus({ clusterId: 'c2' }) })).toMatchObject({ kind: 'stopEtcd' });
+    expect(next({ note, ...stopped })).toEqual(isBlocked(/from cluster c2, not c1/));
+  });
+});
+
+describe('with the state bucket out of reach', () => {
+  test.each([unknown, absent])('a member starts from its volume when the record is $state', (known) => {
+    expect(next({ ...stopped, record: known, members: undefined })).toMatchObject({ kind: 'startEtcd' });
+  });
+
+  test('a record that was rewound to before the cluster counts as missing', () => {
+    const rewound = present(record({ revision: 1, generation: undefined, members: [] }));
+    expect(next({ record: rewound, note: { record: record() } })).toEqual(waits(/older than/));
+  });
+
+  test('nothing is ever formatted, seeded, removed, set aside or recorded', () => {
+    const anyMember = (index: number) =>
+      fc.record({ healthy: fc.boolean(), isLearner: fc.boolean() }).map((change) => member(index, change));
+    const anything = fc.record({
+      record: fc.constantFrom(unknown, absent),
+      volume: fc.record({ state: fc.constantFrom('blank' as const, 'mounted' as const) }),
+      disk: fc.record({ hasData: fc.boolean() }),
+      note: fc.record({
+        record: fc.constantFrom(undefined, record(), record({ generation: undefined }), record({ claim: claimOf(0) })),
+      }),
+      spec: fc.constantFrom(present(spec()), present(spec([0])), unknown),
+      service: fc.constantFrom(
+        { state: 'stopped' } as const,
+        { state: 'running' } as const,
+        { state: 'crashing', reason: '', forSeconds: 999 } as const,
+      ),
+      members: fc.option(
+        fc.tuple(anyMember(0), anyMember(1), anyMember(2)).chain((all) => fc.subarray(all)),
+        { nil: undefined },
+      ),
+      departures: fc.subarray(['vol-1', 'vol-2']),
+      gateOpen: fc.boolean(),
+    });
+    fc.assert(
+      fc.property(anything, (change) => {
+        const step = next(change);
+        expect(['formatVolume', 'removeMember', 'setDataAside', 'writeRecord', 'addLearner']).not.toContain(step.kind);
+        expect(step).not.toHaveProperty('bootstrap');
+      }),
+      { seed: 1, numRuns: 2000 },
+    );
+  });
+});

@@ -1,0 +1,48 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { BootConfig } from '../../lib/model/boot-config';
+import { decide } from '../../lib/model/decide';
+import { ClusterRecord } from '../../lib/model/record';
+import { Departure, Spec } from '../../lib/model/spec';
+import { MemberStatus } from '../../lib/model/status';
+import { VolumeNote } from '../../lib/model/volume-note';
+import { observation, present, record } from './examples';
+
+// A running cluster wrote these. They are never edited: a new format gets a new folder.
+const stored = (name: string) => JSON.parse(readFileSync(join(__dirname, '../fixtures/state-v1', name), 'utf8'));
+
+test.each([
+  ['spec.json', Spec],
+  ['record.json', ClusterRecord],
+  ['status.json', MemberStatus],
+  ['departure.json', Departure],
+  ['note.json', VolumeNote],
+  ['member.json', BootConfig],
+])('%s of format 1 opens whole', (name, schema) => {
+  expect(schema.parse(stored(name))).toEqual(stored(name));
+});
+
+test('a member starts from a volume of format 1 alone', () => {
+  const unknown = { state: 'unknown', reason: 'S3 is down' } as const;
+  const note = VolumeNote.parse(stored('note.json'));
+  const disk = { note, installedVersions: [note.record!.version] };
+  const booted = observation({
+    self: stored('member.json'),
+    disk,
+    spec: unknown,
+    record: unknown,
+    service: { state: 'stopped' },
+  });
+  expect(decide({ ...booted, local: undefined, members: undefined })).toEqual({
+    kind: 'startEtcd',
+    config: note.started,
+  });
+});
+
+test('a writer keeps the fields that it does not know', () => {
+  const claim = { member: 'a-0', volumeId: 'vol-0', purpose: 'restart' };
+  const later = { ...record({ claim }), format: 2, novelty: 1, generation: { ...record().generation, novelty: 2 } };
+  expect(decide(observation({ record: present(ClusterRecord.parse(later)) }))).toMatchObject({
+    record: { format: 2, novelty: 1, generation: { novelty: 2 }, claim: undefined },
+  });
+});

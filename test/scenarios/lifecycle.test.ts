@@ -1,0 +1,168 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { request } from 'node:https';
+import { join } from 'node:path';
+import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { CfnOutput, Duration, Fn, Stack, Tags, type App } from 'aws-cdk-lib';
+import { InstanceType } from 'aws-cdk-lib/aws-ec2';
+import { Key } from 'aws-cdk-lib/aws-kms';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import { SnapshotEncryption } from '../../lib';
+import { ensureTools } from '../sandbox/tools';
+import { deploy, destroy } from '../support/deploy';
+import { cdkEtcd, run } from '../support/run';
+import { STACK, Story, succeeded } from '../support/story';
+
+const LATEST_IMAGE = '/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64';
+const EXPORTS = ['Endpoint', 'SecurityGroupId', 'ClientSecretArn'];
+
+const story = new Story();
+const file = (name: string) => join(story.sandbox.directory, name);
+let recipient: string;
+
+function app({ instanceType = 'm6i.large', team = 'platform' } = {}) {
+  return (root: App) => {
+    // With no explicit environment, which is the harder case for pinning an image.
+    const main = new Stack(root, STACK);
+    story.addClusterTo(main, {
+      nodeGroups: [{ name: 'a', instanceType: new InstanceType(instanceType) }],
+      snapshots: {
+        every: Duration.seconds(10),
+        encryption: [SnapshotEncryption.kms(new Key(main, 'Key')), SnapshotEncryption.age({ recipients: [recipient] })],
+      },
+    });
+    const consumer = new Stack(root, 'ControlPlane');
+    new Topic(consumer, 'Topic');
+    for (const name of EXPORTS) new CfnOutput(consumer, name, { value: Fn.importValue(`Main-Etcd-${name}`) });
+    consumer.addStackDependency(main);
+    Tags.of(root).add('team', team);
+  };
+}
+
+function get(host: string, port: number, path: string, tls: object): Promise<string> {
+  return new Promise((resolve) => {
+    request({ host, port, path, agent: false, ...tls }, (response) => resolve(`HTTP ${response.resume().statusCode}`))
+      .on('error', (error) => resolve(error.message))
+      .end();
+  });
+}
+
+story.chapter('cdk deploy forms a cluster of three, and a second stack imports its exports', async () => {
+  const { ageKeygen } = await ensureTools();
+  await run(ageKeygen, ['-o', file('identity.txt')]);
+  recipient = (await run(ageKeygen, ['-y', file('identity.txt')])).stdout;
+
+  succeeded(await deploy(story.sandbox, app()));
+
+  const etcd = await story.etcd();
+  expect(await etcd.members()).toMatchObject(['a-0', 'a-1', 'a-2'].map((name) => ({ name, isLearner: false })));
+  await etcd.etcdctl(['put', 'greeting', 'hello']);
+  expect(await etcd.etcdctl(['get', 'greeting', '--print-value-only'])).toBe('hello');
+  const exports = story.sandbox.exports();
+  expect(story.sandbox.stack('ControlPlane')!.outputs).toEqual(
+    Object.fromEntries(EXPORTS.map((name) => [name, exports[`Main-Etcd-${name}`]])),
+  );
+});
+
+story.chapter('status shows the members, the leader and the last snapshot', async () => {
+  const status = await story.untilStatus('a snapshot', (now) => now.lastSnapshot && now.health === 'healthy');
+
+  const { version } = story.build;
+  expect(status).toMatchObject({ stack: STACK, cluster: 'Etcd', version, waitingFor: [] });
+  expect(status.members.map((member) => [member.name, member.version])).toEqual(
+    ['a-0', 'a-1', 'a-2'].map((name) => [name, version]),
+  );
+  const leader = status.members.find((member) => member.name === status.leader)!;
+  const answer = await (await story.etcd()).etcdctl(['endpoint', 'status', '-w', 'fields'], [leader.address]);
+  expect(/"Leader" : (\d+)/.exec(answer)![1]).toBe(/"MemberID" : (\d+)/.exec(answer)![1]);
+
+  const missing = await cdkEtcd(story.sandbox.env, 'status', 'Mian');
+  expect(missing).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/^cdk-etcd: There is no stack named 'Mian'.*\n$/),
+  });
+});
+
+story.chapter('the client port wants a certificate, and the peer port will not take a client one', async () => {
+  const etcd = await story.etcd();
+  const [address] = etcd.addresses();
+
+  expect(await get(address!, 2379, '/version', { ...etcd.pems, servername: etcd.dnsName })).toBe('HTTP 200');
+  expect(await get(address!, 2379, '/version', { ca: etcd.pems.ca })).toMatch(/certificate required|bad certificate/);
+  // The client does not check the server here, so the refusal can only be the server's.
+  expect(await get(address!, 2380, '/members', { ...etcd.pems, rejectUnauthorized: false })).toMatch(
+    /unknown ca|bad certificate/,
+  );
+});
+
+story.chapter('a deploy with no edit changes nothing, even after a newer image is out', async () => {
+  const events = story.sandbox.stack(STACK)!.events.length;
+  story.sandbox.publishImage(LATEST_IMAGE, 'ami-0123456789abcdef0');
+
+  expect(succeeded(await deploy(story.sandbox, app(), STACK))).toContain('no changes');
+
+  expect(story.sandbox.stack(STACK)!.events).toHaveLength(events);
+});
+
+story.chapter('a new tag replaces no machine', async () => {
+  succeeded(await deploy(story.sandbox, app({ team: 'storage' }), STACK));
+
+  expect(story.stackStatus()).toBe('UPDATE_COMPLETE');
+  expect(story.sandbox.instances().map(({ state }) => state)).toEqual(['running', 'running', 'running']);
+});
+
+story.chapter('a new instance type rolls one member at a time, and loses no write', async () => {
+  const [exports, members] = [story.sandbox.exports(), await (await story.etcd()).members()];
+  const { imageId } = story.machines()[0]!;
+  const writer = await story.startWriting();
+
+  succeeded(await deploy(story.sandbox, app({ instanceType: 'm7i.large', team: 'storage' }), STACK));
+
+  expect(await writer.lostKeys()).toEqual([]);
+  expect(writer.acknowledged.length).toBeGreaterThan(100);
+  expect(story.machines()).toMatchObject(Array(3).fill({ instanceType: 'm7i.large', imageId }));
+  expect(story.sandbox.exports()).toEqual(exports);
+  expect(await (await story.etcd()).members()).toEqual(members);
+
+  // Each machine was in etcd again before the next one was touched.
+  const times = async (member: string) => {
+    const lines = (await story.machineOf(member).machine.log()).trim().split('\n');
+    const entries = lines.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line));
+    return ['agent started', 'serving'].map((message) => entries.find((entry) => entry.message === message).time);
+  };
+  const order = [...(await times('a-0')), ...(await times('a-1')), ...(await times('a-2'))];
+  expect(order).toEqual([...order].sort());
+});
+
+story.chapter('cdk destroy finishes, and leaves snapshots that KMS opens, and that stock tools open', async () => {
+  const { sandbox } = story;
+  const written = JSON.parse(await (await story.etcd()).etcdctl(['put', 'farewell', 'last-words', '-w', 'json']));
+  await story.untilStatus('a snapshot', (now) => now.lastSnapshot!.revision >= written.header.revision);
+  const location = sandbox.stack(STACK)!.outputs.EtcdSnapshotLocation!;
+
+  succeeded(await destroy(sandbox, app({ instanceType: 'm7i.large', team: 'storage' })));
+
+  expect(story.stackStatus()).toBe('DELETE_COMPLETE');
+  expect(story.machines()).toEqual([]);
+  expect(sandbox.volumes()).toMatchObject(Array(3).fill({ deleted: true, snapshotted: true }));
+
+  const fetched = await cdkEtcd(sandbox.env, 'snapshot', 'fetch', location, '--out', file('by-kms.db'), '--json');
+  expect(fetched).toMatchObject({ code: 0, stderr: '' });
+  const { host, pathname } = new URL(JSON.parse(fetched.stdout).location);
+  const object = await new S3Client(sandbox.clientConfig).send(
+    new GetObjectCommand({ Bucket: host, Key: pathname.slice(1) }),
+  );
+  writeFileSync(file('sealed'), await object.Body!.transformToByteArray());
+  const { age, zstd } = await ensureTools();
+  await run(age, ['-d', '-i', file('identity.txt'), '-o', file('by-age.db.zst'), file('sealed')]);
+  await run(zstd, ['-d', file('by-age.db.zst')]);
+  expect(readFileSync(file('by-age.db')).equals(readFileSync(file('by-kms.db')))).toBe(true);
+
+  const etcdutl = join(
+    story.build.directory,
+    existsSync(join(story.build.directory, 'etcdutl')) ? 'etcdutl' : 'etcdctl',
+  );
+  const restored = await run(etcdutl, ['snapshot', 'restore', file('by-age.db'), '--data-dir', file('restored')]);
+  expect(restored.code).toBe(0);
+  expect(readFileSync(file('restored/member/snap/db')).includes('last-words')).toBe(true);
+  expect(readFileSync(file('sealed')).includes('last-words')).toBe(false);
+});
