@@ -25,20 +25,25 @@ export interface AgentInstallation {
   readonly worker: string;
 }
 
-/** Shell commands that install Node and the agent on Amazon Linux 2023. They exit the shell if they cannot. */
+/** Shell commands that install Node and the agent on Amazon Linux 2023. They keep trying until they have. */
 export function installAgentCommands(scope: Construct, { machine, waitAddress, worker }: AgentInstallation): string[] {
   const agent = agentAsset(scope);
-  allow(machine, ['s3:GetObject'], [agent.bucket.arnForObjects(agent.s3ObjectKey)]);
+  // Not just this key: while an upgrade rolls or rolls back, machines also launch with the agent from before it.
+  allow(machine, ['s3:GetObject'], [agent.bucket.arnForObjects('*.js')]);
   const { region } = Stack.of(scope);
   const copy = `aws s3 cp --region ${shellWord(region)} --only-show-errors`;
   const bundle = '/opt/cdk-etcd/agent.js';
   return [
     // The agent reports everything after this. Until it runs, only the shell can say what went wrong.
     'cdk_etcd_try() {',
-    '  local task=$1 pause; shift',
-    '  for pause in 2 5 10 0; do "$@" && return; sleep "$pause"; done',
-    `  printf '%s: cannot %s' ${shellWord(worker)} "$task" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)}`,
-    '  exit 1',
+    '  local task=$1 tries=0; shift',
+    // It never gives up: user data runs only once, and Auto Scaling would keep a machine without an agent for ever.
+    '  until "$@"; do',
+    '    if (( ++tries == 4 )); then',
+    `      printf '%s: cannot %s' ${shellWord(worker)} "$task" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)} || true`,
+    '    fi',
+    '    sleep $(( tries < 4 ? tries * 3 : 30 ))',
+    '  done',
     '}',
     "command -v node-24 > /dev/null || cdk_etcd_try 'install nodejs24 with dnf' dnf install -y nodejs24",
     'mkdir -p /opt/cdk-etcd /usr/local/bin',
