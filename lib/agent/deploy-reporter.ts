@@ -1,8 +1,8 @@
 import { situationOf } from '../model/decide/situation';
 import type { Observation } from '../model/observation';
 import { gateProgress, machinesProgress } from '../model/progress';
-import { rollSignal } from '../model/roll-signal';
-import type { Spec, SpecMember } from '../model/spec';
+import { rollSignal, type Roll } from '../model/roll-signal';
+import type { Spec } from '../model/spec';
 import type { MemberStatus } from '../model/status';
 import type { Deploy, OpenWait } from './deploy-watch';
 import type { Node } from './node';
@@ -28,7 +28,8 @@ export class DeployReporter {
       if (fault) await this.settle(deploy.wait, { succeeded: false, reason: `${status.name}: ${fault}` });
       else await this.beat(deploy.wait, spec, observation);
     }
-    await this.signalGroup(deploy, spec, wanted, status);
+    const curesOutage = spec.allowUnhealthyChanges === true && !observation?.members;
+    await this.signalGroup(spec, status, { wanted, stackStatus: deploy.stackStatus, curesOutage });
   }
 
   private async beat(open: OpenWait, spec: Spec, observation?: Observation): Promise<void> {
@@ -55,13 +56,13 @@ export class DeployReporter {
     this.node.log.ongoing('wait', outcome.succeeded ? 'info' : 'error', `the ${open.name} wait ${verdict}`);
   }
 
-  private async signalGroup(deploy: Deploy, spec: Spec, wanted: SpecMember, status: MemberStatus): Promise<void> {
-    if (this.signalledAttempt === spec.attempt || !status.instanceId || !deploy.stackStatus.startsWith('UPDATE'))
-      return;
+  private async signalGroup(spec: Spec, status: MemberStatus, roll: Omit<Roll, 'waitedSeconds'>): Promise<void> {
+    const { wanted, stackStatus } = roll;
+    if (this.signalledAttempt === spec.attempt || !status.instanceId || !stackStatus.startsWith('UPDATE')) return;
     if ((await this.node.stacks.resourceStatus(spec.stackId, wanted.group)) !== 'UPDATE_IN_PROGRESS') return;
     if (this.rolling?.attempt !== spec.attempt) this.rolling = { attempt: spec.attempt, sinceMs: performance.now() };
 
-    const signal = rollSignal(status, wanted, deploy.stackStatus, (performance.now() - this.rolling.sinceMs) / 1000);
+    const signal = rollSignal(status, { ...roll, waitedSeconds: (performance.now() - this.rolling.sinceMs) / 1000 });
     if (!signal) return;
     await this.node.stacks.signal(spec.stackId, wanted.group, status.instanceId, signal === 'success');
     this.signalledAttempt = spec.attempt;

@@ -80,6 +80,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
 
     const architectures = new Set(this.nodeGroups.map((group) => group._architecture));
     const proposal: Proposal = {
+      dnsName: settings.dnsName,
       version: props.version.version,
       releases: [...architectures].sort().map((architecture) => props.version._release(architecture)),
       settings: { quotaBytes: settings.quota.toBytes() },
@@ -89,7 +90,6 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     const request: Request = {
       ...proposal,
       clusterName: settings.clusterName,
-      dnsName: settings.dnsName,
       members: members.map((member) => member.spec),
       authorities: certificates.authorities,
       snapshots: snapshots.config,
@@ -103,11 +103,11 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     const allowUnhealthyChanges = props.allowUnhealthyChanges ?? false;
     const check = addStep('Check', RESOURCE_TYPES.check, { proposal, allowUnhealthyChanges });
     // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
-    const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, gate: gate._attemptLogicalId });
+    const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, allowUnhealthyChanges, gate: gate._attemptLogicalId });
 
-    // The order of a deploy. Undoing a change to a launch template can replace machines, so the check precedes it.
+    // The order of a deploy. The check comes first, since a change to a volume or a launch template cannot be undone.
     check.node.addDependency(state);
-    for (const { launchTemplate } of members) launchTemplate.node.addDependency(check);
+    for (const member of members) member.node.addDependency(check);
     spec.node.addDependency(certificates, role, network.memberRules);
     machinesWait.startAfter(spec);
     members.forEach(({ group }, index) => {

@@ -46,7 +46,6 @@ export class Member extends Construct {
   public readonly spec: SpecMember;
   public readonly group: autoscaling.CfnAutoScalingGroup;
   public readonly membership: CustomResource;
-  public readonly launchTemplate: ec2.CfnLaunchTemplate;
   public readonly proposal: Proposal['members'][number];
 
   constructor(scope: Construct, id: string, props: MemberProps) {
@@ -85,10 +84,9 @@ export class Member extends Construct {
       userData: Fn.base64(userData),
     };
     const template = new ec2.CfnLaunchTemplate(this, 'LaunchTemplate', { launchTemplateData });
-    this.launchTemplate = template;
     // The image is there by value too, since it may be a parameter of the stack.
     const machine = `${props.imageId} ${fingerprint(this, () => launchTemplateData)}`;
-    this.proposal = { name, address, volumeId: volume.ref, machine };
+    this.proposal = { name, subnetId: subnet.subnetId, volumeGiB: props.volumeGiB, machine };
 
     // It has no CreationPolicy: the groups are chained, and the first cannot have quorum before the second exists.
     this.group = new autoscaling.CfnAutoScalingGroup(this, 'Group', {

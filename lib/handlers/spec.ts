@@ -6,13 +6,19 @@ import { Request, SPEC_FORMAT } from '../model/spec';
 import { bucketOf, isPartOfRollback } from './clients';
 import { retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
-const Properties = z.object({ request: Request });
+const Properties = z.object({ request: Request, allowUnhealthyChanges: z.stringbool() });
 
 /** Tells the agents what the template asks for. */
 export async function handleSpec(event: ResourceEvent): Promise<ResourceResult> {
   const state = new StateStore(bucketOf(event.ResourceProperties));
-  const { request } = Properties.parse(event.ResourceProperties);
-  const spec = { ...request, format: SPEC_FORMAT, stackId: event.StackId, attempt: event.RequestId };
+  const { request, allowUnhealthyChanges } = Properties.parse(event.ResourceProperties);
+  const spec = {
+    ...request,
+    allowUnhealthyChanges,
+    format: SPEC_FORMAT,
+    stackId: event.StackId,
+    attempt: event.RequestId,
+  };
   try {
     if (event.RequestType === 'Create') await retry(() => state.createRecord(firstRecord(request)));
     await (event.RequestType === 'Delete' ? logLastReports(state, request) : retry(() => state.writeSpec(spec)));

@@ -3,13 +3,13 @@ import * as z from 'zod';
 import type { ClusterRecord } from './record';
 import { Request } from './spec';
 
-/** What a deploy is about to ask for, as far as that is known before any launch template is touched. */
-export const Proposal = Request.pick({ version: true, releases: true, settings: true }).extend({
+/** What a deploy is about to ask for, as far as that is known before any of a member's resources is touched. */
+export const Proposal = Request.pick({ dnsName: true, version: true, releases: true, settings: true }).extend({
   members: z.array(
     z.object({
       name: z.string(),
-      address: z.string(),
-      volumeId: z.string(),
+      subnetId: z.string(),
+      volumeGiB: z.coerce.number(),
       /** Changes when the member's machine would be replaced. */
       machine: z.string(),
     }),
@@ -26,10 +26,16 @@ export function whyForbidden(before: Proposal, after: Proposal, record: ClusterR
   if (!isDeepStrictEqual(after.settings, running.settings)) {
     return `cdk-etcd cannot change the quota of a running cluster. Set quota back to ${running.settings.quotaBytes} bytes.`;
   }
+  if (after.dnsName !== before.dnsName) {
+    return `A new dnsName would cut off every client that uses the old one. Set it back to ${before.dnsName}.`;
+  }
   for (const member of after.members) {
-    const old = before.members.find(({ name }) => name === member.name);
-    if (old && (old.address !== member.address || old.volumeId !== member.volumeId)) {
-      return `Member ${member.name} would lose its address or its volume, because its subnet changed. Put vpcSubnets back, or add a node group with a new name.`;
+    const old = before.members.find(({ name }) => name === member.name) ?? member;
+    if (member.subnetId !== old.subnetId) {
+      return `Member ${member.name} cannot move from ${old.subnetId} to ${member.subnetId}. Put vpcSubnets back, or give the node group a new name to replace its members.`;
+    }
+    if (member.volumeGiB < old.volumeGiB) {
+      return `The volume of ${member.name} cannot shrink. Set volumeSize back to ${old.volumeGiB} GiB, or give the node group a new name to replace its members.`;
     }
   }
   if (!record && disturbsMembers(before, after)) {

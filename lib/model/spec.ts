@@ -54,6 +54,7 @@ export const Spec = Request.extend({
   stackId: z.string(),
   /** The id of the CloudFormation request that wrote it. */
   attempt: z.string(),
+  allowUnhealthyChanges: z.boolean().optional(),
 });
 export type Spec = z.infer<typeof Spec>;
 export const SPEC_FORMAT = 1;

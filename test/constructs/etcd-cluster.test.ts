@@ -62,6 +62,12 @@ describe('by default', () => {
     });
   });
 
+  test("none of a member's resources is touched before the change is checked", () => {
+    for (const type of ['AWS::EC2::Volume', 'AWS::EC2::NetworkInterface', 'AWS::EC2::LaunchTemplate']) {
+      expect(resources(type)).toMatchObject(Array(3).fill({ DependsOn: ids('Custom::EtcdChangeCheck') }));
+    }
+  });
+
   test('the snapshots, their key and the CAs outlive the stack', () => {
     const policies = (type: string) => resources(type).map((resource) => resource.DeletionPolicy);
     expect(policies('AWS::S3::Bucket')).toEqual(['Delete', 'Retain']);

@@ -140,6 +140,13 @@ describe('joining', () => {
     expect(next({ ...crashing, members: others })).toEqual({ kind: 'blocked', reason: 'etcd exits: no' });
   });
 
+  test('a voter that keeps crashing is left alone until its data is cleared away, and then joins again', () => {
+    const service = { state: 'crashing', reason: 'etcd exits: corrupt', forSeconds: 999 } as const;
+    const crashing = { service, local: undefined, members: [member(0, { healthy: false }), ...others] };
+    expect(next(crashing)).toMatchObject({ kind: 'blocked' });
+    expect(next({ ...crashing, disk: { hasData: false } })).toMatchObject({ kind: 'stopEtcd' });
+  });
+
   test('a member that someone removed stops, and sets its data aside', () => {
     expect(next({ members: others })).toMatchObject({ kind: 'stopEtcd' });
     expect(next({ ...stopped, members: others })).toMatchObject({ kind: 'setDataAside' });
@@ -191,6 +198,14 @@ describe('leaving', () => {
   test('does not happen if the rest would lose quorum', () => {
     const members = [member(0), member(1, { healthy: false }), member(2)];
     expect(next({ ...shrunk, members })).toEqual(waits(/enough healthy voters to remove a-2/));
+  });
+
+  test('a dead one goes first, and as soon as the gate is open', () => {
+    const members = [member(0), member(1), member(2, { healthy: false })];
+    const both = { ...shrunk, members, record: claimed(0) };
+    expect(next({ ...both, departures: ['vol-1', 'vol-2'] })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    expect(next({ ...both, departures: [], gateOpen: true })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    expect(next({ ...both, departures: [], record: present(record()) })).toEqual({ kind: 'idle' });
   });
 
   test('frees a claim that the leaver held', () => {

@@ -1,21 +1,25 @@
 import { disturbsMembers, whyForbidden } from '../../lib/model/change-check';
 import { situationOf } from '../../lib/model/decide/situation';
 import { gateProgress, machinesProgress } from '../../lib/model/progress';
-import { ROLLBACK_PATIENCE_SECONDS, rollSignal } from '../../lib/model/roll-signal';
+import { PATIENCE_SECONDS, rollSignal } from '../../lib/model/roll-signal';
 import { unhealthyMembers } from '../../lib/model/status';
 import { member, observation, record, reports, spec, status } from './examples';
 
 describe('an update', () => {
   const proposal = (indexes?: number[], change = {}) => {
     const { members, ...rest } = spec(indexes);
-    return { ...rest, members: members.map((each) => ({ ...each, machine: 'old', ...change })) };
+    return {
+      ...rest,
+      members: members.map((each) => ({ ...each, subnetId: 'subnet-1', volumeGiB: 20, machine: 'old', ...change })),
+    };
   };
 
   test.each([
     [{ ...proposal(), version: '3.6.14' }, /runs etcd 3.5.30.*back to 3.5.30/],
     [{ ...proposal(), settings: { quotaBytes: 1 } }, /quota back to 2147483648/],
-    [proposal(undefined, { address: '10.9.9.9' }), /a-0 would lose its address or its volume/],
-    [proposal(undefined, { volumeId: 'vol-new' }), /a-0 would lose its address or its volume/],
+    [proposal(undefined, { subnetId: 'subnet-2' }), /a-0 cannot move from subnet-1 to subnet-2/],
+    [proposal(undefined, { volumeGiB: 19 }), /a-0 cannot shrink.*back to 20 GiB/],
+    [{ ...proposal(), dnsName: 'other.internal' }, /back to etcd.example.internal/],
   ])('is forbidden, with the edit to make (%#)', (after, reason) => {
     expect(whyForbidden(proposal(), after, record())).toMatch(reason);
   });
@@ -96,8 +100,23 @@ describe("a machine's signal to its group", () => {
     ['nothing until it has caught up', { launchVersion: '2', phase: 'recovering' }, forward, 999, undefined],
     ['failure when it cannot go on', broken, forward, 0, 'failure'],
     ['never failure in a rollback', broken, back, 0, undefined],
-    ['success in a rollback after a bounded wait', broken, back, ROLLBACK_PATIENCE_SECONDS, 'success'],
+    ['success in a rollback after a bounded wait', broken, back, PATIENCE_SECONDS.rollback, 'success'],
   ])('is %s', (_, change, stackStatus, waited, expected) => {
-    expect(rollSignal(status(0, change), wanted, stackStatus, waited)).toBe(expected);
+    expect(rollSignal(status(0, change), { wanted, stackStatus, waitedSeconds: waited, curesOutage: false })).toBe(
+      expected,
+    );
+  });
+
+  test('is success without quorum, after a bounded wait, in a deploy that is to cure the outage', () => {
+    const signal = (phase: string, waitedSeconds: number) =>
+      rollSignal(status(0, { launchVersion: '2', phase }), {
+        wanted,
+        stackStatus: forward,
+        waitedSeconds,
+        curesOutage: true,
+      });
+    expect(signal('recovering', 0)).toBeUndefined();
+    expect(signal('recovering', PATIENCE_SECONDS.cure)).toBe('success');
+    expect(signal('preparing', PATIENCE_SECONDS.cure)).toBeUndefined();
   });
 });

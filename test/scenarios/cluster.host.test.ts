@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { until, type Call } from '../sandbox';
 import { hostTier, type HostMachine } from '../sandbox/tiers/host';
 import { failureReasons } from '../support/deploy';
@@ -96,4 +98,18 @@ story.chapter('after a power cut, a new machine takes over the same file system 
   expect(await writer.lostKeys()).toEqual([]);
   expect(before).toMatch(/^[0-9a-f-]{36}$/);
   expect(await fileSystemId('a-2')).toBe(before);
+});
+
+story.chapter("the manual's steps for a corrupt member bring it back under a new id", async () => {
+  const etcd = await story.etcd();
+  const [before] = await etcd.members();
+  const manual = readFileSync(join(__dirname, '../../docs/cluster.md'), 'utf8');
+
+  expect(await inside('a-0', /data is corrupt.*?```sh\n(.*?)```/s.exec(manual)![1]!)).toBe('');
+
+  const { interfaceAddresses } = story.machineOf('a-0');
+  await until('a quorum read through it', () => etcd.etcdctl(['get', 'greeting'], interfaceAddresses));
+  const [after] = await etcd.members();
+  expect(after).toMatchObject({ name: 'a-0', isLearner: false });
+  expect(after!.id).not.toBe(before!.id);
 });

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { InstanceType } from 'aws-cdk-lib/aws-ec2';
-import { until } from '../sandbox';
+import { until, type Call } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import { failureReasons } from '../support/deploy';
 import { STACK, Story } from '../support/story';
@@ -102,13 +102,23 @@ story.chapter('a roll is refused while a member is down, before any machine is t
   await story.untilStatus('health', (status) => status.health === 'healthy');
 });
 
-story.chapter('three members shrink to one: each leaves etcd before its machine goes', async () => {
-  const writer = await story.startWriting();
+story.chapter(
+  'with a member dead for good, a new group takes over, and each old member leaves etcd before it goes',
+  async () => {
+    const { instanceId, volumeIds } = story.machineOf('a-0');
+    const isAttachingIt = ({ action, input }: Call) =>
+      action === 'AttachVolume' && JSON.stringify(input).includes(volumeIds[0]!);
+    story.sandbox.failRequests(isAttachingIt, { status: 400, code: 'IncorrectState' });
+    await story.sandbox.kill(instanceId);
+    const writer = await story.startWriting();
 
-  await story.deploy(members(1));
+    await story.deploy({ nodeGroups: [{ name: 'b', members: 1 }], allowUnhealthyChanges: true });
 
-  // Had two of three machines gone first, there would be no quorum left to remove them, or to answer this.
-  expect(await writer.lostKeys()).toEqual([]);
-  expect(await names()).toEqual(['a-0']);
-  expect(story.machines()).toHaveLength(1);
-});
+    // Had the old machines gone first, there would be no quorum left to remove them, or to answer this.
+    expect(await writer.lostKeys()).toEqual([]);
+    expect(writer.acknowledged.length).toBeGreaterThan(100);
+    expect(await names()).toEqual(['b-0']);
+    expect(await (await story.etcd()).etcdctl(['get', 'greeting', '--print-value-only'])).toBe('hello');
+    expect(story.machines()).toHaveLength(1);
+  },
+);

@@ -67,7 +67,8 @@ export function handleCrashing(situation: Situation, reason: string, forSeconds:
   const { listed, members, frozen } = situation;
   if (frozen) return blocked(reason);
   if (listed?.isLearner) return { kind: 'removeMember', memberId: listed.id, reason };
-  if (members && !listed && forSeconds >= RETRY_JOIN_AFTER_SECONDS) {
+  const lostItsData = listed && !situation.disk.hasData;
+  if (lostItsData || (members && !listed && forSeconds >= RETRY_JOIN_AFTER_SECONDS)) {
     return { kind: 'stopEtcd', reason: 'to try joining again' };
   }
   return withoutClaim(situation, blocked(reason));

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { EtcdMember } from '../observation';
 import type { Step } from '../step';
-import { canRemove, canRestart, underClaim, withoutClaim } from './claim';
+import { canRestart, underClaim, withoutClaim } from './claim';
+import { makeWayForSuccessors, seeOffDeparted } from './leave';
 import { amendRecord, configOf, wait, type Situation } from './situation';
 
 /** For a member whose etcd runs on its own data. */
@@ -15,6 +16,7 @@ export function serve(situation: Situation): Step {
     ? undefined
     : (recordProgress(situation, local.clusterId) ??
       seeOffDeparted(situation, members) ??
+      makeWayForSuccessors(situation, members) ??
       restartIfOutdated(situation, members, listed));
   if (change) return change;
   if (situation.disk.certificates === 'due') return { kind: 'issueCertificates', spec: situation.spec };
@@ -39,36 +41,6 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
   return generation.phase === 'forming' && complete
     ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
     : undefined;
-}
-
-/** Takes a member out of etcd, and then out of the record, which lets CloudFormation delete it. */
-function seeOffDeparted(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
-  const { record, spec, listed } = situation;
-  const departed = record.members.filter(({ volumeId }) => situation.departures.includes(volumeId));
-  // One that holds the claim goes first, since nobody can take the claim until it has gone.
-  const leaver = departed.find(({ volumeId }) => volumeId === record.claim?.volumeId) ?? departed[0];
-  if (!leaver) return undefined;
-
-  if (!situation.wanted) {
-    const heir = members.find(({ address, healthy }) => healthy && spec.members.some((m) => m.address === address));
-    return listed?.isLeader && heir ? { kind: 'moveLeader', toMemberId: heir.id } : undefined;
-  }
-
-  const leaverHoldsClaim = record.claim?.volumeId === leaver.volumeId;
-  const inEtcd = members.find((member) => member.address === leaver.address);
-  if (!inEtcd) {
-    const change = {
-      members: record.members.filter((member) => member !== leaver),
-      claim: leaverHoldsClaim ? undefined : record.claim,
-    };
-    return amendRecord(situation, change, `that ${leaver.name} has left`);
-  }
-  const removal: Step = { kind: 'removeMember', memberId: inEtcd.id, reason: `${leaver.name} is being deleted` };
-  if (inEtcd.isLearner) return removal;
-  if (!canRemove(members, inEtcd.id)) {
-    return withoutClaim(situation, wait(`enough healthy voters to remove ${leaver.name}`));
-  }
-  return leaverHoldsClaim ? removal : underClaim(situation, `remove ${leaver.name}`, removal);
 }
 
 function restartIfOutdated(situation: Situation, members: readonly EtcdMember[], self: EtcdMember): Step | undefined {

@@ -1,0 +1,66 @@
+import type { EtcdMember } from '../observation';
+import type { EnrolledMember } from '../record';
+import type { Step } from '../step';
+import { canRemove, underClaim, withoutClaim } from './claim';
+import { amendRecord, wait, type Situation } from './situation';
+
+/**
+ * Removes a member that is both down and dropped from the spec, without waiting for CloudFormation's cleanup: etcd
+ * lets nobody join while a voter is down, so its successors could never pass the gate. It stays in the record, and
+ * joins again if the stack rolls back and it recovers.
+ */
+export function makeWayForSuccessors(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
+  const { record, spec } = situation;
+  if (!situation.gateOpen) return undefined;
+  const dropped = record.members.filter(({ volumeId }) => !spec.members.some((each) => each.volumeId === volumeId));
+  for (const leaver of dropped) {
+    const inEtcd = members.find((member) => member.address === leaver.address);
+    if (inEtcd && !inEtcd.healthy) return remove(situation, members, leaver, inEtcd);
+    if (!inEtcd && record.claim?.volumeId === leaver.volumeId) {
+      return amendRecord(situation, { claim: undefined }, `that ${leaver.name} no longer holds the claim`);
+    }
+  }
+  return undefined;
+}
+
+/** Takes a member out of etcd, and then out of the record, which lets CloudFormation delete it. */
+export function seeOffDeparted(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
+  const { record, spec, listed } = situation;
+  const entryOf = ({ address }: EnrolledMember): EtcdMember | undefined =>
+    members.find((member) => member.address === address);
+  const departed = record.members.filter(({ volumeId }) => situation.departures.includes(volumeId));
+  // Nobody can take the claim until its holder has gone, and a healthy one may be needed to remove a dead one.
+  const leaver =
+    departed.find(({ volumeId }) => volumeId === record.claim?.volumeId) ??
+    departed.find((each) => !entryOf(each)?.healthy) ??
+    departed[0];
+  if (!leaver) return undefined;
+
+  if (!situation.wanted) {
+    const heir = members.find(({ address, healthy }) => healthy && spec.members.some((m) => m.address === address));
+    return listed?.isLeader && heir ? { kind: 'moveLeader', toMemberId: heir.id } : undefined;
+  }
+
+  const inEtcd = entryOf(leaver);
+  if (inEtcd) return remove(situation, members, leaver, inEtcd);
+  const change = {
+    members: record.members.filter((member) => member !== leaver),
+    claim: record.claim?.volumeId === leaver.volumeId ? undefined : record.claim,
+  };
+  return amendRecord(situation, change, `that ${leaver.name} has left`);
+}
+
+function remove(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  leaver: EnrolledMember,
+  inEtcd: EtcdMember,
+): Step {
+  const removal: Step = { kind: 'removeMember', memberId: inEtcd.id, reason: `${leaver.name} is being deleted` };
+  if (inEtcd.isLearner) return removal;
+  if (!canRemove(members, inEtcd.id)) {
+    return withoutClaim(situation, wait(`enough healthy voters to remove ${leaver.name}`));
+  }
+  const holdsClaim = situation.record.claim?.volumeId === leaver.volumeId;
+  return holdsClaim ? removal : underClaim(situation, `remove ${leaver.name}`, removal);
+}
