@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { Sandbox, until } from '../sandbox';
+import { Sandbox, until, ZONES_CONTEXT } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
 import { startMirror, type Mirror } from '../sandbox/tools/mirror';
 import { EtcdAccess, untilStatus } from '../support/etcd-access';
@@ -42,7 +42,10 @@ async function deployExample(sandbox: Sandbox, context: Record<string, string>) 
       show(resource ? `${status!.trim()}  ${type!.trim()}  ${resource.trim().split(' ')[0]}` : line.trim());
     }
   };
-  const { code, output } = await sandbox.cdk(['deploy', '--require-approval', 'never', ...args], { onOutput });
+  // With the zones in the CLI's own settings, it synthesizes once and leaves no cdk.context.json behind.
+  writeFileSync(join(sandbox.directory, '.cdk.json'), JSON.stringify({ context: ZONES_CONTEXT }));
+  const env = { HOME: sandbox.directory };
+  const { code, output } = await sandbox.cdk(['deploy', '--require-approval', 'never', ...args], { env, onOutput });
   if (code !== 0) throw new Error(`cdk deploy failed:\n${output}`);
 }
 
@@ -100,7 +103,7 @@ function explainHowToUse(sandbox: Sandbox, etcd: EtcdAccess, context: Record<str
     'unset AWS_PROFILE AWS_SESSION_TOKEN',
     ...Object.entries({ ...sandbox.env, ...etcd.env() }).map(([name, value]) => `export ${name}=${quote(value)}`),
     `etcdctl() { ${quote(etcd.program)} "$@"; }`,
-    `cdk() { ${quote(resolve('node_modules/.bin/cdk'))} "$@" --no-notices ${cdkContext.join(' ')}; }`,
+    `cdk() { HOME=${quote(sandbox.directory)} ${quote(resolve('node_modules/.bin/cdk'))} "$@" --no-notices ${cdkContext.join(' ')}; }`,
     `cdk-etcd() { node ${quote(join(BUNDLES, 'cdk-etcd.js'))} "$@"; }`,
   ];
   writeFileSync(script, `${lines.join('\n')}\n`);

@@ -3,6 +3,8 @@ import { randomBytes } from 'node:crypto';
 export const ACCOUNT = '123456789012';
 export const REGION = 'us-east-1';
 export const ZONES = ['a', 'b', 'c', 'd', 'e', 'f'].map((letter) => REGION + letter);
+/** What the CDK CLI would look up and cache for a stack with an explicit environment. */
+export const ZONES_CONTEXT = { [`availability-zones:account=${ACCOUNT}:region=${REGION}`]: ZONES };
 export const ASSET_BUCKET = `cdk-hnb659fds-assets-${ACCOUNT}-${REGION}`;
 
 export function arn(service: string, resource: string): string {

@@ -11,7 +11,7 @@ import type { Tier } from './tiers/tier';
 import { ensureTools } from './tools';
 import { viewInstance, viewStack, viewVolume, type InstanceView, type StackView, type VolumeView } from './views';
 
-export { ACCOUNT, REGION } from './account';
+export { ACCOUNT, REGION, ZONES_CONTEXT } from './account';
 export { processTier } from './tiers/process';
 export { until } from './until';
 export type { Call, CdkOptions, CdkResult, Fault, InstanceView, PolicyDocument, Readings, StackView, VolumeView };

@@ -1,13 +1,11 @@
 import { mkdtempSync } from 'node:fs';
 import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
-import { ACCOUNT, REGION, type CdkResult, type Sandbox } from '../sandbox';
-
-const ZONES = { [`availability-zones:account=${ACCOUNT}:region=${REGION}`]: ['a', 'b', 'c'].map((z) => REGION + z) };
+import { ZONES_CONTEXT, type CdkResult, type Sandbox } from '../sandbox';
 
 /** Synthesizes in this process, where the CDK is loaded already, and returns the cloud assembly's directory. */
 export function synthesize(sandbox: Sandbox, build: (app: App) => void): string {
-  const app = new App({ outdir: mkdtempSync(join(sandbox.directory, 'assembly-')), context: ZONES });
+  const app = new App({ outdir: mkdtempSync(join(sandbox.directory, 'assembly-')), context: ZONES_CONTEXT });
   build(app);
   return app.synth().directory;
 }
