@@ -1,5 +1,5 @@
-import { parse } from 'yaml';
-import { requireKnownKeys, Unmodelled, validationError } from '../errors';
+import { Document, parse, type Tags } from 'yaml';
+import { requireKnownKeys, validationError } from '../errors';
 import type { Parameters } from '../parameters';
 
 export interface ResourceDefinition {
@@ -38,10 +38,19 @@ const ATTRIBUTES =
 const PARAMETER_FIELDS = ['Type', 'Default', 'Description', 'AllowedValues', 'NoEcho'];
 const QUOTAS = { Resources: 500, Outputs: 200, Parameters: 200, Mappings: 200 } as const;
 
+/** YAML's `!Sub x` for `Fn::Sub: x`, and so on. Each can tag a scalar, a list or a map. */
+const SHORT_FORMS =
+  'Ref Condition And Base64 Cidr Equals FindInMap GetAtt GetAZs If ImportValue Join Not Or Select Split Sub'
+    .split(' ')
+    .flatMap((name) => {
+      const resolve = (argument: unknown) => ({ [/^(Ref|Condition)$/.test(name) ? name : `Fn::${name}`]: argument });
+      const ofCollection = (node: unknown) => new Document().createNode(resolve(node));
+      const tag = `!${name}`;
+      return [{ tag, resolve }, ...['seq', 'map'].map((collection) => ({ tag, collection, resolve: ofCollection }))];
+    }) as Tags;
+
 export function parseTemplate(body: string): Template {
-  if (/^\s*[^{\s]/.test(body) && /[:-] !(Ref|Sub|GetAtt|If|Join)\b/.test(body))
-    throw new Unmodelled("YAML's short forms");
-  const template: Template = /^\s*\{/.test(body) ? JSON.parse(body) : parse(body);
+  const template: Template = /^\s*\{/.test(body) ? JSON.parse(body) : parse(body, { customTags: SHORT_FORMS });
   requireKnownKeys('a template', template, SECTIONS.split(' '));
   if (Object.keys(template.Resources ?? {}).length === 0) {
     throw validationError('Template format error: At least one Resources member must be defined.');
