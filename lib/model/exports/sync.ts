@@ -1,0 +1,35 @@
+import { checkExports, declaredExports, type Judgement } from './check';
+import type { RecordedExport } from './file';
+import { planKeeping, type Keeping } from './keep';
+import { ProposedScope } from './scopes';
+import type { DeployedStack, Template } from './types';
+
+type Parameters = ReadonlyMap<string, string>;
+
+/**
+ * The exports that the template still declares, yet is certain to change or switch off. Synthesis cannot see that when
+ * a parameter or a mapping is the cause, so they are pinned.
+ */
+export function exportsToPin(stack: DeployedStack, template: Template, parameters: Parameters): string[] {
+  const declared = declaredExports(template, new ProposedScope(stack, template, parameters));
+  const isDoomed = ({ verdict, name }: Judgement): boolean =>
+    verdict === 'changed' || (verdict === 'removed' && declared.some((each) => each.name === name));
+  return checkExports(stack, template, parameters)
+    .exports.filter(isDoomed)
+    .map(({ name }) => name);
+}
+
+/** What to write into a plain template. It leaves alone what is known to be safe, and what it might export twice. */
+export function planPatch(
+  stack: DeployedStack,
+  template: Template,
+  parameters: Parameters,
+  recorded: readonly RecordedExport[],
+): Keeping[] {
+  const verdicts = new Map(checkExports(stack, template, parameters).exports.map((each) => [each.name, each.verdict]));
+  const atRisk = recorded.filter(({ name }) => verdicts.get(name) !== 'safe');
+  const declared = declaredExports(template, new ProposedScope(stack, template, parameters));
+  return planKeeping(atRisk, declared, Object.keys(template.Outputs ?? {})).filter(
+    ({ action, recorded: { name, pinned } }) => action === 'hold' || pinned || verdicts.get(name) === 'removed',
+  );
+}

@@ -1,0 +1,142 @@
+import { checkExports } from '../../../lib/model/exports/check';
+import { parseTemplate } from '../../../lib/model/exports/template';
+import type { DeployedStack } from '../../../lib/model/exports/types';
+
+const stackId = 'arn:aws:cloudformation:eu-west-1:123456789012:stack/Etcd/1';
+const BEFORE = `
+Parameters:
+  Port: { Type: Number, Default: 2379 }
+  Zones: { Type: CommaDelimitedList }
+  Secret: { Type: String, NoEcho: true }
+  Image: { Type: 'AWS::SSM::Parameter::Value<String>', Default: /image }
+Mappings:
+  Ports: { eu-west-1: { Client: 2379 } }
+Conditions:
+  Yes: !Equals [!Ref Port, '2379']
+  No: !Not [!Condition Yes]
+  Hidden: !Equals [!Ref Secret, x]
+  Settled: !Or [!Condition Hidden, !Condition Yes]
+  Loop: !Not [!Condition Loop]
+Resources:
+  Subnet: { Type: 'AWS::EC2::Subnet', Properties: { CidrBlock: 10.0.0.0/24, AvailabilityZone: !Select [0, !GetAZs ''] } }
+  Eni: { Type: 'AWS::EC2::NetworkInterface', Properties: { SubnetId: !Ref Subnet, Description: one } }
+  Machine: { Type: 'AWS::EC2::Instance', Properties: { ImageId: !Ref Image } }
+  Child: { Type: 'AWS::CloudFormation::Stack', Properties: { TemplateURL: 'https://b/${'a'.repeat(64)}.json' } }
+Outputs:
+`;
+const ADDRESS = '!GetAtt Eni.PrimaryPrivateIpAddress';
+const output = (value: string, rest = 'Export: { Name: Etcd-X }') => `  X: { Value: ${value}, ${rest} }`;
+
+interface Case {
+  was?: string;
+  edit?: [string, string];
+  parameters?: Record<string, string>;
+  stack?: Partial<DeployedStack>;
+}
+
+/** The export is deployed with the value 2379, whatever its definition. */
+function check(outputs: string, { was = '2379', edit = ['', ''], parameters = {}, stack }: Case = {}) {
+  const deployed: DeployedStack = {
+    stackId,
+    status: 'UPDATE_COMPLETE',
+    template: parseTemplate(BEFORE + output(was), 'before'),
+    parameters: new Map(Object.entries({ Port: '2379', Zones: '1, 2379', Secret: '****', Image: '/image' })),
+    physicalIds: new Map(['Subnet', 'Eni', 'Machine', 'Child'].map((id) => [id, `${id}-1`])),
+    imported: [{ name: 'Etcd-X', value: '2379', outputKey: 'X', importedBy: ['A'] }],
+    regionExports: new Map([['Other', { name: 'Other', value: '2379', stackId: stackId.replace('Etcd', 'Net') }]]),
+    ...stack,
+  };
+  const template = parseTemplate(BEFORE.replace(...edit) + outputs, 'after');
+  return checkExports(deployed, template, new Map(Object.entries(parameters)));
+}
+const judged = (outputs: string, options?: Case) => check(outputs, options).exports[0];
+
+test.each([
+  '2379',
+  '!Ref Port',
+  "!Sub '${Port}'",
+  "!Sub ['2${Rest}', { Rest: 379 }]",
+  "!Join ['3', [2, !Ref 'AWS::NoValue', 79]]",
+  '!Select [1, !Ref Zones]',
+  "!Select [1, !Split [':', 'host:2379']]",
+  "!FindInMap [Ports, !Ref 'AWS::Region', Client]",
+  '!FindInMap [Ports, constructor, name, { DefaultValue: 2379 }]',
+  '!If [No, !Ref Missing, 2379]',
+  '!If [Settled, 2379, 1]',
+  '!ImportValue Other',
+])('%s is the same value', (value) => {
+  expect(judged(output(value))).toMatchObject({ verdict: 'safe' });
+});
+
+test.each<[string, Case, string]>([
+  ['2380', {}, '2380'],
+  ['!Ref Port', { was: '!Ref Port', parameters: { Port: '1' } }, '1'],
+  ["!Sub '${AWS::Region}.${AWS::URLSuffix}/${!Port}'", {}, 'eu-west-1.amazonaws.com/${Port}'],
+  ['!Ref Subnet', {}, 'Subnet-1'],
+  ['!Base64 a', {}, 'YQ=='],
+  ['2380', { was: '2380', stack: { status: 'UPDATE_IN_PROGRESS' } }, '2380'],
+])('%s with %j is a change', (value, options, newValue) => {
+  expect(judged(output(value), options)).toMatchObject({ verdict: 'changed', newValue });
+});
+
+test.each<[string, Case]>([
+  ['{ Fn::GetAtt: [Eni, PrimaryPrivateIpAddress] }', { was: ADDRESS }],
+  ["!Sub 'https://${Eni.PrimaryPrivateIpAddress}:${Port}'", { was: `!Join ['', ['https://', ${ADDRESS}, ':2379']]` }],
+  [ADDRESS, { was: ADDRESS, edit: ['Description: one', 'Description: two'] }],
+  ['!Ref Secret', { was: '!Ref Secret' }],
+  ['!GetAtt Child.Outputs.X', { was: '!GetAtt Child.Outputs.X' }],
+])('%s with %j is safe without its value being seen', (value, options) => {
+  expect(judged(output(value), options)).toMatchObject({ verdict: 'safe' });
+});
+
+test.each<[string, Case, string]>([
+  [ADDRESS, { edit: ['10.0.0.0/24', '10.0.1.0/24'] }, 'Subnet.CidrBlock changes'],
+  [ADDRESS, { edit: ['Description: one', 'PrivateIpAddress: 10.0.0.9'] }, 'Eni.PrivateIpAddress changes'],
+  [ADDRESS, { edit: ['Description: one', 'Fn::Transform: {}'] }, 'Eni uses Fn::Transform'],
+  [ADDRESS, { edit: ['Eni: {', 'Eni: { Condition: No,'] }, 'Eni is switched off'],
+  [ADDRESS, { edit: ['NetworkInterface', 'Instance'] }, 'Eni changes type'],
+  [ADDRESS, { was: '!GetAtt Eni.Id' }, 'defined differently'],
+  [ADDRESS, { stack: { status: 'UPDATE_ROLLBACK_FAILED' } }, 'the stack is UPDATE_ROLLBACK_FAILED'],
+  ['!GetAtt Eni.Other', { edit: ['Description: one', 'Description: two'] }, 'Eni.Description changes'],
+  ['!Ref New', {}, 'New would be a new resource'],
+  ['!Ref Machine', {}, 'Image is read from SSM'],
+  ['!Ref Port', { edit: ['Default: 2379', 'Default: 1'] }, 'Port has a new default'],
+  ['!Ref Extra', { edit: ['  Zones:', '  Extra: {}\n  Zones:'] }, 'Extra has no value'],
+  ["'{{resolve:ssm:port}}'", {}, 'dynamic reference'],
+  ["!Join ['', ['{{resol', 've:ssm:port}}']]", {}, 'dynamic reference'],
+  ['!If [Hidden, 2379, 1]', {}, 'hidden value'],
+  ['!If [Loop, 2379, 1]', {}, 'depends on itself'],
+  ['!GetStackOutput { StackName: A, OutputName: B }', {}, 'it uses Fn::GetStackOutput'],
+  ['!Join oops', {}, 'needs a list'],
+  ['2379', { edit: ['Mappings:', 'Transform: Mine\nMappings:'] }, 'the macro "Mine"'],
+])('%s with %j is unknown', (value, options, reason) => {
+  const judgement = judged(output(value), { was: value, ...options });
+  expect(judgement).toMatchObject({ verdict: 'unknown', reason: expect.stringContaining(reason) });
+});
+
+test.each([
+  ['', 'removed'],
+  [output('2379', 'Description: no export'), 'removed'],
+  [output('2379', 'Export: { Name: Etcd-Y }'), 'removed'],
+  [output('2379', 'Condition: No, Export: { Name: Etcd-X }'), 'removed'],
+  [output('2379', 'Condition: Hidden, Export: { Name: Etcd-X }'), 'unknown'],
+  [output('2379', 'Export: { Name: !Ref Secret }'), 'unknown'],
+  ['  Fn::ForEach::Members: [I, [a], {}]', 'unknown'],
+  ["  Renamed: { Value: 2379, Export: { Name: !Sub '${AWS::StackName}-X' } }", 'safe'],
+  [`${output('1', 'Condition: No, Export: { Name: Etcd-X }')}\n  Y: { Value: 2379, Export: { Name: Etcd-X } }`, 'safe'],
+])('with the outputs %j it is %s', (outputs, verdict) => {
+  expect(judged(outputs)).toMatchObject({ verdict });
+});
+
+test.each<[[string, string], string]>([
+  [['', ''], 'safe'],
+  [['/aaaa', '/bbbb'], 'unknown'],
+  [['  Child:', '  Renamed:'], 'removed'],
+])("after the edit %j a nested stack's export is %s", (edit, verdict) => {
+  const imported = [{ name: 'N', value: '1', importedBy: ['A'], nested: { stackName: 'C', logicalId: 'Child' } }];
+  expect(judged('', { edit, stack: { imported } })).toMatchObject({ verdict });
+});
+
+test("another stack's name is taken", () => {
+  expect(check(output('1', 'Export: { Name: Other }')).taken).toEqual([{ name: 'Other', exportedBy: 'Net' }]);
+});
