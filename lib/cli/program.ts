@@ -1,10 +1,12 @@
 import { Command } from 'commander';
+import { exportsCommand } from './exports';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 
 export function cliProgram(): Command {
   return new Command('cdk-etcd')
     .description('Operate etcd clusters and stacks built with cdk-etcd.')
+    .addCommand(exportsCommand())
     .addCommand(statusCommand())
     .addCommand(snapshotCommand());
 }
