@@ -71,6 +71,23 @@ export interface SnapshotOptions {
   readonly encryption?: SnapshotEncryption[];
 }
 
+/** Which members are exported under kube-aws's names, and for which stack. */
+export interface KubeAwsExportOptions {
+  /**
+   * The group whose members are `Etcd0`, `Etcd1` and so on.
+   *
+   * @default - the only group; required if there are several
+   */
+  readonly nodeGroup?: string;
+
+  /**
+   * What the names start with: in kube-aws, the generated name of the etcd stack.
+   *
+   * @default - this stack's name
+   */
+  readonly stackName?: string;
+}
+
 /** Properties of an `EtcdCluster`. */
 export interface EtcdClusterProps {
   /** The VPC to run in. It needs DNS support and DNS host names, as the CDK's have. */
@@ -120,6 +137,21 @@ export interface EtcdClusterProps {
    * @default - `<stack name>-<this construct's path in the stack>`
    */
   readonly exportPrefix?: string;
+
+  /**
+   * Exports each member's address as `<exportPrefix>-Member-<member>-PrivateIP`. A member whose address is imported can
+   * be removed only after `cdk-etcd exports sync`.
+   *
+   * @default false
+   */
+  readonly exportMemberAddresses?: boolean;
+
+  /**
+   * Exports members' addresses as kube-aws did: `<stack>-Etcd0PrivateIP` and so on.
+   *
+   * @default - no such exports
+   */
+  readonly kubeAwsExports?: KubeAwsExportOptions;
 
   /**
    * How long a member may take to boot, or to catch up, before the deploy fails. From 2 to 55 minutes.

@@ -1,4 +1,4 @@
-import { Annotations, CfnOutput, CustomResource, Duration, Stack } from 'aws-cdk-lib';
+import { Annotations, CustomResource, Duration, Stack } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as route53 from 'aws-cdk-lib/aws-route53';
@@ -11,6 +11,7 @@ import type { Request } from '../model/spec';
 import { HandlerFunction } from './bundles';
 import { Certificates } from './certificates';
 import { ClusterNetwork } from './cluster-network';
+import { addClusterOutputs } from './cluster-outputs';
 import { permitHandler, permitMembers } from './cluster-permissions';
 import { clusterSettings, type ClusterSettings } from './cluster-settings';
 import { EtcdClusterGrants } from './etcd-cluster-grants';
@@ -127,7 +128,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     this.grantPrincipal = role;
     this.snapshotBucket = snapshots.bucket;
     this.snapshotLocation = snapshots.location;
-    this.addOutputs(settings, network.securityGroup);
+    addClusterOutputs(this, props, settings, network.securityGroup.securityGroupId);
   }
 
   private addWait(id: string, prefix: string, { state, role, settings, inputs }: WaitParts): HeartbeatWaitCondition {
@@ -153,20 +154,6 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     });
     record.node.addDependency(gate);
     return record;
-  }
-
-  /** Only values that never change are exported, since CloudFormation freezes an export while it is imported. */
-  private addOutputs({ clusterName, exportPrefix }: ClusterSettings, securityGroup: ec2.ISecurityGroup): void {
-    const key = (name: string): string => clusterName.replaceAll('-', '') + name;
-    const exported = {
-      Endpoint: this.endpoint,
-      SecurityGroupId: securityGroup.securityGroupId,
-      ClientSecretArn: this.clientSecret.secretArn,
-    };
-    for (const [name, value] of Object.entries(exported)) {
-      new CfnOutput(this, name, { key: key(name), value, exportName: `${exportPrefix}-${name}` });
-    }
-    new CfnOutput(this, 'SnapshotLocation', { key: key('SnapshotLocation'), value: this.snapshotLocation });
   }
 
   private warnIfOneZoneHoldsQuorum(members: Member[]): void {
