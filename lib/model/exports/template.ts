@@ -48,9 +48,22 @@ export function parseTemplate(text: string, source: string): Template {
 
 /** Also takes JSON, and knows where in the text each node is. */
 export function parseYaml(text: string): Document.Parsed {
-  const document = parseDocument(text, { merge: true, logLevel: 'error' });
+  // The library's own check for repeated keys is quadratic, and takes minutes on a large map.
+  const document = parseDocument(text, { merge: true, uniqueKeys: false, logLevel: 'error' });
   const [error] = document.errors;
   if (error) throw error;
+  visit(document, {
+    Map(_key, { items }) {
+      const seen = new Set<unknown>();
+      for (const { key } of items) {
+        if (!isScalar(key)) continue;
+        if (seen.has(key.value)) {
+          throw new Error(`${key.source} is repeated at line ${text.slice(0, key.range?.[0]).split('\n').length}`);
+        }
+        seen.add(key.value);
+      }
+    },
+  });
   return document;
 }
 

@@ -21,6 +21,14 @@ describe('reading', () => {
     });
   });
 
+  test('a map of 40,000 keys takes seconds, not minutes', () => {
+    const keys = Array.from({ length: 40_000 }, (_, index) => `  k${index}: 1\n`);
+    const { user } = process.cpuUsage();
+    const { Mappings } = parseTemplate(`Resources: {}\nMappings:\n${keys.join('')}`, 't');
+    expect(Object.keys(Mappings!)).toHaveLength(40_000);
+    expect((process.cpuUsage().user - user) / 1e6).toBeLessThan(15);
+  });
+
   test('an alias keeps its tag', () => {
     const { Outputs } = parseTemplate('Resources: {}\nOutputs:\n  A: { Value: &v !Ref X }\n  B: { Value: *v }', 't');
     expect(Outputs!.B).toEqual({ Value: { Ref: 'X' } });
@@ -30,7 +38,7 @@ describe('reading', () => {
     ['', 't is not a CloudFormation template: it has no Resources section.'],
     ['{"Resources": {', 't is not valid JSON'],
     ['Resources:\n\tA: 1', /t is not valid YAML: Tabs .* line 2, column 1$/],
-    ['Resources: {}\nResources: {}', 'Map keys must be unique'],
+    ['Resources: {}\nResources: {}', 'Resources is repeated at line 2'],
     ['Resources: &a\n  B: *a', 't is not valid YAML'],
     ['Resources: {}\n<<<<<<< HEAD\r\n', 't has a merge conflict at line 2'],
     ['Resources: {}\nOutputs:\n  A: { Export: name }', 'Outputs.A.Export'],
