@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
+import { beatCommand, failCommand, heartbeatCommand, succeedCommand } from './heartbeat-commands';
 
 export function agentProgram(): Command {
   const member = new Command('member')
@@ -12,5 +13,12 @@ export function agentProgram(): Command {
       const { runMember } = await import('./loop');
       await runMember(BootConfig.parse(JSON.parse(await readFile(config, 'utf8'))), new LinuxHost());
     });
-  return new Command('cdk-etcd-agent').description('The part of cdk-etcd that runs on a machine.').addCommand(member);
+  return new Command('cdk-etcd-agent')
+    .description('The part of cdk-etcd that runs on a machine.')
+    .enablePositionalOptions()
+    .addCommand(heartbeatCommand())
+    .addCommand(beatCommand())
+    .addCommand(succeedCommand())
+    .addCommand(failCommand())
+    .addCommand(member);
 }

@@ -1,17 +1,20 @@
-import { CfnWaitCondition, CustomResource, Duration, Names, Stack, Token, type CfnResource } from 'aws-cdk-lib';
+import { CfnWaitCondition, CustomResource, Duration, Lazy, Names, Stack, Token, type CfnResource } from 'aws-cdk-lib';
+import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
-import { Construct, type IDependable } from 'constructs';
+import { Construct, type IConstruct, type IDependable } from 'constructs';
 import type { WaitTerms } from '../model/heartbeat';
 import { RESOURCE_TYPES, WAIT_KEYS } from '../model/layout';
-import { formatWaitAddress } from '../model/wait-address';
+import { formatWaitAddress, formatWorkerAddress } from '../model/wait-address';
+import { installAgentCommands, shellWord } from './agent-script';
 import { allow } from './allow';
 import { HandlerFunction } from './bundles';
 import { renameWhenChanged } from './fingerprint';
 import { ScratchBucket } from './scratch-bucket';
 import { invalid, secondsWithin } from './validation';
+import { warnUnlessReplaced, workServiceCommands } from './work-service';
 
 /** Properties of a `HeartbeatWaitCondition`. */
 export interface HeartbeatWaitConditionProps {
@@ -58,18 +61,34 @@ export interface HeartbeatWaitConditionProps {
   readonly prefix?: string;
 }
 
+/** An Amazon Linux 2023 machine. In TypeScript, pass an `ec2.Instance` or an `AutoScalingGroup` itself. */
+export interface HeartbeatMachine {
+  /** The script that the machine runs when it first boots. */
+  readonly userData: ec2.UserData;
+
+  /** The role in the machine's instance profile. */
+  readonly role: iam.IRole;
+}
+
 const LONGEST_LINK_SECONDS = 12 * 3600;
 /** Leaves the watchdog an hour of tries before CloudFormation would time the link out. */
 const HAND_OVER_SECONDS = 11 * 3600;
 const LONGEST_CHAIN = Duration.hours(36);
+const HASH_LENGTH = 12;
 
 /**
  * Holds a stack until a worker reports success, and fails it early, with the reason, when the worker fails, goes
  * silent or stalls. Depend on this construct to run after the work.
  */
 export class HeartbeatWaitCondition extends Construct {
-  /** What a worker needs to find this wait: `s3://bucket/prefix/`. It stays the same when the inputs change. */
+  /** Where this wait is: `s3://bucket/prefix/`. It stays the same when the inputs change. */
   public readonly waitAddress: string;
+
+  /**
+   * What to give a worker, as `CDK_ETCD_WAIT` or `--wait`. It changes with the inputs, and a worker that holds it
+   * never answers for other inputs.
+   */
+  public readonly workerAddress: string;
 
   /** Done once workers can see the attempt, just before the wait begins. */
   public readonly attemptOpened: IDependable;
@@ -84,6 +103,9 @@ export class HeartbeatWaitCondition extends Construct {
   private readonly bucket: s3.IBucket;
   private readonly prefix: string;
   private readonly attempt: CustomResource;
+  private readonly ownBucket?: ScratchBucket;
+  private readonly equipped = new Set<ec2.UserData>();
+  private command?: string[];
 
   constructor(scope: Construct, id: string, props: HeartbeatWaitConditionProps = {}) {
     super(scope, id);
@@ -102,8 +124,8 @@ export class HeartbeatWaitCondition extends Construct {
       description: 'cdk-etcd: fails a wait whose heartbeats have stopped',
       timeout: Duration.minutes(2),
     }).function;
-    const ownBucket = props.bucket ? undefined : new ScratchBucket(this, 'Store', watchdog);
-    this.bucket = props.bucket ?? (ownBucket as ScratchBucket).bucket;
+    this.ownBucket = props.bucket ? undefined : new ScratchBucket(this, 'Store', watchdog);
+    this.bucket = props.bucket ?? (this.ownBucket as ScratchBucket).bucket;
     const address = { bucket: this.bucket.bucketName, prefix: this.prefix };
     this.waitAddress = formatWaitAddress(address);
     this.grantWork(watchdog);
@@ -122,11 +144,17 @@ export class HeartbeatWaitCondition extends Construct {
       };
       return link;
     });
+    // The attempt's logical id ends in the hash, so the two cannot disagree on whether a deploy waits.
+    const inputs = Lazy.uncachedString({
+      produce: () => (Stack.of(this).resolve(this._attemptLogicalId) as string).slice(-HASH_LENGTH),
+    });
+    this.workerAddress = formatWorkerAddress(address, inputs);
     const terms: WaitTerms = {
       links: links.map((link) => link.logicalId),
       handOverSeconds: HAND_OVER_SECONDS,
       heartbeatTimeoutSeconds,
       progressTimeoutSeconds,
+      inputs,
     };
     this.attemptOpened = this.attempt = new CustomResource(this, 'Attempt', {
       resourceType: RESOURCE_TYPES.attempt,
@@ -137,12 +165,18 @@ export class HeartbeatWaitCondition extends Construct {
     const attemptResource = this.attempt.node.defaultChild as CfnResource;
     this._attemptLogicalId = attemptResource.logicalId;
 
-    if (ownBucket) schedule.node.addDependency(ownBucket);
+    if (this.ownBucket) schedule.node.addDependency(this.ownBucket);
     this.attempt.node.addDependency(schedule);
     links.forEach((link, index) => link.node.addDependency(links[index - 1] ?? this.attempt));
     // A link added to a wait that is over would have no attempt to settle it, so a longer chain starts afresh.
+    // So does a wait that has moved, since its workers would find no attempt at the new address.
     for (const resource of [attemptResource, ...links]) {
-      renameWhenChanged(resource, () => ({ inputs: props.inputs, links: links.length }));
+      renameWhenChanged(resource, () => ({
+        inputs: props.inputs,
+        command: this.command,
+        links: links.length,
+        address,
+      }));
     }
   }
 
@@ -163,6 +197,64 @@ export class HeartbeatWaitCondition extends Construct {
         // Without it S3 answers 403 for a missing object, and "not yet" could not be told from "not allowed".
         .combine(allow(worker, ['s3:ListBucket'], [bucket.bucketArn]))
     );
+  }
+
+  /**
+   * Installs `cdk-etcd-agent` from the machine's user data, and grants its role the work. Commands that are added to
+   * the user data afterwards can call the agent with no options.
+   *
+   * The user data changes with the inputs, so have that replace the machine. Given a construct, the wait also starts
+   * only after it, which must therefore not depend on the wait.
+   */
+  public addAgentTo(machine: HeartbeatMachine): void {
+    const { userData, role } = machine;
+    if (this.equipped.has(userData)) return;
+    if (userData.render().startsWith('<powershell>')) {
+      throw invalid(this, "the machine's user data", 'PowerShell', 'Use an Amazon Linux 2023 image.');
+    }
+    if (Construct.isConstruct(machine)) this.follow(machine);
+    this.equipped.add(userData);
+    this.grantWork(role);
+    userData.addCommands(
+      ...installAgentCommands(this, { machine: role, waitAddress: this.waitAddress, worker: 'worker' }),
+      `export CDK_ETCD_WAIT=${shellWord(this.workerAddress)}`,
+    );
+  }
+
+  /**
+   * Does what `addAgentTo` does, then runs a command under the agent, as root and in the background. A reboot starts
+   * the command again unless it had ended. The command counts as an input.
+   *
+   * @param command the program and its arguments, which no shell interprets
+   */
+  public runOn(machine: HeartbeatMachine, command: string[]): void {
+    if (!command[0]?.trim()) {
+      throw invalid(
+        this,
+        'command',
+        JSON.stringify(command),
+        "Give a program and its arguments: ['migrate', '--all'].",
+      );
+    }
+    if (this.command) {
+      const fix = `This wait already runs '${this.command[0]}', and its first outcome ends it. Give each command a wait.`;
+      throw invalid(this, 'command', command.join(' '), fix);
+    }
+    this.addAgentTo(machine);
+    this.command = [...command];
+    const name = Names.uniqueResourceName(this, { maxLength: 64 });
+    machine.userData.addCommands(...workServiceCommands(name, this.workerAddress, command));
+  }
+
+  private follow(machine: IConstruct): void {
+    if (Stack.of(machine) !== Stack.of(this)) {
+      const fix = "Put the wait in the machine's stack: the machine needs its address, so could start only after it.";
+      throw invalid(this, 'the machine', machine.node.path, fix);
+    }
+    // What the machine itself waits for, such as a database, is not the worker's silence.
+    this.startAfter(machine);
+    if (this.ownBucket) machine.node.defaultChild?.node.addDependency(this.ownBucket);
+    warnUnlessReplaced(machine);
   }
 
   private parsePrefix(text: string): string {

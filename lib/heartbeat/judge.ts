@@ -27,17 +27,23 @@ export function judge(attempt: Attempt, previous: Watch | undefined, sighting: S
   const { nowMs, link, heartbeat } = sighting;
   const before = previous?.attempt === attempt.id ? previous : firstWatch(attempt, sighting);
   const elapsed = Math.min(Math.max(0, nowMs - before.checkedAtMs) / 1000, MOST_SECONDS_PER_CHECK);
-  const advanced = heartbeat?.phase !== before.phase || (heartbeat?.done ?? -1) > (before.mostDone ?? -1);
+  // A beat that names no phase is still in the last one, or bare beats between full ones would pass for progress.
+  const phase = heartbeat?.phase ?? before.phase;
+  const run = heartbeat?.run ?? before.run;
+  const advanced = phase !== before.phase || run !== before.run || (heartbeat?.done ?? -1) > (before.mostDone ?? -1);
+  // Lambda retries a failed check minutes later, with the time that it had at first.
+  const checkedAtMs = Math.max(nowMs, before.checkedAtMs);
   const watch: Watch = {
     ...before,
-    checkedAtMs: Math.max(nowMs, before.checkedAtMs),
+    checkedAtMs,
     link,
-    linkSinceMs: link === before.link ? before.linkSinceMs : nowMs,
+    linkSinceMs: link === before.link ? before.linkSinceMs : checkedAtMs,
     beat: heartbeat?.beat,
     silentSeconds: heartbeat?.beat === before.beat ? before.silentSeconds + elapsed : 0,
-    phase: heartbeat?.phase,
+    run,
+    phase,
     mostDone: advanced ? heartbeat?.done : before.mostDone,
-    stalledSeconds: advanced || !heartbeat ? 0 : before.stalledSeconds + elapsed,
+    stalledSeconds: advanced || before.beat === undefined ? 0 : before.stalledSeconds + elapsed,
   };
   const handOver = link !== attempt.links.at(-1) && nowMs - watch.linkSinceMs >= attempt.handOverSeconds * 1000;
   return { watch, failure: failureOf(attempt, watch, heartbeat), handOver };

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Bucket } from '../aws/bucket';
+import type { Bucket, Stored } from '../aws/bucket';
 import type { Stacks } from '../aws/stacks';
 import { Attempt, Heartbeat, HEARTBEAT_FORMAT, Outcome, type Progress } from '../model/heartbeat';
 import { WAIT_KEYS } from '../model/layout';
@@ -9,6 +9,11 @@ export type WaitState =
   | { readonly state: 'pending' }
   | { readonly state: 'open'; readonly link: string }
   | { readonly state: 'passed' | 'failed' };
+
+export interface Verdict {
+  readonly succeeded: boolean;
+  readonly reason?: string;
+}
 
 const UNIQUE_ID_LIMIT = 64;
 
@@ -35,6 +40,10 @@ export class Wait {
     return (await this.bucket.read(this.prefix + WAIT_KEYS.attempt, Attempt))?.value;
   }
 
+  stackStatus(attempt: Attempt): Promise<string> {
+    return this.stacks.status(attempt.stackId);
+  }
+
   async stateOf(attempt: Attempt): Promise<WaitState> {
     if (attempt.withdrawn) return { state: 'failed' };
     for (const link of attempt.links) {
@@ -53,7 +62,11 @@ export class Wait {
   }
 
   async heartbeat(attempt: Attempt): Promise<Heartbeat | undefined> {
-    return (await this.bucket.read(this.prefix + WAIT_KEYS.heartbeat(attempt.id), Heartbeat))?.value;
+    return (await this.storedHeartbeat(attempt))?.value;
+  }
+
+  storedHeartbeat(attempt: Attempt): Promise<Stored<Heartbeat> | undefined> {
+    return this.bucket.read(this.prefix + WAIT_KEYS.heartbeat(attempt.id), Heartbeat);
   }
 
   async outcome(attempt: Attempt): Promise<Outcome | undefined> {
@@ -61,7 +74,7 @@ export class Wait {
   }
 
   /** The first outcome stands, so a worker and the watchdog can never signal different ones. Returns that one. */
-  async settle(attempt: Attempt, proposal: { succeeded: boolean; reason?: string }): Promise<Outcome> {
+  async settle(attempt: Attempt, proposal: Verdict): Promise<Outcome> {
     const outcome: Outcome = { ...proposal, format: HEARTBEAT_FORMAT };
     if (await this.bucket.create(this.prefix + WAIT_KEYS.outcome(attempt.id), outcome)) return outcome;
     const standing = await this.outcome(attempt);
@@ -70,8 +83,8 @@ export class Wait {
   }
 
   /** For a link that is open: CloudFormation may refuse or lose a signal sent earlier. */
-  deliver(attempt: Attempt, link: string, { succeeded, reason }: Pick<Outcome, 'succeeded' | 'reason'>): Promise<void> {
-    const text = reason ?? (succeeded ? 'done' : 'failed');
+  deliver(attempt: Attempt, link: string, { succeeded, reason }: Verdict): Promise<void> {
+    const text = reason || (succeeded ? 'done' : 'failed');
     return this.stacks.signal(attempt.stackId, link, signalId(attempt, text), succeeded);
   }
 }

@@ -10,6 +10,8 @@ export const WaitTerms = z.looseObject({
   handOverSeconds: z.coerce.number(),
   heartbeatTimeoutSeconds: z.coerce.number(),
   progressTimeoutSeconds: z.coerce.number().optional(),
+  /** A hash of the inputs. A worker that was given another leaves this attempt alone. */
+  inputs: z.string().optional(),
 });
 export type WaitTerms = z.infer<typeof WaitTerms>;
 
@@ -29,6 +31,8 @@ export const Progress = z.looseObject({
   total: z.number().optional(),
   /** Shown to people. A change in it does not count as progress. */
   detail: z.string().optional(),
+  /** Differs each time the command is started, as after a reboot, when its count may begin again. */
+  run: z.string().optional(),
 });
 export type Progress = z.infer<typeof Progress>;
 
@@ -48,6 +52,7 @@ export const Watch = z.looseObject({
   linkSinceMs: z.number(),
   beat: z.string().optional(),
   silentSeconds: z.number(),
+  run: z.string().optional(),
   phase: z.string().optional(),
   mostDone: z.number().optional(),
   stalledSeconds: z.number(),
