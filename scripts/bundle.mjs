@@ -1,20 +1,47 @@
 // Bundles all that runs outside synthesis, so that users need neither Docker nor a bundler.
+import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 
-await build({
+const common = {
   absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  // The SDK's ES modules shake down to a third of its CommonJS build.
+  mainFields: ['module', 'main'],
+  // A real import() of node:http also loads all of fetch and the ES module loader, which cost several megabytes.
+  supported: { 'dynamic-import': false },
+  minify: true,
+  logLevel: 'warning',
+};
+
+// The agent is one file. Merely parsing all of it would take the heartbeat commands over their budgets of time and
+// memory, so its two large parts stay compressed until they are imported.
+const packLargeParts = {
+  name: 'pack-large-parts',
+  setup({ onLoad }) {
+    onLoad({ filter: /[\\/](member-main|wait-connection)\.ts$/ }, async ({ path }) => {
+      const { outputFiles } = await build({ ...common, entryPoints: [path], write: false });
+      const packed = gzipSync(outputFiles[0].contents).toString('base64');
+      const contents = `
+        const source = require('node:zlib').gunzipSync(Buffer.from('${packed}', 'base64')).toString();
+        const options = { filename: '${basename(path, '.ts')}.js' };
+        require('node:vm').compileFunction(source, ['module', 'exports', 'require', '__dirname'], options)(
+          module, exports, require, __dirname);`;
+      return { contents };
+    });
+  },
+};
+
+await build({
+  ...common,
   entryPoints: {
     'cdk-etcd': 'bin/cdk-etcd.ts',
     'cdk-etcd-agent': 'bin/cdk-etcd-agent.ts',
     'handlers/index': 'lib/handlers/index.ts',
   },
   outdir: 'bundles',
-  bundle: true,
-  platform: 'node',
-  target: 'node20',
-  // The SDK's ES modules shake down to a third of its CommonJS build.
-  mainFields: ['module', 'main'],
-  minify: true,
-  logLevel: 'warning',
+  plugins: [packLargeParts],
 });

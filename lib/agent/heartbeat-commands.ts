@@ -1,16 +1,12 @@
-import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
-import { S3Client } from '@aws-sdk/client-s3';
 import { Command, type Option } from 'commander';
-import { Bucket } from '../aws/bucket';
-import { clientConfig } from '../aws/client-config';
-import { Stacks } from '../aws/stacks';
 import { timeOption, waitOption } from '../heartbeat/arguments';
 import { parseProgress } from '../heartbeat/progress-line';
 import { ReceiptFile } from '../heartbeat/receipt';
 import { supervise } from '../heartbeat/supervise';
-import { Wait, type Verdict } from '../heartbeat/wait';
+import type { Verdict } from '../heartbeat/wait';
 import { Worker } from '../heartbeat/worker';
 import { formatWaitAddress, formatWorkerAddress, type WorkerAddress } from '../model/wait-address';
+import { beFrugal } from './frugal-memory';
 
 interface WorkerFlags {
   readonly wait: WorkerAddress;
@@ -48,12 +44,10 @@ function speaker({ json }: WorkerFlags): (message: string) => void {
   return (message) => console.error(json ? JSON.stringify({ message }) : `cdk-etcd-agent: ${message}`);
 }
 
-function workerFor(flags: WorkerFlags, retryMs = RETRY_MS): Worker {
-  const { bucket, prefix, inputs } = flags.wait;
-  const config = clientConfig(flags);
-  const s3 = new S3Client({ ...config, followRegionRedirects: true });
-  const wait = new Wait(new Bucket(s3, bucket), prefix, new Stacks(new CloudFormationClient(config)));
-  return new Worker(wait, { inputs, retryMs, say: speaker(flags) });
+async function workerFor(flags: WorkerFlags, retryMs = RETRY_MS): Promise<Worker> {
+  // Loaded here, so that a command starts without waiting for the SDK.
+  const { connectToWait } = await import('./wait-connection');
+  return new Worker(connectToWait(flags.wait, flags), { inputs: flags.wait.inputs, retryMs, say: speaker(flags) });
 }
 
 export function heartbeatCommand(): Command {
@@ -77,7 +71,9 @@ export function heartbeatCommand(): Command {
       const { wait, once } = flags;
       const address = wait.inputs ? formatWorkerAddress(wait, wait.inputs) : formatWaitAddress(wait);
       const retryMs = Math.min(flags.every, RETRY_MS);
-      process.exitCode = await supervise(workerFor(flags, retryMs), {
+      process.exitCode = await supervise({
+        connect: () => workerFor(flags, retryMs),
+        releaseMemory: beFrugal(),
         command,
         env: { ...process.env, CDK_ETCD_WAIT: address },
         everyMs: flags.every,
@@ -96,7 +92,7 @@ export function beatCommand(): Command {
     .description('Send one heartbeat. Exits 1 only if the stack is rolling back, and the work should stop.')
     .argument('[progress...]', "the phase and how far it is, such as 'copy 3/10'")
     .action(async (words: string[], flags: WorkerFlags) => {
-      const worker = workerFor(flags);
+      const worker = await workerFor(flags);
       const sent = await worker.beat(parseProgress(words.join(' ')));
       if (flags.json) console.log(JSON.stringify({ sent, standing: worker.standing.is }));
       if (worker.standing.is === 'cancelled') process.exitCode = 1;
@@ -123,7 +119,8 @@ export function failCommand(): Command {
 }
 
 async function conclude(flags: ConcludingFlags, verdict: Verdict): Promise<void> {
-  const { standing, outcome } = await workerFor(flags).conclude(verdict, flags.giveUpAfter);
+  const worker = await workerFor(flags);
+  const { standing, outcome } = await worker.conclude(verdict, flags.giveUpAfter);
   const { succeeded = null, reason = null } = outcome ?? {};
   if (flags.json) console.log(JSON.stringify({ standing: standing.is, succeeded, reason }));
   if (outcome && succeeded !== verdict.succeeded) {

@@ -1,4 +1,3 @@
-import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
 import { beatCommand, failCommand, heartbeatCommand, succeedCommand } from './heartbeat-commands';
 
@@ -8,10 +7,8 @@ export function agentProgram(): Command {
     .requiredOption('--config <file>', "the member's identity, as the user data wrote it")
     .action(async ({ config }: { config: string }) => {
       // Loaded here, so that the agent's other commands do not pay for gRPC and the EC2 client.
-      const { BootConfig } = await import('../model/boot-config');
-      const { LinuxHost } = await import('./linux/linux-host');
-      const { runMember } = await import('./loop');
-      await runMember(BootConfig.parse(JSON.parse(await readFile(config, 'utf8'))), new LinuxHost());
+      const { memberMain } = await import('./member-main');
+      await memberMain(config);
     });
   return new Command('cdk-etcd-agent')
     .description('The part of cdk-etcd that runs on a machine.')

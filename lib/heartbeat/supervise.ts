@@ -11,6 +11,9 @@ import { RunningCommand, type Ending } from './running-command';
 import type { Worker } from './worker';
 
 export interface Job {
+  /** Called once the command has been started, since it takes a while. */
+  readonly connect: () => Promise<Worker>;
+  readonly releaseMemory: () => void;
   readonly command: readonly string[];
   readonly env: NodeJS.ProcessEnv;
   readonly everyMs: number;
@@ -26,15 +29,15 @@ const PASSED_ON: readonly NodeJS.Signals[] = ['SIGTERM', 'SIGINT', 'SIGHUP', 'SI
 const CANCELLED: Ending = { code: 1, reason: 'stopped, since the deploy was given up' };
 
 /** Runs a command under a wait, and returns the code to exit with. */
-export async function supervise(worker: Worker, job: Job): Promise<number> {
+export async function supervise(job: Job): Promise<number> {
   const { receipt, say } = job;
   const earlier = await receipt?.read();
   if (earlier) say(`the command ended earlier, with code ${earlier.code}. Delete ${receipt?.path} to run it again`);
   if (earlier?.reported) return earlier.code;
 
-  const { ending, interrupted } = earlier
-    ? { ending: { code: earlier.code, reason: earlier.reason }, interrupted: false }
-    : await run(worker, job);
+  const { worker, ending, interrupted } = earlier
+    ? { worker: await job.connect(), ending: earlier, interrupted: false }
+    : await run(job);
   if (interrupted) {
     say('interrupted, so no outcome is reported. The wait fails unless heartbeats resume in time');
     return ending.code;
@@ -55,7 +58,7 @@ export async function supervise(worker: Worker, job: Job): Promise<number> {
   return ending.code;
 }
 
-async function run(worker: Worker, job: Job): Promise<{ ending: Ending; interrupted: boolean }> {
+async function run(job: Job): Promise<{ worker: Worker; ending: Ending; interrupted: boolean }> {
   const directory = await mkdtemp(join(tmpdir(), 'cdk-etcd-'));
   const progressFile = join(directory, 'progress');
   await writeFile(progressFile, '');
@@ -68,6 +71,10 @@ async function run(worker: Worker, job: Job): Promise<{ ending: Ending; interrup
   for (const signal of PASSED_ON) process.on(signal, passOn);
   const command = new RunningCommand(job.command, { ...job.env, CDK_ETCD_PROGRESS: progressFile });
 
+  const worker = await job.connect().catch(async (error: unknown) => {
+    await command.stop(job.graceMs);
+    throw error;
+  });
   const over = new AbortController();
   const stopped = beatUntil(over.signal, worker, job, progressFile).then(async () => {
     if (over.signal.aborted || worker.standing.is !== 'cancelled') return false;
@@ -79,9 +86,13 @@ async function run(worker: Worker, job: Job): Promise<{ ending: Ending; interrup
   over.abort();
   for (const signal of PASSED_ON) process.off(signal, passOn);
   await rm(directory, { recursive: true, force: true });
-  if (await stopped) return { ending: CANCELLED, interrupted: false };
+  if (await stopped) return { worker, ending: CANCELLED, interrupted: false };
   // A command that was told to stop has neither failed nor finished, whatever its code: the machine may be rebooting.
-  return { ending, interrupted: received.has('SIGTERM') || received.has('SIGINT') || received.has(ending.signal) };
+  return {
+    worker,
+    ending,
+    interrupted: received.has('SIGTERM') || received.has('SIGINT') || received.has(ending.signal),
+  };
 }
 
 async function beatUntil(over: AbortSignal, worker: Worker, job: Job, progressFile: string): Promise<void> {
@@ -90,6 +101,7 @@ async function beatUntil(over: AbortSignal, worker: Worker, job: Job, progressFi
   while (!over.aborted) {
     // The command owns the file and may delete it, which is no reason to stop beating.
     progress = (await readProgress(progressFile).catch(() => undefined)) ?? progress;
+    job.releaseMemory();
     await worker.beat({ ...progress, run: runId });
     if (worker.isFinal) return;
     const pauseMs = worker.standing.is === 'early' ? job.retryMs : job.everyMs;

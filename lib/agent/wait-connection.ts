@@ -1,0 +1,14 @@
+import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { S3Client } from '@aws-sdk/client-s3';
+import { Bucket } from '../aws/bucket';
+import { clientConfig } from '../aws/client-config';
+import { Stacks } from '../aws/stacks';
+import { Wait } from '../heartbeat/wait';
+import type { WaitAddress } from '../model/wait-address';
+
+/** The bundler packs this file and all that it imports, so it shares no module with the rest of the agent. */
+export function connectToWait({ bucket, prefix }: WaitAddress, target: { region?: string; profile?: string }): Wait {
+  const config = clientConfig(target);
+  const s3 = new S3Client({ ...config, followRegionRedirects: true });
+  return new Wait(new Bucket(s3, bucket), prefix, new Stacks(new CloudFormationClient(config)));
+}
