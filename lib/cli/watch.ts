@@ -56,15 +56,14 @@ async function watch(context: Context, first: StackSummary, everyMs: number): Pr
       screen.show({ stack: name, status, waits });
       failingSinceMs = undefined;
     } catch (error) {
+      const outageMs = performance.now() - (failingSinceMs ?? Infinity);
+      if (hasErrorName(error, ...CREDENTIAL_ERRORS) || outageMs > LONGEST_OUTAGE_MS) {
+        throw new Error(`Cannot read ${first.name}. Its deploy carries on, so watch it again`, { cause: error });
+      }
       if (failingSinceMs === undefined) {
         screen.keep();
-        console.error(`cdk-etcd: cannot read the stack: ${messageOf(error)}`);
+        console.error(`cdk-etcd: cannot read the stack, and will keep trying: ${messageOf(error)}`);
         failingSinceMs = performance.now();
-      }
-      if (hasErrorName(error, ...CREDENTIAL_ERRORS) || performance.now() - failingSinceMs > LONGEST_OUTAGE_MS) {
-        throw new Error(`The deploy of ${first.name} is not affected. Watch it again with working credentials`, {
-          cause: error,
-        });
       }
     }
   }

@@ -30,6 +30,8 @@ export async function handleAttempt(event: ResourceEvent): Promise<ResourceResul
       const latest = await wait.attempt();
       if (latest && latest.id === parseAttemptPhysicalId(event.PhysicalResourceId)?.attemptId) {
         await bucket.write(prefix + WAIT_KEYS.attempt, { ...latest, withdrawn: true });
+        // The events hold only the start of a reason, and the bucket may be about to go.
+        console.log(JSON.stringify({ outcome: await wait.outcome(latest) }));
       }
     }, 3).catch((error: unknown) => console.error(error));
   }
