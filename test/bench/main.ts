@@ -1,0 +1,32 @@
+// `npm run bench [name...]`. Exits 1 if a figure is over its limit.
+import { cpus, loadavg } from 'node:os';
+import { table } from '../../lib/cli/format';
+import type { Benchmark } from './benchmark';
+import { heartbeatAgent } from './heartbeat-agent';
+
+const BENCHMARKS: Record<string, Benchmark> = {
+  'heartbeat-agent': heartbeatAgent,
+};
+
+async function main(names: readonly string[]): Promise<number> {
+  const unknown = names.find((name) => !Object.hasOwn(BENCHMARKS, name));
+  if (unknown !== undefined) {
+    console.error(`There is no benchmark '${unknown}'. Choose from: ${Object.keys(BENCHMARKS).join(', ')}.`);
+    return 2;
+  }
+  let missed = false;
+  for (const name of names) {
+    const figures = await BENCHMARKS[name]!();
+    const rows = figures.map(({ what, value, unit, limit }) => {
+      const over = limit !== undefined && !(value < limit);
+      missed ||= over;
+      const verdict = limit === undefined ? '' : `${over ? 'NOT under' : 'under'} ${limit} ${unit}`;
+      return [what, `${Number(value.toPrecision(3))} ${unit}`, verdict];
+    });
+    console.log(`\n${name} (${cpus().length} x ${cpus()[0]?.model}, load ${loadavg()[0]?.toFixed(1)})\n${table(rows)}`);
+  }
+  return missed ? 1 : 0;
+}
+
+const chosen = process.argv.slice(2);
+void main(chosen.length > 0 ? chosen : Object.keys(BENCHMARKS)).then((code) => (process.exitCode = code));
