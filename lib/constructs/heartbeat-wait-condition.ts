@@ -1,4 +1,4 @@
-import { CfnWaitCondition, CustomResource, Duration, Lazy, Names, Stack, Token, type CfnResource } from 'aws-cdk-lib';
+import { CfnWaitCondition, CustomResource, Duration, Names, Stack, Token, type CfnResource } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
@@ -11,7 +11,7 @@ import { formatWaitAddress, formatWorkerAddress } from '../model/wait-address';
 import { installAgentCommands, shellWord } from './agent-script';
 import { allow } from './allow';
 import { HandlerFunction } from './bundles';
-import { renameWhenChanged } from './fingerprint';
+import { fingerprint, renameWhenChanged } from './fingerprint';
 import { ScratchBucket } from './scratch-bucket';
 import { invalid, secondsWithin } from './validation';
 import { warnUnlessReplaced, workServiceCommands } from './work-service';
@@ -74,7 +74,6 @@ const LONGEST_LINK_SECONDS = 12 * 3600;
 /** Leaves the watchdog an hour of tries before CloudFormation would time the link out. */
 const HAND_OVER_SECONDS = 11 * 3600;
 const LONGEST_CHAIN = Duration.hours(36);
-const HASH_LENGTH = 12;
 
 /**
  * Holds a stack until a worker reports success, and fails it early, with the reason, when the worker fails, goes
@@ -144,10 +143,10 @@ export class HeartbeatWaitCondition extends Construct {
       };
       return link;
     });
-    // The attempt's logical id ends in the hash, so the two cannot disagree on whether a deploy waits.
-    const inputs = Lazy.uncachedString({
-      produce: () => (Stack.of(this).resolve(this._attemptLogicalId) as string).slice(-HASH_LENGTH),
-    });
+    // A link added to a wait that is over would have no attempt to settle it, so a longer chain starts afresh.
+    // So does a wait that has moved, since its workers would find no attempt at the new address.
+    const identity = (): object => ({ inputs: props.inputs, command: this.command, links: links.length, address });
+    const inputs = fingerprint(this, identity);
     this.workerAddress = formatWorkerAddress(address, inputs);
     const terms: WaitTerms = {
       links: links.map((link) => link.logicalId),
@@ -168,16 +167,7 @@ export class HeartbeatWaitCondition extends Construct {
     if (this.ownBucket) schedule.node.addDependency(this.ownBucket);
     this.attempt.node.addDependency(schedule);
     links.forEach((link, index) => link.node.addDependency(links[index - 1] ?? this.attempt));
-    // A link added to a wait that is over would have no attempt to settle it, so a longer chain starts afresh.
-    // So does a wait that has moved, since its workers would find no attempt at the new address.
-    for (const resource of [attemptResource, ...links]) {
-      renameWhenChanged(resource, () => ({
-        inputs: props.inputs,
-        command: this.command,
-        links: links.length,
-        address,
-      }));
-    }
+    for (const resource of [attemptResource, ...links]) renameWhenChanged(resource, identity);
   }
 
   /** Starts the clock only after these resources are done. The watchdog is still created beside them. */
