@@ -22,7 +22,7 @@ export const AGENT = join(BUNDLES, 'cdk-etcd-agent.js');
 const JOB = `echo $$ >> "$0/starts"
 echo 'copy 3/10' > "$CDK_ETCD_PROGRESS"
 while kill -0 $PPID; do
-  if [ -s "$0/next" ]; then next=$(cat "$0/next"); rm "$0/next"; eval "$next"; fi
+  if [ -s "$0/$1" ]; then next=$(cat "$0/$1"); rm "$0/$1"; eval "$next"; fi
   sleep 0.2
 done`;
 
@@ -59,7 +59,8 @@ export class Jobs {
         this.addresses.set(instanceId, address);
         if (!name) return undefined;
         mkdirSync(this.file(name), { recursive: true });
-        const args = [AGENT, 'heartbeat', '--every', '1s', '--once', 'receipt', '--', 'sh', '-c', JOB, this.file(name)];
+        const job = ['sh', '-c', JOB, this.file(name), instanceId];
+        const args = [AGENT, 'heartbeat', '--every', '1s', '--once', 'receipt', '--', ...job];
         return { command: node24, args, env: { CDK_ETCD_WAIT: address, AWS_REGION: REGION, TMPDIR: this.file(name) } };
       },
     });
@@ -80,9 +81,9 @@ export class Jobs {
     return existsSync(file) ? readFileSync(file, 'utf8').split('\n').length - 1 : 0;
   }
 
-  /** Has the running job carry out a line of shell. */
+  /** Has the job on the stack's newest machine carry out a line of shell. */
   tell(name: string, script: string): void {
-    writeFileSync(this.file(name, 'next'), script);
+    writeFileSync(this.file(name, this.machine(name).instanceId), script);
   }
 
   /** Has the job write a line of progress, and resolves once it has. */
