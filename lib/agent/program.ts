@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
 import { Command } from 'commander';
+import { beatCommand, failCommand, heartbeatCommand, succeedCommand } from './heartbeat-commands';
 
 export function agentProgram(): Command {
   const member = new Command('member')
@@ -7,10 +7,15 @@ export function agentProgram(): Command {
     .requiredOption('--config <file>', "the member's identity, as the user data wrote it")
     .action(async ({ config }: { config: string }) => {
       // Loaded here, so that the agent's other commands do not pay for gRPC and the EC2 client.
-      const { BootConfig } = await import('../model/boot-config');
-      const { LinuxHost } = await import('./linux/linux-host');
-      const { runMember } = await import('./loop');
-      await runMember(BootConfig.parse(JSON.parse(await readFile(config, 'utf8'))), new LinuxHost());
+      const { memberMain } = await import('./member-main');
+      await memberMain(config);
     });
-  return new Command('cdk-etcd-agent').description('The part of cdk-etcd that runs on a machine.').addCommand(member);
+  return new Command('cdk-etcd-agent')
+    .description('The part of cdk-etcd that runs on a machine.')
+    .enablePositionalOptions()
+    .addCommand(heartbeatCommand())
+    .addCommand(beatCommand())
+    .addCommand(succeedCommand())
+    .addCommand(failCommand())
+    .addCommand(member);
 }

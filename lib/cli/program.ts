@@ -2,11 +2,13 @@ import { Command } from 'commander';
 import { exportsCommand } from './exports';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
+import { watchCommand } from './watch';
 
 export function cliProgram(): Command {
   return new Command('cdk-etcd')
     .description('Operate etcd clusters and stacks built with cdk-etcd.')
     .addCommand(exportsCommand())
     .addCommand(statusCommand())
+    .addCommand(watchCommand())
     .addCommand(snapshotCommand());
 }
