@@ -7,6 +7,7 @@ import { InstanceType } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { SnapshotEncryption } from '../../lib';
+import { until } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
 import { deploy, destroy } from '../support/deploy';
 import { cdkEtcd, run } from '../support/run';
@@ -115,8 +116,12 @@ story.chapter('a new instance type rolls one member at a time, and loses no writ
   const { imageId } = story.machines()[0]!;
   const writer = await story.startWriting();
 
-  succeeded(await deploy(story.sandbox, app({ instanceType: 'm7i.large', team: 'storage' }), STACK));
+  const deploying = deploy(story.sandbox, app({ instanceType: 'm7i.large', team: 'storage' }), STACK);
+  await until('the deploy to begin', () => story.stackStatus() === 'UPDATE_IN_PROGRESS');
+  const watched = await cdkEtcd(story.sandbox.env, 'watch', STACK, '--every', '1s');
+  succeeded(await deploying);
 
+  expect(watched).toMatchObject({ code: 0, stdout: expect.stringMatching(/machines \d+% \(\d\/6\).*Main succeeded/s) });
   expect(await writer.lostKeys()).toEqual([]);
   expect(writer.acknowledged.length).toBeGreaterThan(100);
   expect(story.machines()).toMatchObject(Array(3).fill({ instanceType: 'm7i.large', imageId }));
