@@ -14,7 +14,7 @@ import { HandlerFunction } from './bundles';
 import { fingerprint, renameWhenChanged } from './fingerprint';
 import { ScratchBucket } from './scratch-bucket';
 import { invalid, secondsWithin } from './validation';
-import { warnUnlessReplaced, workServiceCommands } from './work-service';
+import { oversizedUserData, warnUnlessReplaced, workServiceCommands } from './work-service';
 
 /** Properties of a `HeartbeatWaitCondition`. */
 export interface HeartbeatWaitConditionProps {
@@ -204,6 +204,7 @@ export class HeartbeatWaitCondition extends Construct {
     }
     if (Construct.isConstruct(machine)) this.follow(machine);
     this.equipped.add(userData);
+    this.node.addValidation({ validate: () => oversizedUserData(userData) });
     this.grantWork(role);
     userData.addCommands(
       ...installAgentCommands(this, { machine: role, waitAddress: this.waitAddress, worker: 'worker' }),

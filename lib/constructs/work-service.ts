@@ -1,4 +1,5 @@
-import { Annotations, CfnResource, Fn, Stack, Token } from 'aws-cdk-lib';
+import { Annotations, CfnResource, Fn, Stack, Token, Tokenization } from 'aws-cdk-lib';
+import type { UserData } from 'aws-cdk-lib/aws-ec2';
 import type { IConstruct } from 'constructs';
 import { AGENT_COMMAND, shellWord, writeLines } from './agent-script';
 
@@ -35,6 +36,18 @@ export function workServiceCommands(name: string, workerAddress: string, command
     ]),
     'systemctl daemon-reload',
     `systemctl enable --now --no-block ${service}`,
+  ];
+}
+
+const USER_DATA_LIMIT_BYTES = 16 * 1024;
+
+/** The CDK does not check EC2's limit. Tokens count as nothing, so this refuses only what is certain to fail. */
+export function oversizedUserData(userData: UserData): string[] {
+  const fragments = Tokenization.reverseString(userData.render()).mapTokens({ mapToken: () => '' });
+  const bytes = Buffer.byteLength(fragments.join({ join: (left, right) => `${left}${right}` }) as string);
+  if (bytes <= USER_DATA_LIMIT_BYTES) return [];
+  return [
+    `The machine's user data is ${bytes} bytes with the agent, and EC2 takes ${USER_DATA_LIMIT_BYTES}. Move long scripts into an asset.`,
   ];
 }
 

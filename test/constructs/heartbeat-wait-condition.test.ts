@@ -124,3 +124,11 @@ test('what could never work is refused', () => {
   wait.runOn(instance, ['first']);
   expect(() => wait.runOn(instance, ['second'])).toThrow('Give each command a wait');
 });
+
+test("user data past EC2's limit is refused, even if it grows after the agent was added", () => {
+  const { stack, wait } = setUp();
+  const instance = workerInstance(stack);
+  wait.addAgentTo(instance);
+  instance.userData.addCommands(`# ${'é'.repeat(8_000)}`);
+  expect(() => Template.fromStack(stack)).toThrow(/user data is 16\d{3} bytes with the agent, and EC2 takes 16384/);
+});
