@@ -1,4 +1,4 @@
-// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|unit|scenarios|host [arguments]`.
+// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|unit|scenarios|host [arguments]`.
 // Plain JavaScript, because nothing is installed yet.
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
@@ -34,6 +34,8 @@ if (task === 'demo') {
   // Ctrl-C reaches the demo too, which then cleans up. This process waits for that.
   process.on('SIGINT', () => undefined);
   run(...tsx('test/demo/main.ts', ...rest));
+} else if (task === 'bench') {
+  run(...tsx('test/bench/main.ts', ...rest));
 } else {
   // Tests run on Node 24, as nodes and Lambdas do. What users run, `cdk` and `cdk-etcd`, stays on this Node.
   const printNode24 = "require('./test/sandbox/tools').ensureTools().then((tools) => console.log(tools.node24))";
