@@ -1,5 +1,6 @@
 import { Duration, Names, Size, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { alphanumeric } from '../model/exports/names';
 import type { EtcdClusterProps, EtcdNodeGroupOptions } from './etcd-cluster-props';
 import { DEFAULT_MEMBERS } from './etcd-node-group';
 import { invalid, secondsWithin } from './validation';
@@ -25,7 +26,7 @@ export interface ClusterSettings {
 export function clusterSettings(cluster: Construct, props: EtcdClusterProps): ClusterSettings {
   const stack = Stack.of(cluster);
   const path = cluster.node.scopes.slice(stack.node.scopes.length);
-  const clusterName = path.map((scope) => scope.node.id.replace(/[^A-Za-z0-9]/g, '')).join('-');
+  const clusterName = path.map((scope) => alphanumeric(scope.node.id)).join('-');
   const startTimeout = Duration.seconds(
     secondsWithin(cluster, 'startTimeout', props.startTimeout ?? Duration.minutes(10), {
       least: Duration.minutes(2),
