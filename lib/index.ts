@@ -5,4 +5,5 @@ export { EtcdNodeGroup } from './constructs/etcd-node-group';
 export * from './constructs/etcd-version';
 export * from './constructs/heartbeat-wait-condition';
 export * from './constructs/snapshot-encryption';
+export * from './constructs/snapshot-options';
 export * from './constructs/stable-exports';

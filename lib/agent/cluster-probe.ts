@@ -23,7 +23,8 @@ export class ClusterProbe {
   /** A connection that the caller owns and closes. */
   connect(address: string): EtcdClient {
     if (!this.identity) throw new Error('the agent has no certificate yet');
-    return new EtcdClient(`${address}:${PORTS.agent}`, this.identity.serverName, this.identity.credentials);
+    const { serverName, credentials } = this.identity;
+    return new EtcdClient({ url: `https://${address}:${PORTS.agent}`, tls: { ...credentials, serverName } });
   }
 
   client(address: string): EtcdClient {
@@ -74,10 +75,19 @@ export class ClusterProbe {
 
 function withHealth(member: ListedMember, answers: readonly Answer[]): EtcdMember {
   const answer = answers.find(({ status }) => status.memberId === member.id);
+  const {
+    id,
+    name,
+    isLearner,
+    peerUrls: [peerUrl = ''],
+  } = member;
   return {
-    ...member,
-    address: URL.canParse(member.peerUrl) ? new URL(member.peerUrl).hostname : member.peerUrl,
+    id,
+    name,
+    isLearner,
+    peerUrl,
+    address: URL.canParse(peerUrl) ? new URL(peerUrl).hostname : peerUrl,
     isLeader: answer?.status.isLeader ?? false,
-    healthy: !member.isLearner && (answer?.healthy ?? false),
+    healthy: !isLearner && (answer?.healthy ?? false),
   };
 }

@@ -11,7 +11,7 @@ import { STATE_KEYS } from '../model/layout';
 import type { Architecture } from '../model/releases';
 import type { Release } from '../model/spec';
 import { flush, ifExists, renameDurably } from './files';
-import { run } from './run';
+import { run } from '../etcd/run';
 
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
 

@@ -1,7 +1,7 @@
 import type { Duration, Size } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { EtcdVersion } from './etcd-version';
-import type { SnapshotEncryption } from './snapshot-encryption';
+import type { SnapshotOptions } from './snapshot-options';
 
 /** A set of members on the same kind of machine. */
 export interface EtcdNodeGroupOptions {
@@ -52,23 +52,6 @@ export interface EtcdNodeGroupOptions {
    * @default - the cluster's `vpcSubnets`
    */
   readonly vpcSubnets?: ec2.SubnetSelection;
-}
-
-/** When snapshots are taken, and who can open them. */
-export interface SnapshotOptions {
-  /**
-   * The time between snapshots, from 10 seconds to 7 days.
-   *
-   * @default Duration.minutes(30)
-   */
-  readonly every?: Duration;
-
-  /**
-   * Any one of these opens a snapshot.
-   *
-   * @default - a new KMS key, which outlives the stack
-   */
-  readonly encryption?: SnapshotEncryption[];
 }
 
 /** Which members are exported under kube-aws's names, and for which stack. */

@@ -3,7 +3,7 @@ import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import { bech32 } from 'bech32';
 import { KMS_CONTEXT } from '../model/layout';
-import type { EncryptionConfig } from '../model/spec';
+import type { EncryptionConfig } from '../model/snapshot-config';
 import { allow } from './allow';
 import { invalid } from './validation';
 

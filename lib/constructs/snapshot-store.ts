@@ -5,7 +5,7 @@ import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import type { Request } from '../model/spec';
 import { allow } from './allow';
-import type { SnapshotOptions } from './etcd-cluster-props';
+import type { SnapshotOptions } from './snapshot-options';
 import { PRIVATE_BUCKET } from './scratch-bucket';
 import { SnapshotEncryption } from './snapshot-encryption';
 import { invalid, secondsWithin } from './validation';

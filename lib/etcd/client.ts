@@ -1,17 +1,34 @@
-import { Client, credentials } from '@grpc/grpc-js';
 import type { EtcdStatus } from '../model/observation';
-import type { ClientCredentials } from './certificates';
-import { METHODS, type Messages, type Method } from './protocol';
+import { Connection, type Target } from './connection';
+import { METHODS, type Messages } from './protocol';
+import { snapshotStream } from './snapshot-stream';
 
 /** Short, because a call made during an election otherwise hangs for seven seconds. */
 const READ_DEADLINE_MS = 2_000;
 const CHANGE_DEADLINE_MS = 5_000;
+/** For calls that read the whole database. */
+const SCAN_DEADLINE_MS = 120_000;
+
+const ALARM_ACTIONS = { list: 0, disarm: 2 } as const;
+const ALARM_KINDS = ['NONE', 'NOSPACE', 'CORRUPT'];
 
 export interface ListedMember {
   readonly id: string;
   readonly name: string;
-  readonly peerUrl: string;
+  readonly peerUrls: readonly string[];
+  readonly clientUrls: readonly string[];
   readonly isLearner: boolean;
+}
+
+export interface Alarm {
+  readonly memberId: string;
+  readonly kind: string;
+}
+
+/** Two members' hashes can be compared only if both their revisions are equal. */
+export interface KeyspaceHash {
+  readonly hash: number;
+  readonly compactRevision: number;
 }
 
 function toHex(decimal: string): string {
@@ -22,24 +39,16 @@ function memberId(hex: string): Messages['MemberId'] {
   return { id: BigInt(`0x${hex}`).toString() };
 }
 
-/** A connection to one etcd member. It never retries, since a repeated membership change is not harmless. */
+/** Operates one etcd member. It never retries, since a repeated membership change is not harmless. */
 export class EtcdClient {
-  private readonly grpc: Client;
+  readonly connection: Connection;
 
-  /** `serverName` is what the server's certificate must be valid for. */
-  constructor(target: string, serverName: string, { ca, cert, key }: ClientCredentials) {
-    this.grpc = new Client(target, credentials.createSsl(Buffer.from(ca), Buffer.from(key), Buffer.from(cert)), {
-      'grpc.ssl_target_name_override': serverName,
-      'grpc.max_receive_message_length': -1,
-      'grpc.enable_retries': 0,
-      'grpc.enable_http_proxy': 0,
-      // A new client must not inherit a dead connection, or its back-off, from an old one.
-      'grpc.use_local_subchannel_pool': 1,
-    });
+  constructor(target: Target) {
+    this.connection = new Connection(target);
   }
 
-  async status(): Promise<EtcdStatus> {
-    const { header, version, dbSize, leader, isLearner } = await this.call(METHODS.status, {}, READ_DEADLINE_MS);
+  async status(deadlineMs = READ_DEADLINE_MS): Promise<EtcdStatus> {
+    const { header, version, dbSize, leader, isLearner } = await this.connection.call(METHODS.status, {}, deadlineMs);
     return {
       version,
       clusterId: toHex(header.clusterId),
@@ -52,60 +61,66 @@ export class EtcdClient {
   }
 
   /** Succeeds only if the cluster has quorum and this member has applied all that was committed. */
-  async quorumRead(): Promise<void> {
-    await this.call(METHODS.range, { key: Buffer.from('health'), countOnly: true }, READ_DEADLINE_MS);
+  async quorumRead(deadlineMs = READ_DEADLINE_MS): Promise<void> {
+    await this.connection.call(METHODS.range, { key: Buffer.from('health'), countOnly: true }, deadlineMs);
+  }
+
+  async countKeys(): Promise<number> {
+    const everything = { key: Buffer.of(0), rangeEnd: Buffer.of(0), countOnly: true };
+    return Number((await this.connection.call(METHODS.range, everything, SCAN_DEADLINE_MS)).count);
+  }
+
+  /** Reads every key and value up to a revision. From etcd 3.3. */
+  async hash(revision: number): Promise<KeyspaceHash> {
+    const { hash, compactRevision } = await this.connection.call(METHODS.hash, { revision }, SCAN_DEADLINE_MS);
+    return { hash, compactRevision: Number(compactRevision) };
+  }
+
+  async alarms(): Promise<Alarm[]> {
+    const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);
+    return alarms.map((each) => ({ memberId: toHex(each.memberId), kind: ALARM_KINDS[each.alarm] ?? 'unknown' }));
+  }
+
+  async disarm(alarm: Alarm): Promise<void> {
+    const { id } = memberId(alarm.memberId);
+    const request = { action: ALARM_ACTIONS.disarm, memberId: id, alarm: ALARM_KINDS.indexOf(alarm.kind) };
+    await this.connection.call(METHODS.alarm, request, CHANGE_DEADLINE_MS);
   }
 
   /** As this member knows it. After a quorum read it is up to date. */
   async members(): Promise<ListedMember[]> {
-    const { members } = await this.call(METHODS.memberList, {}, READ_DEADLINE_MS);
-    return members.map(({ id, name, peerUrls, isLearner }) => ({
-      id: toHex(id),
-      name,
-      peerUrl: peerUrls[0] ?? '',
-      isLearner,
-    }));
+    const { members } = await this.connection.call(METHODS.memberList, {}, READ_DEADLINE_MS);
+    return members.map((member) => ({ ...member, id: toHex(member.id) }));
   }
 
   async addLearner(peerUrl: string): Promise<void> {
-    await this.call(METHODS.memberAdd, { peerUrls: [peerUrl], isLearner: true }, CHANGE_DEADLINE_MS);
+    await this.connection.call(METHODS.memberAdd, { peerUrls: [peerUrl], isLearner: true }, CHANGE_DEADLINE_MS);
+  }
+
+  /** For voters only: before 3.5.31 it also promotes a learner. */
+  async updatePeerUrl(id: string, peerUrl: string): Promise<void> {
+    await this.connection.call(METHODS.memberUpdate, { ...memberId(id), peerUrls: [peerUrl] }, CHANGE_DEADLINE_MS);
   }
 
   async promote(id: string): Promise<void> {
-    await this.call(METHODS.memberPromote, memberId(id), CHANGE_DEADLINE_MS);
+    await this.connection.call(METHODS.memberPromote, memberId(id), CHANGE_DEADLINE_MS);
   }
 
   async remove(id: string): Promise<void> {
-    await this.call(METHODS.memberRemove, memberId(id), CHANGE_DEADLINE_MS);
+    await this.connection.call(METHODS.memberRemove, memberId(id), CHANGE_DEADLINE_MS);
   }
 
   /** Only the leader accepts this. */
   async moveLeader(toId: string): Promise<void> {
-    await this.call(METHODS.moveLeader, memberId(toId), CHANGE_DEADLINE_MS);
+    await this.connection.call(METHODS.moveLeader, memberId(toId), CHANGE_DEADLINE_MS);
   }
 
   /** The database file, then its SHA-256. */
-  async *snapshot(deadlineMs: number): AsyncGenerator<Buffer> {
-    const { path, encode, decode } = METHODS.snapshot;
-    const stream = this.grpc.makeServerStreamRequest(path, encode, decode, {}, { deadline: Date.now() + deadlineMs });
-    try {
-      for await (const message of stream) yield (message as Messages['SnapshotResponse']).blob;
-    } finally {
-      stream.cancel();
-    }
+  snapshot(deadlineMs: number): AsyncGenerator<Buffer> {
+    return snapshotStream(this.connection, deadlineMs);
   }
 
   close(): void {
-    this.grpc.close();
-  }
-
-  private call<Request, Response>(method: Method<Request, Response>, request: Request, ms: number): Promise<Response> {
-    return new Promise((resolve, reject) => {
-      const options = { deadline: Date.now() + ms };
-      this.grpc.makeUnaryRequest(method.path, method.encode, method.decode, request, options, (error, response) => {
-        if (error) reject(new Error(error.details));
-        else resolve(response as Response);
-      });
-    });
+    this.connection.close();
   }
 }

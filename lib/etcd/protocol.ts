@@ -1,29 +1,30 @@
-import { parse, type Type } from 'protobufjs';
+import { methodsOf } from './method';
 
-/** The part of etcd's gRPC API that cdk-etcd uses. The field numbers are etcd's, and are the same in every version. */
-const { root } = parse(`
-  syntax = "proto3";
-  message Empty {}
-  message Header { uint64 clusterId = 1; uint64 memberId = 2; int64 revision = 3; }
-  message Member { uint64 id = 1; string name = 2; repeated string peerUrls = 3; bool isLearner = 5; }
-  message MemberId { uint64 id = 1; }
-
-  message RangeRequest { bytes key = 1; bool countOnly = 9; }
-  message StatusResponse { Header header = 1; string version = 2; int64 dbSize = 3; uint64 leader = 4; bool isLearner = 10; }
-  message MemberListResponse { Header header = 1; repeated Member members = 2; }
-  message MemberAddRequest { repeated string peerUrls = 1; bool isLearner = 2; }
-  message SnapshotResponse { bytes blob = 3; }
-`);
-
-/** 64-bit numbers travel as decimal strings: a member id does not fit in a JavaScript number. */
 export interface Messages {
   Empty: object;
   MemberId: { id: string };
-  RangeRequest: { key: Buffer; countOnly: boolean };
-  StatusResponse: { header: Header; version: string; dbSize: string; leader: string; isLearner: boolean };
-  MemberListResponse: { members: { id: string; name: string; peerUrls: string[]; isLearner: boolean }[] };
+  RangeRequest: { key: Buffer; rangeEnd?: Buffer; countOnly: boolean };
+  RangeResponse: { header: Header; count: string };
+  StatusResponse: {
+    header: Header;
+    version: string;
+    dbSize: string;
+    leader: string;
+    errors: string[];
+    isLearner: boolean;
+  };
+  MemberListResponse: {
+    members: { id: string; name: string; peerUrls: string[]; clientUrls: string[]; isLearner: boolean }[];
+  };
   MemberAddRequest: { peerUrls: string[]; isLearner: boolean };
+  MemberUpdateRequest: { id: string; peerUrls: string[] };
+  AlarmRequest: { action: number; memberId?: string; alarm?: number };
+  AlarmResponse: { alarms: { memberId: string; alarm: number }[] };
+  HashRequest: { revision: number };
+  HashResponse: { header: Header; hash: number; compactRevision: string };
   SnapshotResponse: { blob: Buffer };
+  LoginRequest: { name: string; password: string };
+  LoginResponse: { token: string };
 }
 
 interface Header {
@@ -32,32 +33,45 @@ interface Header {
   revision: string;
 }
 
-export interface Method<Request, Response> {
-  readonly path: string;
-  readonly encode: (request: Request) => Buffer;
-  readonly decode: (bytes: Buffer) => Response;
-}
+/** The calls that operate a cluster. The field numbers are etcd's, and are the same in every version. */
+const method = methodsOf<Messages>(`
+  message Empty {}
+  message Header { uint64 clusterId = 1; uint64 memberId = 2; int64 revision = 3; }
+  message Member {
+    uint64 id = 1; string name = 2; repeated string peerUrls = 3; repeated string clientUrls = 4; bool isLearner = 5;
+  }
+  message MemberId { uint64 id = 1; }
+  message Alarm { uint64 memberId = 1; int32 alarm = 2; }
 
-function method<Request extends keyof Messages, Response extends keyof Messages>(
-  name: string,
-  request: Request,
-  response: Response,
-): Method<Messages[Request], Messages[Response]> {
-  const [input, output]: [Type, Type] = [root.lookupType(request), root.lookupType(response)];
-  return {
-    path: `/etcdserverpb.${name}`,
-    encode: (message) => Buffer.from(input.encode(input.fromObject(message)).finish()),
-    decode: (bytes) => output.toObject(output.decode(bytes), { longs: String, defaults: true }) as Messages[Response],
-  };
-}
+  message RangeRequest { bytes key = 1; bytes rangeEnd = 2; bool countOnly = 9; }
+  message RangeResponse { Header header = 1; int64 count = 4; }
+  message StatusResponse {
+    Header header = 1; string version = 2; int64 dbSize = 3; uint64 leader = 4; repeated string errors = 8;
+    bool isLearner = 10;
+  }
+  message MemberListResponse { Header header = 1; repeated Member members = 2; }
+  message MemberAddRequest { repeated string peerUrls = 1; bool isLearner = 2; }
+  message MemberUpdateRequest { uint64 id = 1; repeated string peerUrls = 2; }
+  message AlarmRequest { int32 action = 1; uint64 memberId = 2; int32 alarm = 3; }
+  message AlarmResponse { repeated Alarm alarms = 2; }
+  message HashRequest { int64 revision = 1; }
+  message HashResponse { Header header = 1; uint32 hash = 2; int64 compactRevision = 3; }
+  message SnapshotResponse { bytes blob = 3; }
+  message LoginRequest { string name = 1; string password = 2; }
+  message LoginResponse { string token = 2; }
+`);
 
 export const METHODS = {
-  range: method('KV/Range', 'RangeRequest', 'Empty'),
+  range: method('KV/Range', 'RangeRequest', 'RangeResponse'),
+  login: method('Auth/Authenticate', 'LoginRequest', 'LoginResponse'),
   status: method('Maintenance/Status', 'Empty', 'StatusResponse'),
+  alarm: method('Maintenance/Alarm', 'AlarmRequest', 'AlarmResponse'),
+  hash: method('Maintenance/HashKV', 'HashRequest', 'HashResponse'),
   snapshot: method('Maintenance/Snapshot', 'Empty', 'SnapshotResponse'),
   moveLeader: method('Maintenance/MoveLeader', 'MemberId', 'Empty'),
   memberList: method('Cluster/MemberList', 'Empty', 'MemberListResponse'),
   memberAdd: method('Cluster/MemberAdd', 'MemberAddRequest', 'Empty'),
+  memberUpdate: method('Cluster/MemberUpdate', 'MemberUpdateRequest', 'Empty'),
   memberPromote: method('Cluster/MemberPromote', 'MemberId', 'Empty'),
   memberRemove: method('Cluster/MemberRemove', 'MemberId', 'Empty'),
 };

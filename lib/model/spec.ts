@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ARCHITECTURES } from './releases';
+import { SnapshotConfig } from './snapshot-config';
 
 export const SpecMember = z.looseObject({
   name: z.string(),
@@ -25,12 +26,6 @@ export type Release = z.infer<typeof Release>;
 export const Settings = z.looseObject({ quotaBytes: z.coerce.number() });
 export type Settings = z.infer<typeof Settings>;
 
-export const EncryptionConfig = z.discriminatedUnion('type', [
-  z.looseObject({ type: z.literal('kms'), keyArn: z.string() }),
-  z.looseObject({ type: z.literal('age'), recipient: z.string() }),
-]);
-export type EncryptionConfig = z.infer<typeof EncryptionConfig>;
-
 /** What the template asks for: the properties of the spec resource. */
 export const Request = z.looseObject({
   clusterName: z.string(),
@@ -40,12 +35,7 @@ export const Request = z.looseObject({
   settings: Settings,
   members: z.array(SpecMember),
   authorities: z.looseObject({ peerSecretArn: z.string(), clientSecretArn: z.string() }),
-  snapshots: z.looseObject({
-    bucket: z.string(),
-    prefix: z.string(),
-    everySeconds: z.coerce.number(),
-    encryption: z.array(EncryptionConfig).min(1),
-  }),
+  snapshots: SnapshotConfig,
 });
 export type Request = z.infer<typeof Request>;
 

@@ -3,7 +3,7 @@ import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { devicePath, formatDevice, probeDevice } from '../../lib/agent/linux/block-device';
-import { run } from '../../lib/agent/run';
+import { run } from '../../lib/etcd/run';
 
 const directory = mkdtempSync(join(tmpdir(), 'disks-'));
 const probe = (path: string) => probeDevice(path, join(directory, 'mount-point'));

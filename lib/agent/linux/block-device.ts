@@ -2,7 +2,7 @@ import { open, stat } from 'node:fs/promises';
 import { looksUnwritten } from '../../model/blank-disk';
 import type { VolumeState } from '../../model/observation';
 import { ifExists } from '../files';
-import { run } from '../run';
+import { run } from '../../etcd/run';
 
 const SAMPLE_BYTES = 4 * 1024 * 1024;
 const FILE_SYSTEM = 'xfs';

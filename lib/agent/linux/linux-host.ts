@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import type { VolumeState } from '../../model/observation';
 import type { EtcdCommand, Host, ServiceState } from '../host';
-import { run } from '../run';
+import { run } from '../../etcd/run';
 import { devicePath, formatDevice, mountDevice, probeDevice } from './block-device';
 import { ETCD_UNIT, ETCD_USER, etcdUnit } from './etcd-unit';
 

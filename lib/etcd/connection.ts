@@ -1,0 +1,123 @@
+import { isIP } from 'node:net';
+import { checkServerIdentity } from 'node:tls';
+import { Client, credentials, Metadata, status, type ChannelCredentials, type ServiceError } from '@grpc/grpc-js';
+import type { Method } from './method';
+import { METHODS } from './protocol';
+
+/** How to reach one etcd member, and who to be. */
+export interface Target {
+  /** `https://host:port`, `http://host:port`, or `unixs:/path` for TLS on a socket. */
+  readonly url: string;
+  readonly tls?: TlsOptions;
+  readonly login?: { readonly name: string; readonly password: string };
+}
+
+/** All in PEM. Without a CA, the system's are trusted. */
+export interface TlsOptions {
+  readonly ca?: string;
+  readonly cert?: string;
+  readonly key?: string;
+  /** What the server's certificate must be valid for, if not the URL's host. */
+  readonly serverName?: string;
+  readonly skipVerify?: boolean;
+}
+
+/** A call that etcd, or the way to it, refused. `code` is gRPC's. */
+export class EtcdError extends Error {
+  readonly code: status;
+
+  constructor({ code, details }: Pick<ServiceError, 'code' | 'details'>) {
+    super(details);
+    this.code = code;
+  }
+}
+
+const LOGIN_DEADLINE_MS = 10_000;
+
+/** The host of an endpoint, without an IPv6 address's brackets. */
+export function hostOf(url: string): string {
+  return new URL(url).hostname.replace(/^\[|\]$/g, '');
+}
+
+/** A gRPC channel to one member. It repeats a call only if etcd turned it away for an expired token. */
+export class Connection {
+  readonly grpc: Client;
+  private token?: Promise<string>;
+
+  constructor(readonly target: Target) {
+    const url = new URL(target.url);
+    const name = target.tls?.serverName ?? hostOf(target.url);
+    const secure = url.protocol !== 'http:';
+    const address =
+      url.protocol === 'unixs:' ? `unix:${url.pathname}` : `${url.hostname}:${url.port || (secure ? 443 : 80)}`;
+    this.grpc = new Client(address, secure ? tlsCredentials(target.tls ?? {}, name) : credentials.createInsecure(), {
+      // TLS forbids an address as the name that a client asks for. The check above is against the real one.
+      ...(secure && { 'grpc.ssl_target_name_override': isIP(name) ? 'etcd' : name }),
+      'grpc.max_receive_message_length': -1,
+      'grpc.enable_retries': 0,
+      'grpc.enable_http_proxy': 0,
+      // A new client must not inherit a dead connection, or its back-off, from an old one.
+      'grpc.use_local_subchannel_pool': 1,
+    });
+  }
+
+  async call<Request, Response>(method: Method<Request, Response>, request: Request, ms: number): Promise<Response> {
+    try {
+      return await this.send(method, request, await this.metadata(), ms);
+    } catch (error) {
+      if (!this.token || !(error instanceof EtcdError) || error.code !== status.UNAUTHENTICATED) throw error;
+      this.token = undefined;
+      return this.send(method, request, await this.metadata(), ms);
+    }
+  }
+
+  /** What a stream on this channel must carry: the login's token, if there is a login. */
+  async metadata(): Promise<Metadata> {
+    const metadata = new Metadata();
+    const { login } = this.target;
+    if (!login) return metadata;
+    this.token ??= this.send(METHODS.login, login, new Metadata(), LOGIN_DEADLINE_MS).then(
+      ({ token }) => token,
+      (error: unknown) => {
+        // As etcdctl does, a login is ignored by a cluster that asks for none.
+        if (error instanceof EtcdError && error.message.includes('authentication is not enabled')) return '';
+        this.token = undefined;
+        throw error;
+      },
+    );
+    const token = await this.token;
+    if (token) metadata.set('token', token);
+    return metadata;
+  }
+
+  close(): void {
+    this.grpc.close();
+  }
+
+  private send<Request, Response>(
+    { path, encode, decode }: Method<Request, Response>,
+    request: Request,
+    metadata: Metadata,
+    ms: number,
+  ): Promise<Response> {
+    return new Promise((resolve, reject) => {
+      this.grpc.makeUnaryRequest(
+        path,
+        encode,
+        decode,
+        request,
+        metadata,
+        { deadline: Date.now() + ms },
+        (error, reply) => (error ? reject(new EtcdError(error)) : resolve(reply as Response)),
+      );
+    });
+  }
+}
+
+function tlsCredentials({ ca, cert, key, skipVerify }: TlsOptions, name: string): ChannelCredentials {
+  const bytes = (pem?: string): Buffer | null => (pem === undefined ? null : Buffer.from(pem));
+  return credentials.createSsl(bytes(ca), bytes(key), bytes(cert), {
+    rejectUnauthorized: !skipVerify,
+    checkServerIdentity: (_, certificate) => (skipVerify ? undefined : checkServerIdentity(name, certificate)),
+  });
+}

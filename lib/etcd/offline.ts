@@ -1,0 +1,51 @@
+import { mkdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { exitReason } from './exit-reason';
+import { run, RunError } from './run';
+
+/** Far longer than the largest database takes. */
+const TIMEOUT_MS = 60 * 60_000;
+
+/** The member that a restored directory belongs to, alone in a new cluster. */
+export interface Founder {
+  readonly name: string;
+  readonly peerUrl: string;
+  readonly token: string;
+}
+
+/** etcdutl, or before 3.5 etcdctl: the program that works on files. */
+export class OfflineTool {
+  constructor(private readonly program: string) {}
+
+  /** The last revision that a plain snapshot holds a change for. */
+  async revisionOf(snapshot: string): Promise<number> {
+    const printed = await this.run('snapshot', 'status', snapshot, '--write-out=json');
+    return z.object({ revision: z.number() }).parse(JSON.parse(printed)).revision;
+  }
+
+  /**
+   * Makes a data directory of a plain snapshot. With `bump`, its revision rises by that much and all history counts as
+   * compacted. The directory appears only when whole: etcd would serve from what a failed restore leaves.
+   */
+  async restore(snapshot: string, directory: string, { name, peerUrl, token }: Founder, bump = 0): Promise<void> {
+    const draft = `${directory}.part`;
+    await rm(draft, { recursive: true, force: true });
+    await mkdir(join(draft, '..'), { recursive: true });
+    await this.run(
+      ...['snapshot', 'restore', snapshot, `--data-dir=${draft}`, `--name=${name}`],
+      ...[`--initial-cluster=${name}=${peerUrl}`, `--initial-advertise-peer-urls=${peerUrl}`],
+      `--initial-cluster-token=${token}`,
+      ...(bump > 0 ? [`--bump-revision=${bump}`, '--mark-compacted'] : []),
+    );
+    await rename(draft, directory);
+  }
+
+  private async run(...args: string[]): Promise<string> {
+    try {
+      return (await run([this.program, ...args], { timeoutMs: TIMEOUT_MS })).stdout;
+    } catch (error) {
+      throw error instanceof RunError && error.stderr ? new Error(exitReason(error.stderr)) : error;
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import { execFile } from 'node:child_process';
+
+export interface RunOptions {
+  /** Exit codes, besides 0, that are answers and not failures. */
+  readonly answers?: readonly number[];
+  readonly env?: Readonly<Record<string, string>>;
+  readonly timeoutMs?: number;
+}
+
+/** A program that failed. Its message is the first line of its complaint. */
+export class RunError extends Error {
+  constructor(
+    message: string,
+    readonly stderr: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Runs a program, found on the PATH, with no shell. */
+export function run(
+  [program, ...args]: readonly [string, ...string[]],
+  { answers = [], env, timeoutMs = 120_000 }: RunOptions = {},
+): Promise<{ code: number; stdout: string; stderr: string }> {
+  return new Promise((resolve, reject) => {
+    execFile(program, args, { timeout: timeoutMs, env: { ...environment(), ...env } }, (error, stdout, stderr) => {
+      const code = error ? error.code : 0;
+      if (typeof code === 'number' && (code === 0 || answers.includes(code))) resolve({ code, stdout, stderr });
+      else reject(new RunError(stderr.trim().split('\n')[0] || `${program} failed (${code ?? error?.signal})`, stderr));
+    });
+  });
+}
+
+/** etcd's programs take their flags from variables too, and an operator's shell may hold some. */
+export function environment(): NodeJS.ProcessEnv {
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^ETCD(CTL|UTL)?_/.test(name)));
+}
