@@ -10,10 +10,10 @@ import {
   type GetObjectCommandOutput,
   type S3Client,
 } from '@aws-sdk/client-s3';
-import { Upload } from '@aws-sdk/lib-storage';
 import * as z from 'zod';
 import { messageOf } from '../model/errors';
 import { deadline, hasErrorName } from './client-config';
+import { download, upload, type TransferOptions, type UploadOptions } from './transfer';
 
 export interface Stored<T> {
   readonly value: T;
@@ -21,8 +21,6 @@ export interface Stored<T> {
   /** By S3's own clock. */
   readonly ageSeconds: number;
 }
-
-const PART_BYTES = 8 * 1024 * 1024;
 
 /** An S3 bucket. "Absent" always means that S3 said so: a 403 or a timeout throws. */
 export class Bucket {
@@ -108,15 +106,13 @@ export class Bucket {
     return keys;
   }
 
-  async download(key: string): Promise<Readable> {
-    const object = await this.s3.send(new GetObjectCommand({ Bucket: this.name, Key: key }));
-    return object.Body as Readable;
+  download(key: string, options?: TransferOptions): Promise<Readable> {
+    return download(this.s3, { Bucket: this.name, Key: key }, options);
   }
 
   /** The object appears only if the stream ends without an error. */
-  async upload(key: string, body: Readable): Promise<void> {
-    const params = { Bucket: this.name, Key: key, Body: body };
-    await new Upload({ client: this.s3, params, partSize: PART_BYTES, queueSize: 3 }).done();
+  upload(key: string, body: AsyncIterable<Uint8Array>, options?: UploadOptions): Promise<void> {
+    return upload(this.s3, { Bucket: this.name, Key: key }, body, options);
   }
 
   /** Deletes every version of every object. */

@@ -1,50 +1,63 @@
-import { pipeline, Readable } from 'node:stream';
-import zlib from 'node:zlib';
-import { Decrypter, Encrypter, type Identity, type Recipient } from 'age-encryption';
-import { Decompress } from 'fzstd';
+import {
+  AGE_MAGIC,
+  createHeader,
+  FileKeyIdentity,
+  openHeader,
+  type SnapshotIdentity,
+  type SnapshotRecipient,
+} from './format/age-header';
+import { decryptPayload, encryptPayload } from './format/age-payload';
+import { ByteReader, type Chunks } from './format/byte-reader';
+import { compress, decompress, ZSTD_MAGIC } from './format/zstd';
 
-/** A snapshot file is etcd's own stream, compressed with zstd and then encrypted with age. */
+export type { SnapshotIdentity, SnapshotRecipient };
+export { BadFileError, WrongKeyError, type FileProblem } from './format/errors';
 
-/** A string is an age public key. */
-export type SnapshotRecipient = Recipient | string;
-/** A string is an age private key. */
-export type SnapshotIdentity = Identity | string;
+/** Every ending that `sealedSuffix` gives. */
+export const SEALED_SUFFIXES = ['.zst.age', '.zst'] as const;
 
-/** Pulls one chunk at a time. Node's own conversion would queue thousands. */
-function toWebStream(chunks: AsyncIterable<Uint8Array>): ReadableStream<Uint8Array> {
-  return (ReadableStream as unknown as { from(source: typeof chunks): ReadableStream<Uint8Array> }).from(chunks);
+/** How the name of a file from `seal` ends, after what names its content: `.db` for a snapshot. */
+export function sealedSuffix(recipients: readonly SnapshotRecipient[]): (typeof SEALED_SUFFIXES)[number] {
+  return recipients.length > 0 ? '.zst.age' : '.zst';
 }
 
-export async function seal(
-  snapshot: AsyncIterable<Uint8Array>,
-  recipients: readonly SnapshotRecipient[],
-): Promise<AsyncIterable<Uint8Array>> {
-  const encrypter = new Encrypter();
-  for (const recipient of recipients) encrypter.addRecipient(recipient);
-  const compressor = zlib.createZstdCompress({ params: { [zlib.constants.ZSTD_c_compressionLevel]: 1 } });
-  // An error destroys the compressor, and so reaches whoever reads from it.
-  pipeline(Readable.from(snapshot), compressor, () => undefined);
+/** Compresses any bytes with zstd, then encrypts them with age unless there is no recipient. Keys are wrapped first. */
+export async function seal(plain: Chunks, recipients: readonly SnapshotRecipient[]): Promise<Chunks> {
+  if (recipients.length === 0) return compress(plain);
+  const { header, fileKey } = await createHeader(recipients);
+  return (async function* () {
+    yield header;
+    yield* encryptPayload(compress(plain), fileKey);
+  })();
+}
+
+/** Takes off each layer that it knows by content, and yields what is innermost. That is whole only if nothing throws. */
+export async function* unseal(file: Chunks, identities: readonly SnapshotIdentity[]): AsyncGenerator<Uint8Array> {
+  const reader = new ByteReader(file);
   try {
-    return await encrypter.encrypt(toWebStream(compressor));
-  } catch (error) {
-    compressor.destroy();
-    throw error;
+    if (AGE_MAGIC.equals(await reader.peek(AGE_MAGIC.length))) {
+      yield* unseal(decryptPayload(reader, await openHeader(reader, identities)), []);
+    } else if (ZSTD_MAGIC.equals(await reader.peek(ZSTD_MAGIC.length))) yield* decompress(reader);
+    else yield* reader.rest();
+  } finally {
+    await reader.close();
   }
 }
 
-/** Decompresses in JavaScript, because the CLI also runs on Node 20, whose zlib has no zstd. */
-export async function* unseal(
-  file: AsyncIterable<Uint8Array>,
+/** Reads only the age header, then closes the stream. Undefined if the file is not encrypted. */
+export async function unwrapFileKey(
+  file: Chunks,
   identities: readonly SnapshotIdentity[],
-): AsyncGenerator<Uint8Array> {
-  const decrypter = new Decrypter();
-  for (const identity of identities) decrypter.addIdentity(identity);
-  const ready: Uint8Array[] = [];
-  const decompressor = new Decompress((chunk) => ready.push(chunk));
-  for await (const chunk of await decrypter.decrypt(toWebStream(file))) {
-    decompressor.push(chunk);
-    yield* ready.splice(0);
+): Promise<Uint8Array | undefined> {
+  const reader = new ByteReader(file);
+  try {
+    return AGE_MAGIC.equals(await reader.peek(AGE_MAGIC.length)) ? await openHeader(reader, identities) : undefined;
+  } finally {
+    await reader.close();
   }
-  decompressor.push(new Uint8Array(), true);
-  yield* ready;
+}
+
+/** Opens the one file that this key was unwrapped from. */
+export function fileKeyIdentity(fileKey: Uint8Array): SnapshotIdentity {
+  return new FileKeyIdentity(fileKey);
 }
