@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { exportsCommand } from './exports';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
+import { upgradeCommand } from './upgrade';
 import { watchCommand } from './watch';
 
 export function cliProgram(): Command {
@@ -10,5 +11,6 @@ export function cliProgram(): Command {
     .addCommand(exportsCommand())
     .addCommand(statusCommand())
     .addCommand(watchCommand())
+    .addCommand(upgradeCommand())
     .addCommand(snapshotCommand());
 }

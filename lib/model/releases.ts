@@ -1,3 +1,5 @@
+import { isSupported, minorOf, patchOf } from './version';
+
 export const ARCHITECTURES = ['amd64', 'arm64'] as const;
 export type Architecture = (typeof ARCHITECTURES)[number];
 
@@ -42,4 +44,43 @@ export const KNOWN_CHECKSUMS: Readonly<Record<string, Readonly<Record<Architectu
 /** Where the official site, or a mirror laid out like it, keeps an archive. */
 export function releaseUrl(site: string, version: string, architecture: Architecture): string {
   return `${site}/v${version}/etcd-v${version}-linux-${architecture}.tar.gz`;
+}
+
+/** The releases that a choice is made from. */
+export interface ReleaseChoice {
+  /** The versions that can be fetched. By default, those with a built-in checksum. */
+  readonly available?: readonly string[];
+  /** The versions that the user supplied. One that qualifies is chosen over any other. */
+  readonly preferred?: readonly string[];
+}
+
+/** The newest supported release of a minor that qualifies. */
+export function chooseRelease(
+  minor: number,
+  qualifies: (version: string) => boolean,
+  { available = Object.keys(KNOWN_CHECKSUMS), preferred = [] }: ReleaseChoice,
+): string | undefined {
+  const newest = (versions: readonly string[]): string | undefined =>
+    versions
+      .filter((version) => minorOf(version) === minor && isSupported(version) && qualifies(version))
+      .sort((a, b) => patchOf(b) - patchOf(a))[0];
+  return newest(preferred) ?? newest(available);
+}
+
+/** Whether a release's offline tool has `snapshot restore --bump-revision`. */
+export function canBumpRevision(version: string): boolean {
+  const [minor, patch] = [minorOf(version), patchOf(version)];
+  return minor >= 6 || (minor === 5 && patch >= 10) || (minor === 4 && patch >= 27);
+}
+
+/**
+ * The release whose offline tool restores a snapshot, with a revision bump, for servers that run `running`: itself,
+ * another of its minor, or one of the next. 3.5's tool serves every older minor.
+ */
+export function restoreToolFor(running: string, choice: ReleaseChoice = {}): string | undefined {
+  if (canBumpRevision(running)) return running;
+  const minor = minorOf(running);
+  return (
+    chooseRelease(minor, canBumpRevision, choice) ?? chooseRelease(Math.max(minor + 1, 5), canBumpRevision, choice)
+  );
 }

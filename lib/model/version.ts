@@ -8,12 +8,12 @@ const FLOORS: Readonly<Record<string, { patch: number; flaw: string }>> = {
   '3.7': { patch: 0, flaw: '' },
 };
 
+const ALL_THREE = "Give all three numbers of a release, such as '3.6.14'.";
+
 /** Returns the version as `3.5.9`, however it was spelled, or throws with the fix if cdk-etcd does not run it. */
 export function supportedVersion(text: string): string {
   const version = parse(text.trim().toLowerCase());
-  if (!version || version.prerelease.length > 0 || version.build.length > 0) {
-    throw new Error("Give all three numbers of a release, such as '3.6.14'.");
-  }
+  if (!version || version.prerelease.length > 0 || version.build.length > 0) throw new Error(ALL_THREE);
   const minor = `${version.major}.${version.minor}`;
   const floor = FLOORS[minor];
   if (!floor) {
@@ -25,7 +25,32 @@ export function supportedVersion(text: string): string {
   return version.version;
 }
 
+/** Any release as `3.5.9`, also from the first line of `etcd --version` or an image's tag such as `etcd:3.5.9-0`. */
+export function releaseOf(text: string): string {
+  const [, numbers = ''] = /^(?:etcd version: *|\S*etcd:)?(\S*?)(?:-\d+)?$/.exec(text.trim().toLowerCase()) ?? [];
+  const version = parse(numbers);
+  if (!version || version.prerelease.length > 0) throw new Error(ALL_THREE);
+  return version.version;
+}
+
+/** What is wrong with a release that is below its minor's oldest safe patch. */
+export function knownFlaw(version: string): { readonly flaw: string; readonly fixedIn: string } | undefined {
+  const minor = `3.${minorOf(version)}`;
+  const floor = FLOORS[minor];
+  return floor && patchOf(version) < floor.patch ? { flaw: floor.flaw, fixedIn: `${minor}.${floor.patch}` } : undefined;
+}
+
+/** Whether cdk-etcd runs this release. */
+export function isSupported(version: string): boolean {
+  return version.startsWith('3.') && `3.${minorOf(version)}` in FLOORS && !knownFlaw(version);
+}
+
 /** The middle number: 5 for 3.5.9. */
 export function minorOf(version: string): number {
   return Number(version.split('.')[1]);
+}
+
+/** The last number: 9 for 3.5.9. */
+export function patchOf(version: string): number {
+  return parseInt(version.split('.')[2] ?? '', 10);
 }
