@@ -1,10 +1,10 @@
-import { createHash, randomBytes } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { Catalogue } from '../../lib/snapshots/catalogue';
+import { fakeSnapshot } from '../support/fake-snapshot';
 import { cdkEtcd } from '../support/run';
 import { withBuckets } from '../support/s3-bucket';
 
@@ -16,11 +16,6 @@ const cli = (...args: string[]) => cdkEtcd(world.sandbox.env, 'snapshot', ...arg
 
 let identity: string;
 beforeAll(async () => void (identity = await generateIdentity()));
-
-function etcdSnapshot(bytes = 4096): Buffer {
-  const body = randomBytes(bytes);
-  return Buffer.concat([body, createHash('sha256').update(body).digest()]);
-}
 
 async function publish(stream: Buffer | AsyncIterable<Buffer>, origin = {}) {
   const recipient = await identityToRecipient(identity);
@@ -36,7 +31,7 @@ async function publish(stream: Buffer | AsyncIterable<Buffer>, origin = {}) {
 }
 
 test('a snapshot of several parts comes back whole', async () => {
-  const original = etcdSnapshot(18 * 2 ** 20);
+  const original = fakeSnapshot(18 * 2 ** 20);
   const snapshot = await publish(original);
   expect(snapshot.key).toBe('snapshots/0001-0000000000000000007-20270101T000000Z-a-0.db.zst.age');
   expect((await buffer(catalogue().read(snapshot, [identity]))).equals(original)).toBe(true);
@@ -44,26 +39,26 @@ test('a snapshot of several parts comes back whole', async () => {
 
 test('a stream that is cut short or breaks off leaves nothing behind', async () => {
   async function* breaking() {
-    yield randomBytes(10 * 2 ** 20);
+    yield fakeSnapshot(20 * 2 ** 20).subarray(0, 15 * 2 ** 20);
     throw new Error('connection reset');
   }
-  await expect(publish(etcdSnapshot().subarray(0, 2000))).rejects.toThrow(/cut short or damaged/);
+  await expect(publish(fakeSnapshot().subarray(0, 2000))).rejects.toThrow(/cut short/);
   await expect(publish(breaking())).rejects.toThrow(/connection reset/);
   expect(await world.bucket.keys('')).toEqual([]);
 });
 
 test('a file without its manifest is not listed', async () => {
   const resume = world.sandbox.failRequests(({ path }) => path.includes('.json'), { status: 503, code: 'SlowDown' });
-  await expect(publish(etcdSnapshot())).rejects.toThrow();
+  await expect(publish(fakeSnapshot())).rejects.toThrow();
   resume();
   expect(await world.bucket.keys('')).toHaveLength(1);
   expect(await catalogue().list()).toEqual([]);
 });
 
 test('newest means by generation and revision, never by the clock', async () => {
-  const first = await publish(etcdSnapshot(), { revision: 9, createdAt: '2030-01-01T00:00:00.000Z' });
-  await publish(etcdSnapshot(), { revision: 10 });
-  await publish(etcdSnapshot(), { generation: 2, revision: 3 });
+  const first = await publish(fakeSnapshot(), { revision: 9, createdAt: '2030-01-01T00:00:00.000Z' });
+  await publish(fakeSnapshot(), { revision: 10 });
+  await publish(fakeSnapshot(), { generation: 2, revision: 3 });
   await world.bucket.write('snapshots/notes.json', {});
 
   expect((await catalogue().list()).map(({ manifest }) => manifest.revision)).toEqual([3, 10, 9]);
@@ -86,7 +81,7 @@ describe('the CLI', () => {
   });
 
   test('takes an address with or without a slash, and an identity saved on Windows', async () => {
-    const original = etcdSnapshot();
+    const original = fakeSnapshot();
     const { key } = await publish(original);
     for (const source of ['snapshots', 'snapshots/', key].map((path) => world.bucket.url(path))) {
       expect(await fetch(source, `\uFEFF${identity}\r\n# a comment\r\n`)).toMatchObject({ code: 0 });
@@ -97,7 +92,7 @@ describe('the CLI', () => {
   });
 
   test('names the key that is missing, or the damage, and leaves no file', async () => {
-    const { key, manifest } = await publish(etcdSnapshot(200_000));
+    const { key, manifest } = await publish(fakeSnapshot(200_000));
     const wrongKey = await fetch(world.bucket.url(key), await generateIdentity());
     expect(wrongKey).toMatchObject({
       code: 1,

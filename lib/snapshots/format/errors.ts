@@ -22,6 +22,14 @@ export function notASnapshot(what: string): BadFileError {
   return new BadFileError('not-a-snapshot', `it is not an etcd snapshot: ${what}`);
 }
 
+/** The most that a file may unpack to. etcd's quota goes to 100 GiB. */
+export const MAX_PLAIN_BYTES = 256 * 2 ** 30;
+
+export function tooLarge(limitBytes: number): BadFileError {
+  const limit = limitBytes % 2 ** 30 === 0 ? `${limitBytes / 2 ** 30} GiB` : `${limitBytes} bytes`;
+  return new BadFileError('too-large', `it is too large: it unpacks to more than the limit of ${limit}`);
+}
+
 /** None of the identities opens the file. */
 export class WrongKeyError extends Error {
   constructor(
