@@ -1,3 +1,4 @@
+import { flagsFor } from '../model/extra-flags';
 import { peerUrl, PORTS } from '../model/layout';
 import type { Bootstrap } from '../model/step';
 import { minorOf } from '../model/version';
@@ -26,6 +27,9 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
   const agentUrl = `https://${address}:${PORTS.agent}`;
   const clientUrl = `https://${address}:${PORTS.client}`;
   const flags: Record<string, string | number | undefined> = {
+    // First, so that what follows wins.
+    ...flagsFor(config.settings.extraFlags, config.version),
+
     name: launch.name,
     'data-dir': launch.dataDirectory,
     'listen-peer-urls': peerUrl(address),
@@ -48,6 +52,9 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
     'peer-key-file': peerTls.leaf,
 
     'quota-backend-bytes': config.settings.quotaBytes,
+    'heartbeat-interval': config.settings.heartbeatMs,
+    'election-timeout': config.settings.electionMs,
+    ...(config.forcesRaftSnapshot && { 'snapshot-count': 1 }),
     logger: 'zap',
     // Keeps a returning member from forcing an election. It is the default from 3.5 on.
     'pre-vote': minor === 4 ? 'true' : undefined,

@@ -23,7 +23,13 @@ export const Release = z.looseObject({
 export type Release = z.infer<typeof Release>;
 
 // Numbers are coerced because CloudFormation hands them to a custom resource as strings.
-export const Settings = z.looseObject({ quotaBytes: z.coerce.number() });
+export const Settings = z.looseObject({
+  quotaBytes: z.coerce.number(),
+  heartbeatMs: z.coerce.number().optional(),
+  electionMs: z.coerce.number().optional(),
+  /** As `parseExtraFlags` returns them. */
+  extraFlags: z.record(z.string(), z.string()).optional(),
+});
 export type Settings = z.infer<typeof Settings>;
 
 /** What the template asks for: the properties of the spec resource. */

@@ -3,7 +3,13 @@ import { ClusterRecord } from './record';
 import { Settings, Spec } from './spec';
 
 /** All that decides how etcd runs. When it changes, etcd must restart. */
-export const EtcdConfig = z.looseObject({ version: z.string(), settings: Settings, acceptsClients: z.boolean() });
+export const EtcdConfig = z.looseObject({
+  version: z.string(),
+  settings: Settings,
+  acceptsClients: z.boolean(),
+  /** Has etcd take a raft snapshot every other entry, so that 3.7 never reads one that 3.5 logged. */
+  forcesRaftSnapshot: z.boolean().optional(),
+});
 export type EtcdConfig = z.infer<typeof EtcdConfig>;
 
 /** Kept on the data volume, so that a member can start with S3 out of reach. */
