@@ -1,4 +1,5 @@
 // Bundles all that runs outside synthesis, so that users need neither Docker nor a bundler.
+import { copyFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
@@ -45,3 +46,9 @@ await build({
   outdir: 'bundles',
   plugins: [packLargeParts],
 });
+
+// On a Node without zstd, the CLI reads this from beside itself. The agent and the handlers run on Node 24.
+copyFileSync(
+  new URL('zstd.wasm', import.meta.resolve('@bokuweb/zstd-wasm')),
+  new URL('../bundles/zstd.wasm', import.meta.url),
+);

@@ -1,12 +1,7 @@
 import { Readable } from 'node:stream';
 import { GetObjectCommand, type S3Client } from '@aws-sdk/client-s3';
-import { Upload } from '@aws-sdk/lib-storage';
 import { hasErrorName } from './client-config';
-
-export interface ObjectAddress {
-  readonly Bucket: string;
-  readonly Key: string;
-}
+import { StreamUpload, type ObjectAddress } from './multipart';
 
 export interface TransferOptions {
   /** How long the stream may give nothing. A minute by default. */
@@ -21,8 +16,6 @@ export interface UploadOptions extends TransferOptions {
 export class ObjectExistsError extends Error {}
 
 const STALL_MS = 60_000;
-/** S3 takes 10,000 parts, so an object can have 107 GiB. */
-const PART_BYTES = 11 * 1024 * 1024;
 
 export async function download(s3: S3Client, address: ObjectAddress, options: TransferOptions = {}): Promise<Readable> {
   const body = (await s3.send(new GetObjectCommand(address))).Body as Readable;
@@ -37,15 +30,9 @@ export async function upload(
   body: AsyncIterable<Uint8Array>,
   options: UploadOptions = {},
 ): Promise<void> {
-  const params = {
-    ...address,
-    Body: Readable.from(unlessStalled(body, `the data for ${urlOf(address)}`, options)),
-    // Object Lock refuses an upload without a checksum, and the user's profile can turn the default one off.
-    ChecksumAlgorithm: 'CRC32' as const,
-    ...(options.ifAbsent && { IfNoneMatch: '*' }),
-  };
+  const chunks = unlessStalled(body, `the data for ${urlOf(address)}`, options);
   try {
-    await new Upload({ client: s3, params, partSize: PART_BYTES, queueSize: 2 }).done();
+    await new StreamUpload(s3, address, options.ifAbsent ? { IfNoneMatch: '*' } : {}).send(chunks);
   } catch (error) {
     if (hasErrorName(error, 'PreconditionFailed')) throw new ObjectExistsError(`${urlOf(address)} already exists`);
     throw error;

@@ -8,7 +8,11 @@ import {
 } from './format/age-header';
 import { decryptPayload, encryptPayload } from './format/age-payload';
 import { ByteReader, type Chunks } from './format/byte-reader';
-import { compress, decompress, ZSTD_MAGIC } from './format/zstd';
+import { MAX_PLAIN_BYTES, tooLarge } from './format/errors';
+import { unpackForeign } from './format/foreign';
+import { sweepAfter } from './format/sweeper';
+import { compress, decompress } from './format/zstd';
+import { isZstd } from './format/zstd-frames';
 
 export type { SnapshotIdentity, SnapshotRecipient };
 export { BadFileError, WrongKeyError, type FileProblem } from './format/errors';
@@ -31,16 +35,28 @@ export async function seal(plain: Chunks, recipients: readonly SnapshotRecipient
   })();
 }
 
-/** Takes off each layer that it knows by content, and yields what is innermost. That is whole only if nothing throws. */
-export async function* unseal(file: Chunks, identities: readonly SnapshotIdentity[]): AsyncGenerator<Uint8Array> {
-  const reader = new ByteReader(file);
+/**
+ * Takes off an age layer if there is one, then a layer of compression if there is one, and yields what is inside. It
+ * knows both by their content. The result is whole only if nothing throws, and `DigestCheck` tells if it is a snapshot.
+ */
+export async function* unseal(
+  file: Chunks,
+  identities: readonly SnapshotIdentity[],
+  { maxBytes = MAX_PLAIN_BYTES }: { readonly maxBytes?: number } = {},
+): AsyncGenerator<Uint8Array> {
+  const outer = new ByteReader(file);
+  let inner = outer;
   try {
-    if (AGE_MAGIC.equals(await reader.peek(AGE_MAGIC.length))) {
-      yield* unseal(decryptPayload(reader, await openHeader(reader, identities)), []);
-    } else if (ZSTD_MAGIC.equals(await reader.peek(ZSTD_MAGIC.length))) yield* decompress(reader);
-    else yield* reader.rest();
+    if (await isEncrypted(outer)) inner = new ByteReader(decryptPayload(outer, await openHeader(outer, identities)));
+    let bytes = 0;
+    for await (const chunk of isZstd(await inner.peek(4)) ? decompress(inner) : unpackForeign(inner)) {
+      bytes += chunk.length;
+      if (bytes > maxBytes) throw tooLarge(maxBytes);
+      sweepAfter(chunk.length);
+      yield chunk;
+    }
   } finally {
-    await reader.close();
+    await outer.close();
   }
 }
 
@@ -51,7 +67,7 @@ export async function unwrapFileKey(
 ): Promise<Uint8Array | undefined> {
   const reader = new ByteReader(file);
   try {
-    return AGE_MAGIC.equals(await reader.peek(AGE_MAGIC.length)) ? await openHeader(reader, identities) : undefined;
+    return (await isEncrypted(reader)) ? await openHeader(reader, identities) : undefined;
   } finally {
     await reader.close();
   }
@@ -60,4 +76,8 @@ export async function unwrapFileKey(
 /** Opens the one file that this key was unwrapped from. */
 export function fileKeyIdentity(fileKey: Uint8Array): SnapshotIdentity {
   return new FileKeyIdentity(fileKey);
+}
+
+async function isEncrypted(reader: ByteReader): Promise<boolean> {
+  return AGE_MAGIC.equals(await reader.peek(AGE_MAGIC.length));
 }

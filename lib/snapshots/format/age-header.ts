@@ -45,9 +45,7 @@ export async function openHeader(reader: ByteReader, identities: readonly Snapsh
   let altered = false;
   for (const identity of identities) {
     try {
-      const decrypter = new Decrypter();
-      decrypter.addIdentity(identity);
-      return await decrypter.decryptHeader(header);
+      return await decrypterOf(identity).decryptHeader(header);
     } catch (error) {
       const message = messageOf(error);
       if (message.startsWith('no identity matched')) continue;
@@ -61,6 +59,17 @@ export async function openHeader(reader: ByteReader, identities: readonly Snapsh
     stanzas.map(({ args }) => args),
     failures,
   );
+}
+
+function decrypterOf(identity: SnapshotIdentity): Decrypter {
+  const decrypter = new Decrypter();
+  try {
+    decrypter.addIdentity(identity);
+  } catch {
+    // The library's message quotes the key.
+    throw new Error('an age private key is cut short or mistyped');
+  }
+  return decrypter;
 }
 
 async function readHeader(reader: ByteReader): Promise<Buffer> {
@@ -78,8 +87,7 @@ async function readHeader(reader: ByteReader): Promise<Buffer> {
 /** The library parses a header only to show it to identities. */
 async function stanzasOf(header: Uint8Array): Promise<Stanza[]> {
   let stanzas: Stanza[] | undefined;
-  const decrypter = new Decrypter();
-  decrypter.addIdentity({ unwrapFileKey: (found) => ((stanzas = found), null) });
+  const decrypter = decrypterOf({ unwrapFileKey: (found) => ((stanzas = found), null) });
   const failure: unknown = await decrypter.decryptHeader(header).catch((error: unknown) => error);
   if (!stanzas) throw damaged(`its age header cannot be read (${messageOf(failure)})`);
   return stanzas;

@@ -12,7 +12,7 @@ export interface Executables {
   readonly motoServer: string;
 }
 
-const MINIO_KEY = { accessKeyId: 'sandbox', secretAccessKey: 'sandbox-secret' };
+export const MINIO_KEY = { accessKeyId: 'sandbox', secretAccessKey: 'sandbox-secret' };
 const START_ATTEMPTS = 3;
 
 /** The headers that make MinIO accept a request. `headers` are the `x-amz-` ones, which must all be signed. */

@@ -1,0 +1,84 @@
+import { randomBytes } from 'node:crypto';
+import { buffer } from 'node:stream/consumers';
+import {
+  CreateBucketCommand,
+  HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  S3Client,
+  type S3ClientConfig,
+} from '@aws-sdk/client-s3';
+import { Bucket } from '../../lib/aws/bucket';
+import { partBytes } from '../../lib/aws/multipart';
+import { ObjectExistsError } from '../../lib/aws/transfer';
+import { listen } from '../sandbox/support/http';
+import { inChunks } from '../support/chunks';
+import { withBuckets } from '../support/s3-bucket';
+
+const PART = partBytes(1);
+const world = withBuckets();
+const data = randomBytes(4 * PART + 1);
+const stream = (bytes: number) => inChunks(data.subarray(0, bytes), [100, PART + 7]);
+const client = (config: S3ClientConfig) => new S3Client({ ...world.sandbox.clientConfig, maxAttempts: 1, ...config });
+
+async function expectNothingLeft() {
+  expect(await world.bucket.keys('')).toEqual([]);
+  const { Uploads = [] } = await world.s3.send(new ListMultipartUploadsCommand({ Bucket: world.bucket.name }));
+  expect(Uploads).toEqual([]);
+}
+
+test.each([0, PART, 2 * PART, 4 * PART + 1])('%i bytes come back', async (bytes) => {
+  await world.bucket.upload('file', stream(bytes));
+  expect((await buffer(await world.bucket.download('file'))).equals(data.subarray(0, bytes))).toBe(true);
+});
+
+test("S3's 10,000 parts hold the largest database, even if it does not compress", () => {
+  const total = Array.from({ length: 10_000 }, (_, index) => partBytes(index + 1)).reduce((sum, bytes) => sum + bytes);
+  expect(total).toBeGreaterThan(140 * 2 ** 30);
+});
+
+test.each([10, PART + 10])('a conditional upload of %i bytes replaces nothing', async (bytes) => {
+  await world.bucket.upload('file', stream(bytes), { ifAbsent: true });
+  await expect(world.bucket.upload('file', stream(bytes + 1), { ifAbsent: true })).rejects.toThrow(ObjectExistsError);
+  expect(await buffer(await world.bucket.download('file'))).toHaveLength(bytes);
+});
+
+test.each([10, PART + 10])('%i bytes keep a checksum for Object Lock, whatever the profile says', async (bytes) => {
+  const s3 = client({ requestChecksumCalculation: 'WHEN_REQUIRED' });
+  const object = { Bucket: `locked-${bytes}`, Key: 'file' };
+  await s3.send(new CreateBucketCommand({ Bucket: object.Bucket, ObjectLockEnabledForBucket: true }));
+  await new Bucket(s3, object.Bucket).upload(object.Key, stream(bytes));
+  expect((await s3.send(new HeadObjectCommand({ ...object, ChecksumMode: 'ENABLED' }))).ChecksumCRC32).toBeTruthy();
+});
+
+test('a part that S3 refuses ends the upload, closes its source and leaves nothing', async () => {
+  const resume = world.sandbox.failRequests(({ input }) => input.partNumber === '1', { status: 403, code: 'No' });
+  const source = stream(data.length);
+  await expect(world.bucket.upload('file', source)).rejects.toMatchObject({ name: 'No' });
+  resume();
+  expect(source.destroyed).toBe(true);
+  await expectNothingLeft();
+});
+
+test('a source that stalls ends the upload and leaves nothing', async () => {
+  async function* stalling() {
+    yield data.subarray(0, PART + 1);
+    await new Promise(() => undefined);
+  }
+  await expect(world.bucket.upload('file', stalling(), { stallMs: 50 })).rejects.toThrow(/file stalled/);
+  await expectNothingLeft();
+});
+
+test('a server that goes silent ends a download, and an upload', async () => {
+  const server = await listen('127.0.0.1', ({ method }, response) => {
+    if (method === 'GET') response.writeHead(200, { 'content-length': 100 }).write('the start');
+  });
+  try {
+    const bucket = new Bucket(client({ endpoint: server.url, requestHandler: { socketTimeout: 1000 } }), 'silent');
+    await expect(buffer(await bucket.download('file', { stallMs: 50 }))).rejects.toThrow(
+      'the download of s3://silent/file stalled',
+    );
+    await expect(bucket.upload('file', stream(PART))).rejects.toMatchObject({ name: 'TimeoutError' });
+  } finally {
+    await server.close();
+  }
+});
