@@ -1,6 +1,5 @@
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import { EC2Client } from '@aws-sdk/client-ec2';
-import { KMSClient } from '@aws-sdk/client-kms';
 import { S3Client } from '@aws-sdk/client-s3';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { Bucket } from '../aws/bucket';
@@ -11,7 +10,7 @@ import { Stacks } from '../aws/stacks';
 import { StateStore } from '../aws/state-store';
 import type { BootConfig } from '../model/boot-config';
 import type { Architecture } from '../model/releases';
-import type { KmsClients } from '../snapshots/kms';
+import { createKeyring, type Keyring } from '../snapshots/keyring';
 import { ClusterProbe } from './cluster-probe';
 import { DataVolume } from './data-volume';
 import type { Host } from './host';
@@ -34,14 +33,14 @@ export interface Node {
   readonly stacks: Stacks;
   readonly secrets: Secrets;
   readonly s3: S3Client;
-  readonly kms: KmsClients;
+  readonly keyring: Keyring;
 }
 
 export function assembleNode(self: BootConfig, host: Host): Node {
   const config = clientConfig({ region: self.region });
   const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
   const volume = new DataVolume(host.mountPoint);
-  const s3 = new S3Client(config);
+  const s3 = new S3Client({ ...config, followRegionRedirects: true });
   return {
     self,
     architecture,
@@ -56,6 +55,6 @@ export function assembleNode(self: BootConfig, host: Host): Node {
     stacks: new Stacks(new CloudFormationClient(config)),
     secrets: new Secrets(new SecretsManagerClient(config)),
     s3,
-    kms: (region) => new KMSClient(clientConfig({ region })),
+    keyring: createKeyring(config),
   };
 }

@@ -2,19 +2,33 @@ import { Bucket } from '../aws/bucket';
 import { situationOf, type Situation } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import type { Observation } from '../model/observation';
+import type { EncryptionConfig } from '../model/snapshot-config';
 import { snapshotTurn } from '../model/snapshot-turn';
 import { Catalogue, type Snapshot } from '../snapshots/catalogue';
-import { kmsRecipient } from '../snapshots/kms';
 import type { Node } from './node';
 
 const STREAM_DEADLINE_MS = 30 * 60_000;
 const RETRY_AFTER_MS = 30_000;
 
+export interface TakeOptions {
+  /** Why it must never be pruned. */
+  readonly pin?: string;
+  /** In place of the spec's keys. */
+  readonly encryption?: readonly EncryptionConfig[];
+}
+
+export interface TakenSnapshot extends Snapshot {
+  /** Its `s3://` address. */
+  readonly location: string;
+}
+
 /** Takes this member's turns at the cluster's snapshots, beside the agent's loop so that neither holds up the other. */
 export class SnapshotTaker {
-  /** Why the last try failed, until this or another member succeeds. */
+  /** Why the last scheduled try failed, until this or another member succeeds. */
   error?: string;
-  private newest?: Snapshot;
+  /** When the latest snapshot that this member knows of began, by generation. */
+  private readonly lastMs = new Map<number, number>();
+  private queue: Promise<unknown> = Promise.resolve();
   private busy = false;
   private ableSinceMs?: number;
   private retryAtMs = 0;
@@ -31,7 +45,7 @@ export class SnapshotTaker {
     this.ableSinceMs ??= Date.now();
     if (this.busy || Date.now() < this.retryAtMs || !this.isMyTurn(situation)) return;
     this.busy = true;
-    void this.takeTurn(situation)
+    void this.inOrder(() => this.takeTurn(situation))
       .then(() => (this.error = undefined))
       .catch((error: unknown) => {
         this.error = messageOf(error);
@@ -41,9 +55,20 @@ export class SnapshotTaker {
       .finally(() => (this.busy = false));
   }
 
-  private isMyTurn({ members = [], self, spec }: Situation): boolean {
+  /** Takes one now, after any that is under way. It needs no quorum, and then holds only what this member has. */
+  take(situation: Situation, options: TakeOptions = {}): Promise<TakenSnapshot> {
+    return this.inOrder(() => this.publish(situation, options));
+  }
+
+  private inOrder<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private isMyTurn({ members = [], self, spec, record }: Situation): boolean {
     const now = Date.now();
-    const lastMs = this.newest && Date.parse(this.newest.manifest.createdAt);
+    const lastMs = record.generation && this.lastMs.get(record.generation.number);
     const everyMs = spec.snapshots.everySeconds * 1000;
     // A time far in the future comes from a wrong clock, and must not put snapshots off until then.
     const believable = lastMs !== undefined && lastMs <= now + everyMs ? lastMs : undefined;
@@ -53,30 +78,49 @@ export class SnapshotTaker {
   }
 
   private async takeTurn(situation: Situation): Promise<void> {
-    const { self, s3, kms, etcd, log } = this.node;
-    const { bucket, prefix, encryption } = situation.spec.snapshots;
-    const catalogue = new Catalogue(new Bucket(s3, bucket), prefix);
-    this.newest = await catalogue.newest(this.newest);
-    const { generation } = situation.record;
-    if (!generation || !this.isMyTurn(situation)) return;
+    const newest = await this.catalogue(situation).newest();
+    if (newest) {
+      const { generation, createdAt } = newest.manifest;
+      const begunMs = Math.min(Date.parse(createdAt), newest.storedAtMs, Date.now());
+      this.lastMs.set(generation, Math.max(begunMs, this.lastMs.get(generation) ?? 0));
+    }
+    if (situation.record.generation && this.isMyTurn(situation)) await this.publish(situation, {});
+  }
 
+  private async publish(situation: Situation, { pin, encryption }: TakeOptions): Promise<TakenSnapshot> {
+    const { self, keyring, etcd, log } = this.node;
+    const { generation } = situation.record;
+    if (!generation) throw new Error('the cluster has not formed yet');
+    const { recipients, names } = await keyring.recipients(encryption ?? situation.spec.snapshots.encryption);
+    const catalogue = this.catalogue(situation);
     const client = etcd.connect(self.address);
     try {
+      const begun = new Date();
+      // Where there is quorum, this brings in every write that was acknowledged before now.
+      await client.quorumRead().catch(() => undefined);
       const { clusterId, revision, version } = await client.status();
       if (clusterId !== generation.clusterId) throw new Error(`etcd here belongs to cluster ${clusterId}`);
-      const recipients = encryption.map((key) => (key.type === 'kms' ? kmsRecipient(kms, key.keyArn) : key.recipient));
-      this.newest = await catalogue.publish(client.snapshot(STREAM_DEADLINE_MS), recipients, {
-        createdAt: new Date().toISOString(),
+      const origin = {
+        createdAt: begun.toISOString(),
+        owner: catalogue.owner,
         clusterId,
         generation: generation.number,
         revision,
         etcdVersion: version,
         member: self.name,
-        encryptedTo: encryption.map((key) => (key.type === 'kms' ? key.keyArn : key.recipient)),
-      });
-      log.write('info', 'saved a snapshot', { location: catalogue.bucket.url(this.newest.key), revision });
+        encryptedTo: names,
+      };
+      const snapshot = await catalogue.publish(client.snapshot(STREAM_DEADLINE_MS), recipients, origin, { pin });
+      this.lastMs.set(generation.number, begun.getTime());
+      const location = catalogue.store.url(snapshot.key);
+      log.write('info', 'saved a snapshot', { location, revision });
+      return { ...snapshot, location };
     } finally {
       client.close();
     }
+  }
+
+  private catalogue({ spec: { snapshots } }: Situation): Catalogue {
+    return new Catalogue(new Bucket(this.node.s3, snapshots.bucket), snapshots.prefix, this.node.self.stateBucket);
   }
 }

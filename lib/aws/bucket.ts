@@ -15,6 +15,12 @@ import { messageOf } from '../model/errors';
 import { deadline, hasErrorName } from './client-config';
 import { download, upload, type TransferOptions, type UploadOptions } from './transfer';
 
+export interface Entry {
+  readonly key: string;
+  readonly bytes: number;
+  readonly storedAtMs: number;
+}
+
 export interface Stored<T> {
   readonly value: T;
   readonly etag: string;
@@ -91,6 +97,27 @@ export class Bucket {
       if (hasErrorName(error, 'NotFound')) return false;
       throw error;
     }
+  }
+
+  /** S3 tells this only to a caller that may get the object's retention and legal hold. */
+  async isLocked(key: string): Promise<boolean> {
+    const head = await this.s3.send(new HeadObjectCommand({ Bucket: this.name, Key: key }), deadline());
+    return head.ObjectLockLegalHoldStatus === 'ON' || Number(head.ObjectLockRetainUntilDate) > Date.now();
+  }
+
+  /** The objects directly below a prefix. */
+  async entries(prefix: string): Promise<Entry[]> {
+    const entries: Entry[] = [];
+    let token: string | undefined;
+    do {
+      const input = { Bucket: this.name, Prefix: prefix, Delimiter: '/', ContinuationToken: token };
+      const page = await this.s3.send(new ListObjectsV2Command(input), deadline());
+      for (const { Key = '', Size = 0, LastModified } of page.Contents ?? []) {
+        entries.push({ key: Key, bytes: Size, storedAtMs: Number(LastModified) });
+      }
+      token = page.NextContinuationToken;
+    } while (token);
+    return entries;
   }
 
   /** In lexicographic order. */

@@ -1,11 +1,10 @@
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
-import { KMSClient } from '@aws-sdk/client-kms';
 import { S3Client } from '@aws-sdk/client-s3';
 import type { Command } from 'commander';
 import { Bucket } from '../aws/bucket';
 import { clientConfig } from '../aws/client-config';
 import { Stacks } from '../aws/stacks';
-import type { KmsClients } from '../snapshots/kms';
+import { createKeyring, type Keyring } from '../snapshots/keyring';
 
 interface CommonOptions {
   readonly region?: string;
@@ -25,7 +24,7 @@ export function withCommonOptions(command: Command): Command {
 export class Context {
   readonly cloudFormation: CloudFormationClient;
   readonly stacks: Stacks;
-  readonly kms: KmsClients;
+  readonly keyring: Keyring;
   readonly json: boolean;
   private readonly s3: S3Client;
 
@@ -36,12 +35,10 @@ export class Context {
     this.cloudFormation = new CloudFormationClient(config);
     this.stacks = new Stacks(this.cloudFormation);
     this.s3 = new S3Client({ ...config, followRegionRedirects: true });
-    this.kms = (region) => new KMSClient({ ...config, region });
+    this.keyring = createKeyring(config);
   }
 
-  bucket(name: string): Bucket {
-    return new Bucket(this.s3, name);
-  }
+  readonly bucket = (name: string): Bucket => new Bucket(this.s3, name);
 
   /** Prints a command's result, as JSON or as text for people. */
   print<T>(result: T, asText: (result: T) => string): void {

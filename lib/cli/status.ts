@@ -5,7 +5,7 @@ import { clusterStatus, type ClusterStatus } from './cluster-status';
 import { Context, withCommonOptions } from './context';
 import { findCluster } from './find-cluster';
 import { duration, size, table } from './format';
-import { snapshotRow } from './snapshot';
+import { snapshotRow } from './snapshot/list';
 
 export function statusCommand(): Command {
   return withCommonOptions(new Command('status'))
@@ -23,7 +23,7 @@ export function statusCommand(): Command {
 
 async function readStatus(context: Context, stackName: string, clusterName?: string): Promise<ClusterStatus> {
   const { stack, state, spec } = await findCluster(context, stackName, clusterName);
-  const catalogue = new Catalogue(context.bucket(spec.snapshots.bucket), spec.snapshots.prefix);
+  const catalogue = new Catalogue(context.bucket(spec.snapshots.bucket), spec.snapshots.prefix, state.bucket.name);
   const [record, reports, newest] = await Promise.all([
     state.readRecord(),
     state.readReports(spec.members),

@@ -58,7 +58,12 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     permitHandler(handler, state.bucket);
     const network = new ClusterNetwork(this, 'Network', props.vpc);
     const certificates = new Certificates(this, 'Certificates', handler, role);
-    const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, role);
+    const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, {
+      clusterName: settings.clusterName,
+      owner: state.bucket.bucketName,
+      members: role,
+      handler,
+    });
 
     // Filled in once the members exist, whose user data needs the address of the first wait.
     const inputs: Record<string, unknown> = {};

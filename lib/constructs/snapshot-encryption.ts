@@ -1,9 +1,13 @@
-import { Token } from 'aws-cdk-lib';
+import { CustomResource, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
-import { bech32 } from 'bech32';
-import { KMS_CONTEXT } from '../model/layout';
-import type { EncryptionConfig } from '../model/snapshot-config';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as assets from 'aws-cdk-lib/aws-s3-assets';
+import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import type { Construct } from 'constructs';
+import { parseRecipient } from '../model/age-keys';
+import { KMS_CONTEXT, RESOURCE_TYPES } from '../model/layout';
+import { PROVIDER_NAME, type EncryptionConfig } from '../model/snapshot-config';
 import { allow } from './allow';
 import { invalid } from './validation';
 
@@ -13,9 +17,25 @@ export interface AgeEncryptionProps {
   readonly recipients: string[];
 }
 
+/** Properties of `SnapshotEncryption.provider`. */
+export interface ProviderEncryptionProps {
+  /** Lower-case letters, digits and dashes. Snapshots record it, so keep it for as long as they are needed. */
+  readonly name: string;
+
+  /** One file: JavaScript for Node, a script with a `#!` line, or a binary. It is run with `wrap` or `unwrap`. */
+  readonly program: assets.Asset;
+
+  /**
+   * Variables for the program. They are in the template, so give it the name of a secret and never the value.
+   *
+   * @default - none
+   */
+  readonly environment?: Record<string, string>;
+}
+
 /** One way to open a snapshot. Each wraps the same file key, so any mix of them works. */
 export abstract class SnapshotEncryption {
-  /** A symmetric KMS key. Members may encrypt with it, and not decrypt. */
+  /** A symmetric KMS key, in any Region. */
   public static kms(key: kms.IKey): SnapshotEncryption {
     return new KmsEncryption(key);
   }
@@ -23,35 +43,68 @@ export abstract class SnapshotEncryption {
   /** age public keys. KMS is not involved, and members cannot read their own backups. */
   public static age(props: AgeEncryptionProps): SnapshotEncryption {
     if (props.recipients.length === 0) throw invalid(AGE, 'recipients', 'empty', 'Give at least one age1... key.');
-    return new AgeEncryption(props.recipients.map(parseRecipient));
+    return new AgeEncryption(props.recipients.map(checkRecipient));
   }
 
   /**
-   * Grants the members what they need, and returns what they need to know.
+   * An age private key in Secrets Manager. Snapshots are encrypted to the secret's first key, and any of its keys opens one.
+   *
+   * @param secret Without one, a key is generated, in a secret that outlives the stack.
+   */
+  public static secret(secret?: secretsmanager.ISecret): SnapshotEncryption {
+    return secret ? new SecretEncryption(secret) : new GeneratedSecretEncryption();
+  }
+
+  /** A program of your own, which wraps each snapshot's key with Vault, an HSM or anything else. */
+  public static provider(props: ProviderEncryptionProps): SnapshotEncryption {
+    return new ProviderEncryption(props);
+  }
+
+  /** No encryption but the bucket's own: whoever can read the bucket can read all of etcd. It cannot be mixed. */
+  public static none(): SnapshotEncryption {
+    return new NoEncryption();
+  }
+
+  /**
+   * Grants the members what opening a snapshot needs, and returns what they need to know.
    *
    * @internal
    */
-  public abstract _bind(members: iam.IGrantable): EncryptionConfig[];
+  public abstract _bindForReading(members: iam.IGrantable): EncryptionConfig[];
+
+  /**
+   * The same for both writing and opening. `scope` and `handler` are for a key that has to be created.
+   *
+   * @internal
+   */
+  public _bind(members: iam.IGrantable, home: { scope: Construct; handler: lambda.IFunction }): EncryptionConfig[] {
+    void home;
+    return this._bindForReading(members);
+  }
 }
 
 class KmsEncryption extends SnapshotEncryption {
   constructor(private readonly key: kms.IKey) {
     super();
     if (key.keyArn.includes(':alias/')) {
-      throw invalid(
-        'SnapshotEncryption.kms',
-        'key',
-        'an alias',
-        'Give the key itself: an alias can come to mean another.',
-      );
+      const fix = 'Give the key itself: an alias can come to mean another.';
+      throw invalid('SnapshotEncryption.kms', 'key', 'an alias', fix);
     }
   }
 
-  public _bind(members: iam.IGrantable): EncryptionConfig[] {
+  public _bindForReading(members: iam.IGrantable): EncryptionConfig[] {
+    return this.grant(members, ['kms:Decrypt']);
+  }
+
+  public override _bind(members: iam.IGrantable): EncryptionConfig[] {
+    return this.grant(members, ['kms:Encrypt', 'kms:Decrypt']);
+  }
+
+  private grant(members: iam.IGrantable, actions: string[]): EncryptionConfig[] {
     const context = Object.entries(KMS_CONTEXT).map(
       ([name, value]) => [`kms:EncryptionContext:${name}`, value] as const,
     );
-    allow(members, ['kms:Encrypt'], [this.key.keyArn], { StringEquals: Object.fromEntries(context) });
+    allow(members, actions, [this.key.keyArn], { StringEquals: Object.fromEntries(context) });
     return [{ type: 'kms', keyArn: this.key.keyArn }];
   }
 }
@@ -61,24 +114,97 @@ class AgeEncryption extends SnapshotEncryption {
     super();
   }
 
-  public _bind(): EncryptionConfig[] {
+  public _bindForReading(): EncryptionConfig[] {
     return this.recipients.map((recipient) => ({ type: 'age', recipient }));
   }
 }
 
-const AGE = 'SnapshotEncryption.age';
-const X25519_WORDS = 52;
+class SecretEncryption extends SnapshotEncryption {
+  constructor(private readonly secret: secretsmanager.ISecret) {
+    super();
+  }
 
-function parseRecipient(text: string, index: number): string {
-  const prop = `recipients[${index}]`;
+  public _bindForReading(members: iam.IGrantable): EncryptionConfig[] {
+    // The CDK's grant knows the suffix of a secret imported by name, and the secret's own KMS key.
+    this.secret.grantRead(members);
+    return [{ type: 'secret', secretArn: this.secret.secretArn }];
+  }
+}
+
+class GeneratedSecretEncryption extends SnapshotEncryption {
+  public _bindForReading(): EncryptionConfig[] {
+    throw invalid(
+      SECRET,
+      'secret',
+      'missing',
+      'A new key opens no earlier snapshot. Give the secret that holds theirs.',
+    );
+  }
+
+  public override _bind(
+    members: iam.IGrantable,
+    { scope, handler }: { scope: Construct; handler: lambda.IFunction },
+  ): EncryptionConfig[] {
+    if (scope.node.tryFindChild('Identity'))
+      throw invalid(scope, SECRET, 'given twice with no secret', 'Give it once.');
+    // It starts empty and a handler fills it, so the key is in no template.
+    const secret = new secretsmanager.CfnSecret(scope, 'Identity', {
+      description: `cdk-etcd: the age key that opens the snapshots of an etcd cluster in ${Stack.of(scope).stackName}`,
+    });
+    secret.applyRemovalPolicy(RemovalPolicy.RETAIN);
+    allow(handler, ['secretsmanager:GetSecretValue', 'secretsmanager:PutSecretValue'], [secret.ref]);
+    allow(members, ['secretsmanager:GetSecretValue'], [secret.ref]);
+    const generator = new CustomResource(scope, 'IdentityGenerator', {
+      resourceType: RESOURCE_TYPES.snapshotKey,
+      serviceToken: handler.functionArn,
+      properties: { secretArn: secret.ref },
+    });
+    // Its id is the secret's ARN, so members hear of the secret only once it is filled.
+    return [{ type: 'secret', secretArn: generator.ref }];
+  }
+}
+
+class ProviderEncryption extends SnapshotEncryption {
+  constructor(private readonly props: ProviderEncryptionProps) {
+    super();
+    const { name, program, environment = {} } = props;
+    if (!PROVIDER_NAME.test(name)) {
+      throw invalid(PROVIDER, 'name', name, 'Give up to 40 lower-case letters, digits and dashes.');
+    }
+    if (!program.isFile || program.isZipArchive) {
+      throw invalid(PROVIDER, 'program', 'a directory or an archive', 'Give one file, bundled if it has dependencies.');
+    }
+    for (const [variable, value] of Object.entries(environment)) {
+      if (!/^[a-z_]\w*$/i.test(variable)) {
+        throw invalid(PROVIDER, 'a name in environment', variable, 'Give letters, digits and underscores.');
+      }
+      if (/\{\{resolve:(secretsmanager|ssm-secure):/.test(JSON.stringify(Stack.of(program).resolve(value)))) {
+        const fix = "Give the secret's ARN, and have the program read it.";
+        throw invalid(PROVIDER, `environment.${variable}`, "a secret's value", fix);
+      }
+    }
+  }
+
+  public _bindForReading(members: iam.IGrantable): EncryptionConfig[] {
+    const { name, program, environment = {} } = this.props;
+    allow(members, ['s3:GetObject'], [program.bucket.arnForObjects(program.s3ObjectKey)]);
+    return [{ type: 'provider', name, bucket: program.s3BucketName, key: program.s3ObjectKey, environment }];
+  }
+}
+
+class NoEncryption extends SnapshotEncryption {
+  public _bindForReading(): EncryptionConfig[] {
+    return [{ type: 'none' }];
+  }
+}
+
+const AGE = 'SnapshotEncryption.age';
+const SECRET = 'SnapshotEncryption.secret';
+const PROVIDER = 'SnapshotEncryption.provider';
+
+function checkRecipient(text: string, index: number): string {
   if (Token.isUnresolved(text)) return text;
-  if (/AGE-SECRET-KEY-/i.test(text)) {
-    throw invalid(AGE, prop, 'a private key', 'Keep that secret, and give its public key: age-keygen -y FILE.');
-  }
-  const recipient = text.trim().replace(/^(# )?public key: /i, '');
-  const decoded = bech32.decodeUnsafe(recipient);
-  if (decoded?.prefix !== 'age' || decoded.words.length !== X25519_WORDS) {
-    throw invalid(AGE, prop, text, 'Give an X25519 age public key, whole: age1 and 58 more characters.');
-  }
-  return recipient.toLowerCase();
+  const parsed = parseRecipient(text);
+  if ('recipient' in parsed) return parsed.recipient;
+  throw invalid(AGE, `recipients[${index}]`, parsed.shown, parsed.problem);
 }

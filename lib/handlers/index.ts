@@ -7,6 +7,7 @@ import { handleEmptyBucket } from './empty-bucket';
 import { handleAttempt, runWatchdog } from './heartbeat-wait';
 import { handleMembership } from './membership';
 import { handlePinnedImage } from './pinned-image';
+import { handleSnapshotKey } from './snapshot-key';
 import { handleSpec } from './spec';
 
 const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
@@ -14,6 +15,7 @@ const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
   [RESOURCE_TYPES.spec]: handleSpec,
   [RESOURCE_TYPES.membership]: handleMembership,
   [RESOURCE_TYPES.certificates]: handleCertificates,
+  [RESOURCE_TYPES.snapshotKey]: handleSnapshotKey,
   [RESOURCE_TYPES.image]: handlePinnedImage,
   [RESOURCE_TYPES.emptyBucket]: handleEmptyBucket,
   [RESOURCE_TYPES.attempt]: handleAttempt,

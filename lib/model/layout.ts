@@ -37,6 +37,7 @@ export const RESOURCE_TYPES = {
   spec: 'Custom::EtcdSpec',
   membership: 'Custom::EtcdMembership',
   certificates: 'Custom::EtcdCertificates',
+  snapshotKey: 'Custom::EtcdSnapshotKey',
   image: 'Custom::EtcdPinnedImage',
   emptyBucket: 'Custom::EmptyBucketOnDelete',
   attempt: 'Custom::HeartbeatAttempt',

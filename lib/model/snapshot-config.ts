@@ -1,8 +1,21 @@
 import * as z from 'zod';
 
+/** A program that wraps file keys, where the members can download it. */
+export const ProviderConfig = z.looseObject({
+  type: z.literal('provider'),
+  name: z.string(),
+  bucket: z.string(),
+  key: z.string(),
+  environment: z.record(z.string(), z.string()),
+});
+export type ProviderConfig = z.infer<typeof ProviderConfig>;
+
 export const EncryptionConfig = z.discriminatedUnion('type', [
   z.looseObject({ type: z.literal('kms'), keyArn: z.string() }),
   z.looseObject({ type: z.literal('age'), recipient: z.string() }),
+  z.looseObject({ type: z.literal('secret'), secretArn: z.string() }),
+  ProviderConfig,
+  z.looseObject({ type: z.literal('none') }),
 ]);
 export type EncryptionConfig = z.infer<typeof EncryptionConfig>;
 
@@ -14,3 +27,11 @@ export const SnapshotConfig = z.looseObject({
   encryption: z.array(EncryptionConfig).min(1),
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
+
+/** It goes into an age header, and before the `=` of `--provider`. */
+export const PROVIDER_NAME = /^[a-z0-9][a-z0-9-]{0,39}$/;
+
+/** Whether those who write snapshots this way can also read them. */
+export function canDecrypt(config: EncryptionConfig): boolean {
+  return config.type !== 'age';
+}

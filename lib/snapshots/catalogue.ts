@@ -1,111 +1,184 @@
-import { Readable } from 'node:stream';
-import * as z from 'zod';
-import type { Bucket } from '../aws/bucket';
-import { DigestCheck } from './digest';
-import { seal, unseal, type SnapshotIdentity, type SnapshotRecipient } from './file-format';
-
-export const Manifest = z.looseObject({
-  format: z.number(),
-  createdAt: z.iso.datetime(),
-  clusterId: z.string(),
-  generation: z.number(),
-  /** The snapshot holds every write up to this revision. etcd's stream does not say exactly where it ends. */
-  revision: z.number(),
-  etcdVersion: z.string(),
-  member: z.string(),
-  /** The KMS key ARNs and age public keys that open it. */
-  encryptedTo: z.array(z.string()),
-  /** The size of the plain snapshot, and etcd's digest of it. */
-  bytes: z.number(),
-  sha256: z.string(),
-});
-export type Manifest = z.infer<typeof Manifest>;
-
-export type SnapshotOrigin = Pick<
+import type { Entry } from '../aws/bucket';
+import {
   Manifest,
-  'createdAt' | 'clusterId' | 'generation' | 'revision' | 'etcdVersion' | 'member' | 'encryptedTo'
->;
+  MANIFEST_FORMAT,
+  NO_GENERATION,
+  Pin,
+  PIN_FORMAT,
+  type Snapshot,
+  type SnapshotOrigin,
+} from '../model/snapshots/manifest';
+import { newestFirst, parseName, stemOf, SUFFIXES, type SnapshotName } from '../model/snapshots/names';
+import { seriesFor } from '../model/snapshots/series';
+import { DigestCheck } from './digest';
+import { seal, type SnapshotRecipient } from './file-format';
+import type { Store } from './store';
 
-export interface Snapshot {
-  /** The key of the snapshot file. */
+export type { Manifest, Snapshot, SnapshotOrigin };
+
+/** The objects that share a stem. */
+interface Group extends Partial<Record<SnapshotName['part'], Entry>> {
+  readonly name: SnapshotName;
+}
+
+/** A snapshot that was published, and is no longer whole. */
+export interface Broken {
   readonly key: string;
-  readonly manifest: Manifest;
+  readonly problem: string;
 }
 
-const MANIFEST_FORMAT = 1;
-const FILE_SUFFIX = '.db.zst.age';
-const MANIFEST_SUFFIX = '.json';
-const MANIFEST_NAME = /^\d{4}-\d{19}-\d{8}T\d{6}Z-[a-z0-9-]+\.json$/;
-
-/** Fixed widths make S3's order the order of generation, then revision. Time only breaks ties. */
-function stemOf({ generation, revision, createdAt, member }: SnapshotOrigin): string {
-  const time = createdAt.replace(/[-:]|\.\d+/g, '');
-  return [String(generation).padStart(4, '0'), String(revision).padStart(19, '0'), time, member].join('-');
+export interface PublishOptions {
+  /** Why it must never be pruned. */
+  readonly pin?: string;
+  /** Lets an etcd with no stack follow snapshots that are ahead of it. */
+  readonly rebuilt?: boolean;
 }
 
-function manifestKeyOf(fileKey: string): string {
-  return fileKey.slice(0, -FILE_SUFFIX.length) + MANIFEST_SUFFIX;
+const READS_AT_ONCE = 32;
+
+export function isWhole(found: Snapshot | Broken): found is Snapshot {
+  return 'manifest' in found;
 }
 
-export function isSnapshotKey(key: string): boolean {
-  return key.endsWith(FILE_SUFFIX);
+/** The key of the manifest or the pin that goes with a snapshot's file. */
+export function keyBeside(fileKey: string, part: 'manifest' | 'pin'): string {
+  return fileKey.replace(/\.db\.zst(\.age)?$/, '') + SUFFIXES[part];
 }
 
-/** The snapshots below one prefix. A snapshot exists once its manifest does, and that is written last. */
+export function parseManifest(text: string): Manifest | undefined {
+  try {
+    return Manifest.parse(JSON.parse(text));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The snapshots directly below one prefix. A snapshot exists once its manifest does, and that is written last. */
 export class Catalogue {
+  /** With an `owner`, it shows only the snapshots of that stack's cluster. */
   constructor(
-    readonly bucket: Bucket,
+    readonly store: Store,
     readonly prefix: string,
+    readonly owner?: string,
   ) {}
 
+  get location(): string {
+    return this.store.url(this.prefix);
+  }
+
+  /** Never replaces an object, and a member's role could not. */
   async publish(
     stream: AsyncIterable<Uint8Array>,
     recipients: readonly SnapshotRecipient[],
     origin: SnapshotOrigin,
+    { pin, rebuilt }: PublishOptions = {},
   ): Promise<Snapshot> {
-    const key = this.prefix + stemOf(origin) + FILE_SUFFIX;
+    const groups = await this.groups();
+    const previous = await this.first(
+      groups,
+      ({ owner, generation }) =>
+        origin.generation === NO_GENERATION || (owner === origin.owner && generation !== NO_GENERATION),
+    );
+    // An upload with no manifest yet may be another member's, in the series that this one is about to start.
+    const highest = groups.find((group) => group.manifest)?.name.series ?? 0;
+    const series = seriesFor({ origin, previous, highest, rebuilt });
+    const key = this.prefix + stemOf(series, origin) + SUFFIXES[recipients.length > 0 ? 'encrypted' : 'plain'];
+
     const check = new DigestCheck();
-    await this.bucket.upload(key, Readable.from(await seal(check.verify(stream), recipients)));
-    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, ...check.result };
-    await this.bucket.write(manifestKeyOf(key), manifest);
-    return { key, manifest };
-  }
-
-  /** Newest first. */
-  async list(): Promise<Snapshot[]> {
-    const keys = await this.fileKeys();
-    const snapshots: (Snapshot | undefined)[] = [];
-    while (keys.length > 0) snapshots.push(...(await Promise.all(keys.splice(0, 32).map((key) => this.find(key)))));
-    return snapshots.filter((snapshot) => snapshot !== undefined);
-  }
-
-  /** Given the newest that the caller knows of, it lists only what is newer. */
-  async newest(known?: Snapshot): Promise<Snapshot | undefined> {
-    const [key] = await this.fileKeys(known && manifestKeyOf(known.key));
-    return key ? this.find(key) : known;
-  }
-
-  async find(key: string): Promise<Snapshot | undefined> {
-    const stored = await this.bucket.read(manifestKeyOf(key), Manifest);
-    return stored && { key, manifest: stored.value };
-  }
-
-  /** The plain etcd snapshot. It is whole only if the stream ends without an error. */
-  async *read({ key, manifest }: Snapshot, identities: readonly SnapshotIdentity[]): AsyncGenerator<Uint8Array> {
-    const check = new DigestCheck();
-    const file = await this.bucket.download(key);
-    try {
-      yield* check.verify(unseal(file, identities));
-    } finally {
-      file.destroy();
+    const sealed = await seal(check.verify(stream), recipients);
+    let fileBytes = 0;
+    async function* counted(): AsyncGenerator<Uint8Array> {
+      for await (const chunk of sealed) {
+        fileBytes += chunk.length;
+        yield chunk;
+      }
     }
-    if (check.result.sha256 !== manifest.sha256) throw new Error('it is not the snapshot that its manifest describes');
+    await this.store.upload(key, counted(), { ifAbsent: true });
+    if (pin !== undefined) await this.store.create(keyBeside(key, 'pin'), { format: PIN_FORMAT, reason: pin });
+    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, ...check.result, fileBytes };
+    // The file's name was ours alone, so a manifest that exists is this very write, retried.
+    await this.store.create(keyBeside(key, 'manifest'), manifest);
+    return { key, manifest, series, pinned: pin !== undefined, storedAtMs: Date.now() };
   }
 
-  private async fileKeys(after?: string): Promise<string[]> {
-    return (await this.bucket.keys(this.prefix, after))
-      .filter((key) => MANIFEST_NAME.test(key.slice(this.prefix.length)))
-      .map((key) => key.slice(0, -MANIFEST_SUFFIX.length) + FILE_SUFFIX)
-      .reverse();
+  /** All that were published, whole or not, newest first. */
+  async survey(): Promise<(Snapshot | Broken)[]> {
+    const all: (Snapshot | Broken)[] = [];
+    for await (const found of this.inspect(await this.groups())) {
+      if (!isWhole(found) || this.owns(found.manifest)) all.push(found);
+    }
+    return all;
+  }
+
+  /** The whole ones, newest first. */
+  async list(): Promise<Snapshot[]> {
+    return (await this.survey()).filter(isWhole);
+  }
+
+  async newest(): Promise<Snapshot | undefined> {
+    return this.first(await this.groups(), (manifest) => this.owns(manifest));
+  }
+
+  /** A snapshot that is pinned already keeps its first reason. */
+  async pin(key: string, reason: string): Promise<void> {
+    await this.store.create(keyBeside(key, 'pin'), { format: PIN_FORMAT, reason });
+    if (await this.store.has(keyBeside(key, 'manifest'))) return;
+    await this.unpin(key);
+    throw new Error(`${this.store.url(key)} was pruned before it could be pinned.`);
+  }
+
+  unpin(key: string): Promise<void> {
+    return this.store.remove(keyBeside(key, 'pin'));
+  }
+
+  /** A pin counts whatever it holds, so one that cannot be parsed only lacks a reason. */
+  async pinReason(key: string): Promise<string | undefined> {
+    const stored = await this.store.readText(keyBeside(key, 'pin'));
+    try {
+      return stored && Pin.parse(JSON.parse(stored.value)).reason;
+    } catch {
+      return undefined;
+    }
+  }
+
+  private owns({ owner }: Manifest): boolean {
+    return this.owner === undefined || owner === this.owner;
+  }
+
+  private async first(groups: Group[], wanted: (manifest: Manifest) => boolean): Promise<Snapshot | undefined> {
+    for await (const found of this.inspect(groups)) if (isWhole(found) && wanted(found.manifest)) return found;
+    return undefined;
+  }
+
+  private async groups(): Promise<Group[]> {
+    const groups = new Map<string, Group>();
+    for (const entry of await this.store.entries(this.prefix)) {
+      const name = parseName(entry.key);
+      if (name) groups.set(name.stem, { name, ...groups.get(name.stem), [name.part]: entry });
+    }
+    return [...groups.values()].sort((a, b) => newestFirst(a.name, b.name));
+  }
+
+  /** Reads one manifest first, since most callers want no more. */
+  private async *inspect(groups: readonly Group[]): AsyncGenerator<Snapshot | Broken> {
+    const waiting = groups.filter((group) => group.manifest);
+    for (let count = 1; waiting.length > 0; count = READS_AT_ONCE) {
+      const batch = await Promise.all(waiting.splice(0, count).map((group) => this.inspectOne(group)));
+      yield* batch.filter((found) => found !== undefined);
+    }
+  }
+
+  private async inspectOne({ name, file, pin, manifest: entry }: Group): Promise<Snapshot | Broken | undefined> {
+    const stored = entry && (await this.store.readText(entry.key));
+    if (!entry || !stored) return undefined;
+    if (!file) return { key: entry.key, problem: 'its snapshot file is missing' };
+    const manifest = parseManifest(stored.value);
+    if (!manifest) return { key: file.key, problem: 'its manifest is damaged' };
+    const { fileBytes = file.bytes } = manifest;
+    if (file.bytes !== fileBytes) {
+      const state = file.bytes < fileBytes ? 'cut short' : 'damaged';
+      return { key: file.key, problem: `it is ${state}: it has ${file.bytes} bytes, and was saved with ${fileBytes}` };
+    }
+    return { key: file.key, manifest, series: name.series, pinned: pin !== undefined, storedAtMs: entry.storedAtMs };
   }
 }

@@ -141,9 +141,9 @@ describe('by default', () => {
 });
 
 describe('permissions', () => {
-  test('a member cannot write the spec, delete anything, or decrypt a snapshot', () => {
+  test('a member cannot write the spec or delete anything', () => {
     const member = allowed('EtcdMemberRole');
-    expect(Object.keys(member).filter((action) => /Delete|Decrypt|Detach|\*/.test(action))).toEqual([]);
+    expect(Object.keys(member).filter((action) => /Delete|Detach|\*/.test(action))).toEqual([]);
     expect(member['s3:PutObject']!.match(/"\/[^"]*"/g)!.sort()).toEqual(
       ['record.json', 'snapshots/*', 'status/*.json', 'waits/gate/work/*', 'waits/machines/work/*'].map(
         (key) => `"/${key}"`,

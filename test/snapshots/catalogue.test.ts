@@ -5,6 +5,7 @@ import { buffer } from 'node:stream/consumers';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { Catalogue } from '../../lib/snapshots/catalogue';
 import { fakeSnapshot } from '../support/fake-snapshot';
+import { findSnapshot, readSnapshot } from '../../lib/snapshots/source';
 import { cdkEtcd } from '../support/run';
 import { withBuckets } from '../support/s3-bucket';
 
@@ -33,8 +34,12 @@ async function publish(stream: Buffer | AsyncIterable<Buffer>, origin = {}) {
 test('a snapshot of several parts comes back whole', async () => {
   const original = fakeSnapshot(18 * 2 ** 20);
   const snapshot = await publish(original);
-  expect(snapshot.key).toBe('snapshots/0001-0000000000000000007-20270101T000000Z-a-0.db.zst.age');
-  expect((await buffer(catalogue().read(snapshot, [identity]))).equals(original)).toBe(true);
+  expect(snapshot.key).toBe('snapshots/0001-0000000000000000007-20270101T000000.000Z-a-0.db.zst.age');
+  expect(
+    (
+      await buffer(readSnapshot(await findSnapshot(world.bucket.url(snapshot.key), () => world.bucket), [identity]))
+    ).equals(original),
+  ).toBe(true);
 });
 
 test('a stream that is cut short or breaks off leaves nothing behind', async () => {
@@ -56,13 +61,13 @@ test('a file without its manifest is not listed', async () => {
 });
 
 test('newest means by generation and revision, never by the clock', async () => {
-  const first = await publish(fakeSnapshot(), { revision: 9, createdAt: '2030-01-01T00:00:00.000Z' });
+  await publish(fakeSnapshot(), { revision: 9, createdAt: '2030-01-01T00:00:00.000Z' });
   await publish(fakeSnapshot(), { revision: 10 });
   await publish(fakeSnapshot(), { generation: 2, revision: 3 });
   await world.bucket.write('snapshots/notes.json', {});
 
   expect((await catalogue().list()).map(({ manifest }) => manifest.revision)).toEqual([3, 10, 9]);
-  expect((await catalogue().newest(first))!.manifest.revision).toBe(3);
+  expect((await catalogue().newest())!.manifest.revision).toBe(3);
 });
 
 describe('the CLI', () => {
@@ -114,6 +119,6 @@ describe('the CLI', () => {
 
   test('exits with 2 for wrong usage', async () => {
     expect(await cli('fetch', 'Main')).toMatchObject({ code: 2, stderr: expect.stringContaining('--out') });
-    expect(await cli('list', './backups')).toMatchObject({ code: 2, stderr: expect.stringContaining('s3://') });
+    expect(await cli('list', 's3:/backups')).toMatchObject({ code: 2, stderr: expect.stringContaining('s3://') });
   });
 });

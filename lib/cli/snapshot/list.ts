@@ -1,0 +1,71 @@
+import { Command } from 'commander';
+import { Catalogue, isWhole, type Snapshot } from '../../snapshots/catalogue';
+import { foreignBackupsAt } from '../../snapshots/source';
+import type { SnapshotRow } from '../cluster-status';
+import { Context, withCommonOptions } from '../context';
+import { size, table } from '../format';
+import { checkAddressOrStack, clusterOption, locate, type Located } from './locate';
+
+/** Another tool's backup has only what its name tells. */
+interface ListedRow extends Partial<Omit<SnapshotRow, 'location' | 'revision'>> {
+  readonly location: string;
+  readonly revision: number | null;
+  readonly tool: string;
+  readonly clusterId?: string;
+  readonly pinned: boolean;
+  readonly pinReason?: string;
+}
+
+export function listCommand(): Command {
+  return withCommonOptions(new Command('list'))
+    .description('list snapshots, newest first')
+    .argument('<source>', 'a stack, s3://bucket/prefix or a directory', checkAddressOrStack)
+    .addOption(clusterOption())
+    .action(async (source: string, options: { cluster?: string }, command: Command) => {
+      const context = new Context(command);
+      context.print(await listRows(await locate(context, source, options.cluster)), listText);
+    });
+}
+
+export function snapshotRow({ store }: Catalogue, { key, manifest }: Snapshot): SnapshotRow {
+  const { revision, createdAt, etcdVersion, bytes, encryptedTo } = manifest;
+  return { location: store.url(key), revision, createdAt, etcdVersion, bytes, encryptedTo };
+}
+
+async function listRows({ place, owner }: Located): Promise<ListedRow[]> {
+  const { store, prefix, key } = place;
+  if (key !== undefined) throw new Error(`${store.url(key)} is one file. Give the location that holds it.`);
+  const catalogue = new Catalogue(store, prefix, owner);
+  const all = await catalogue.survey();
+  if (all.length === 0 && owner === undefined) {
+    return (await foreignBackupsAt(place)).map(({ key, tool, revision = null, createdAt }) => ({
+      location: store.url(key),
+      revision,
+      createdAt,
+      tool,
+      pinned: false,
+    }));
+  }
+  for (const found of all) if (!isWhole(found)) console.error(`Left out ${store.url(found.key)}: ${found.problem}.`);
+  return Promise.all(
+    all.filter(isWhole).map(async (snapshot) => ({
+      ...snapshotRow(catalogue, snapshot),
+      tool: 'cdk-etcd',
+      clusterId: snapshot.manifest.clusterId,
+      pinned: snapshot.pinned,
+      pinReason: snapshot.pinned ? await catalogue.pinReason(snapshot.key) : undefined,
+    })),
+  );
+}
+
+function listText(rows: ListedRow[]): string {
+  if (rows.length === 0) return 'No snapshots.';
+  const cells = rows.map((row) => [
+    row.createdAt ?? '-',
+    String(row.revision ?? '-'),
+    row.bytes === undefined ? '-' : size(row.bytes),
+    row.location,
+    row.pinned ? ['pinned', row.pinReason].filter(Boolean).join(': ') : '',
+  ]);
+  return table([['TAKEN', 'REVISION', 'SIZE', 'LOCATION', ''], ...cells]);
+}

@@ -1,0 +1,161 @@
+import type { Readable } from 'node:stream';
+import { messageOf } from '../model/errors';
+import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
+import type { Manifest, Snapshot } from '../model/snapshots/manifest';
+import { parseName, SUFFIXES } from '../model/snapshots/names';
+import { rivalOfNewest } from '../model/snapshots/series';
+import { Catalogue, isWhole, keyBeside, parseManifest } from './catalogue';
+import { DigestCheck, type Checked } from './digest';
+import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from './file-format';
+import { keyNamedBy } from './keyring';
+import { placeAt, type BucketOf, type Place } from './location';
+import { writeWholeFile } from './whole-file';
+
+/** One exact snapshot file, ours or another tool's. */
+export interface SnapshotSource {
+  /** Its `s3://` address or its path. */
+  readonly location: string;
+  readonly object?: { readonly bucket: string; readonly key: string };
+  readonly manifest?: Manifest;
+  open(): Promise<Readable>;
+}
+
+/** Its message names the file and the cause. Its `cause` is a `BadFileError`, a `WrongKeyError` or the store's own. */
+export class UnreadableSnapshotError extends Error {
+  constructor({ location, manifest }: Pick<SnapshotSource, 'location' | 'manifest'>, cause: unknown) {
+    const keys = cause instanceof WrongKeyError ? `. It is encrypted to ${keysOf(cause, manifest).join(', ')}` : '';
+    super(`Cannot read ${location}: ${messageOf(cause)}${keys}`, { cause });
+  }
+}
+
+/** An age header does not say which public key a stanza is for. Only the manifest does. */
+function keysOf({ stanzas }: WrongKeyError, manifest?: Manifest): string[] {
+  if (manifest?.encryptedTo.length) return manifest.encryptedTo;
+  return [...new Set(stanzas.map((args) => keyNamedBy(args) ?? `an age key of type ${args[0]}`))];
+}
+
+/** Resolves SNAPSHOT: one object, a file, or the newest at a location. */
+export async function findSnapshot(text: string, bucketOf: BucketOf): Promise<SnapshotSource> {
+  return snapshotAt(await placeAt(text, bucketOf));
+}
+
+/** With an `owner`, only that stack's cluster counts. It never falls back to an older snapshot by itself. */
+export async function snapshotAt(place: Place, owner?: string): Promise<SnapshotSource> {
+  if (place.key !== undefined) return namedSnapshot(place, place.key);
+  const catalogue = new Catalogue(place.store, place.prefix, owner);
+  const all = await catalogue.survey();
+  const [newest] = all;
+  if (!newest && owner !== undefined) throw new Error(`The cluster has no snapshot at ${catalogue.location} yet.`);
+  if (!newest) return sourceOf(place, (await newestForeign(place)).key);
+
+  const whole = all.filter(isWhole);
+  const describe = ({ key, manifest }: Snapshot): string =>
+    `${place.store.url(key)} (revision ${manifest.revision}, taken ${manifest.createdAt})`;
+  if (!isWhole(newest)) {
+    const instead = whole[0] ? ` To use the newest whole one, name it: ${describe(whole[0])}.` : '';
+    throw new Error(`Cannot read ${place.store.url(newest.key)}: ${newest.problem}.${instead}`);
+  }
+  const rival = rivalOfNewest(whole);
+  if (rival) {
+    const choices = [newest, rival].map(describe).join(' or ');
+    throw new Error(`${catalogue.location} holds snapshots of more than one cluster. Name one, such as ${choices}.`);
+  }
+  return sourceOf(place, newest.key, newest.manifest);
+}
+
+async function namedSnapshot(place: Place, key: string): Promise<SnapshotSource> {
+  const name = parseName(key);
+  if (!name) return sourceOf(place, key);
+  const manifestKey = keyBeside(name.stem, 'manifest');
+  const stored = await place.store.readText(manifestKey);
+  if (!stored) return sourceOf(place, key);
+  const manifest = parseManifest(stored.value);
+  if (!manifest) {
+    throw new Error(`${place.store.url(manifestKey)} is damaged. Move it away to read the snapshot without it.`);
+  }
+  const fileKey = name.stem + SUFFIXES[manifest.encryptedTo.length > 0 ? 'encrypted' : 'plain'];
+  return sourceOf(place, name.part === 'file' ? key : fileKey, manifest);
+}
+
+/** Other tools' backups below a location, newest first. */
+export async function foreignBackupsAt({ store, prefix }: Place): Promise<ForeignBackup[]> {
+  return foreignBackups((await store.keys(prefix)).filter((key) => !parseName(key)));
+}
+
+async function newestForeign(place: Place): Promise<ForeignBackup> {
+  const location = place.store.url(place.prefix);
+  const backups = await foreignBackupsAt(place);
+  const stores = [...new Set(backups.map(({ store }) => place.store.url(store)))];
+  if (stores.length > 1) {
+    const some = [...stores.slice(0, 5), ...(stores.length > 5 ? ['...'] : [])].join(', ');
+    throw new Error(`The names of the backups at ${location} do not say which is the newest. Choose from: ${some}`);
+  }
+  if (backups[0]) return backups[0];
+  const ours = (await place.store.keys(place.prefix)).findLast((key) => parseName(key)?.part === 'file');
+  const hint = ours === undefined ? '' : ` To use ${place.store.url(ours)}, name it.`;
+  throw new Error(`There is no snapshot at ${location}.${hint}`);
+}
+
+function sourceOf({ store, bucket }: Place, key: string, manifest?: Manifest): SnapshotSource {
+  const object = bucket === undefined ? undefined : { bucket, key };
+  return { location: store.url(key), object, manifest, open: () => store.download(key) };
+}
+
+/** The plain etcd snapshot. It is whole only if the stream ends without an error. */
+export async function* readSnapshot(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+): AsyncGenerator<Uint8Array, Checked> {
+  const check = new DigestCheck();
+  let file: Readable | undefined;
+  try {
+    file = await source.open();
+    yield* check.verify(unseal(file, identities));
+    if (source.manifest && check.result.sha256 !== source.manifest.sha256) {
+      throw new BadFileError('damaged', 'it is not the snapshot that its manifest describes');
+    }
+    return check.result;
+  } catch (error) {
+    throw new UnreadableSnapshotError(source, error);
+  } finally {
+    file?.destroy();
+  }
+}
+
+/** Sees the plain snapshot pass, and may throw to stop it. */
+type Through = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
+
+/** Writes the plain snapshot, or on any failure nothing. */
+export function saveSnapshotFile(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+  path: string,
+  through: Through = (chunks) => chunks,
+): Promise<Checked> {
+  return readInto(source, identities, (chunks) => writeWholeFile(path, through(chunks)));
+}
+
+/** Reads the snapshot to its end, and keeps none of it. */
+export function checkSnapshot(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+  through: Through = (chunks) => chunks,
+): Promise<Checked> {
+  return readInto(source, identities, async (chunks) => {
+    for await (const chunk of through(chunks)) void chunk;
+  });
+}
+
+async function readInto(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+  consume: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
+): Promise<Checked> {
+  let checked: Checked | undefined;
+  async function* plain(): AsyncGenerator<Uint8Array> {
+    checked = yield* readSnapshot(source, identities);
+  }
+  await consume(plain());
+  if (!checked) throw new Error(`${source.location} was not read to its end`);
+  return checked;
+}
