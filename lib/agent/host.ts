@@ -27,6 +27,8 @@ export interface Host {
   probeVolume(volumeId: string): Promise<VolumeState>;
   formatVolume(volumeId: string): Promise<void>;
   mountVolume(volumeId: string): Promise<void>;
+  /** Grows the mounted file system to the size of its device, while etcd runs. Repeating it is harmless. */
+  growVolume(volumeId: string): Promise<void>;
   /** Makes a file or a tree belong to the user that etcd runs as. */
   giveToEtcd(path: string): Promise<void>;
 

@@ -6,7 +6,9 @@ import type { Spec } from './spec';
 import type { VolumeNote } from './volume-note';
 
 export type VolumeState =
-  | { readonly state: 'detached' | 'blank' | 'formatted' | 'mounted' }
+  | { readonly state: 'detached' | 'blank' | 'formatted' }
+  /** `canGrow` is set while the file system is smaller than its device. */
+  | { readonly state: 'mounted'; readonly canGrow?: boolean }
   | { readonly state: 'unrecognised'; readonly detail: string };
 
 export interface Disk {

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, statfsSync, truncateSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { devicePath, formatDevice, probeDevice } from '../../lib/agent/linux/block-device';
+import { devicePath, formatDevice, growFileSystem, mountDevice, probeDevice } from '../../lib/agent/linux/block-device';
 import { run } from '../../lib/etcd/run';
+import { AttachedVolume, createVolumeFile, growVolumeFile } from '../sandbox/tiers/host/volume';
 
 const directory = mkdtempSync(join(tmpdir(), 'disks-'));
 const probe = (path: string) => probeDevice(path, join(directory, 'mount-point'));
@@ -46,4 +47,35 @@ test('a device that is missing or cannot be read is not blank', async () => {
   expect(await probe(join(directory, 'missing'))).toEqual({ state: 'detached' });
   mkdirSync(join(directory, 'unreadable'));
   await expect(probe(join(directory, 'unreadable'))).rejects.toThrow();
+});
+
+// The larger one has a log of 1 GiB, which must not pass for room to grow.
+test.each([1, 2048])('a mounted file system of %d GiB grows after its volume has', async (sizeGiB) => {
+  const file = join(directory, `volume-${sizeGiB}`);
+  const [dev, mountPoint] = [`${file}-dev`, `${file}-mount`];
+  [dev, mountPoint].forEach((path) => mkdirSync(path));
+  await createVolumeFile(file, { sizeGiB, encrypted: true });
+  const volume = await AttachedVolume.attach('vol-0abc', file);
+  const device = devicePath('vol-0abc').replace('/dev', dev);
+  try {
+    await volume.appearIn(dev);
+    await formatDevice(device);
+    await expect(growFileSystem(device, mountPoint)).rejects.toThrow(/is not mounted/);
+    await mountDevice(device, mountPoint);
+    writeFileSync(join(mountPoint, 'kept'), 'data');
+    const before = statfsSync(mountPoint);
+    expect(await probeDevice(device, mountPoint)).toEqual({ state: 'mounted' });
+
+    await growVolumeFile(file, sizeGiB + 1);
+    expect(await probeDevice(device, mountPoint)).toEqual({ state: 'mounted', canGrow: true });
+    await growFileSystem(device, mountPoint);
+    await growFileSystem(device, mountPoint);
+    expect(await probeDevice(device, mountPoint)).toEqual({ state: 'mounted' });
+    expect((statfsSync(mountPoint).blocks - before.blocks) * before.bsize).toBeGreaterThan(0.99 * 2 ** 30);
+    expect(readFileSync(join(mountPoint, 'kept'), 'utf8')).toBe('data');
+  } finally {
+    await run(['umount', mountPoint], { answers: [32] });
+    await volume.detach();
+    rmSync(file);
+  }
 });

@@ -15,7 +15,10 @@ const SUPERVISOR = `
     sleep 0.5
   done`;
 
-/** The agent's view of a process-tier machine, where a directory is the volume. */
+/**
+ * The agent's view of a process-tier machine, where a directory is the volume. The file `formatted` in it holds the file
+ * system's size in GiB.
+ */
 export class ProcessHost implements Host {
   readonly mountPoint: string;
 
@@ -38,12 +41,19 @@ export class ProcessHost implements Host {
   async probeVolume(volumeId: string): Promise<VolumeState> {
     const volume = this.path('volumes', volumeId);
     if (!existsSync(volume)) return { state: 'detached' };
-    if (existsSync(this.mountPoint)) return { state: 'mounted' };
+    if (existsSync(this.mountPoint)) {
+      const canGrow = Number(this.read('mnt/formatted')) < Number(this.sizeOf(volumeId));
+      return { state: 'mounted', ...(canGrow && { canGrow }) };
+    }
     return { state: readdirSync(volume).length === 0 ? 'blank' : 'formatted' };
   }
 
   async formatVolume(volumeId: string) {
-    writeFileSync(this.path('volumes', volumeId, 'formatted'), '');
+    writeFileSync(this.path('volumes', volumeId, 'formatted'), this.sizeOf(volumeId));
+  }
+
+  async growVolume(volumeId: string) {
+    writeFileSync(join(this.mountPoint, 'formatted'), this.sizeOf(volumeId));
   }
 
   async mountVolume(volumeId: string) {
@@ -72,6 +82,10 @@ export class ProcessHost implements Host {
 
   async etcdOutput() {
     return this.read('etcd.log').slice(-20_000);
+  }
+
+  private sizeOf(volumeId: string) {
+    return this.read(`volumes/${volumeId}.size`);
   }
 
   private isSupervised() {

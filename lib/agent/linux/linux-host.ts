@@ -3,7 +3,7 @@ import { networkInterfaces } from 'node:os';
 import type { VolumeState } from '../../model/observation';
 import type { EtcdCommand, Host, ServiceState } from '../host';
 import { run } from '../../etcd/run';
-import { devicePath, formatDevice, mountDevice, probeDevice } from './block-device';
+import { devicePath, formatDevice, growFileSystem, mountDevice, probeDevice } from './block-device';
 import { ETCD_UNIT, ETCD_USER, etcdUnit } from './etcd-unit';
 
 const USERADD_EXISTS = 9;
@@ -40,6 +40,10 @@ export class LinuxHost implements Host {
   async mountVolume(volumeId: string): Promise<void> {
     await mkdir(this.mountPoint, { recursive: true });
     await mountDevice(devicePath(volumeId), this.mountPoint);
+  }
+
+  growVolume(volumeId: string): Promise<void> {
+    return growFileSystem(devicePath(volumeId), this.mountPoint);
   }
 
   async giveToEtcd(path: string): Promise<void> {

@@ -21,7 +21,7 @@ export const volumeTypes: ResourceTypes = {
       cloud.compute.volumes.set(volume.volumeId, { ...volume, zone, deleted: false, snapshotted: false });
       return { physicalId: volume.volumeId, attributes: { VolumeId: volume.volumeId } };
     },
-    update({ cloud, resource, properties, rollingBack }, previous) {
+    async update({ cloud, resource, properties, rollingBack }, previous) {
       // A volume never shrinks, not even on rollback.
       if (rollingBack) return;
       const volume = cloud.compute.volume(resource.physicalId!);
@@ -32,6 +32,7 @@ export const volumeTypes: ResourceTypes = {
       if (!changed.includes('Size')) return;
       if (Number(properties.Size) < volume.sizeGiB) throw new Error('New size cannot be smaller than existing size');
       volume.sizeGiB = Number(properties.Size);
+      await cloud.tier.growVolume(volume.volumeId, volume.sizeGiB);
     },
     snapshot({ cloud, resource }) {
       cloud.compute.volume(resource.physicalId!).snapshotted = true;

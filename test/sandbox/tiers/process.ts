@@ -47,8 +47,12 @@ export function processTier({ boot }: ProcessTierOptions): ProcessTier {
       if (lastHost === 254) throw new Error(`No address is left in ${network}.0/24`);
       return `${network}.${++lastHost}`;
     },
-    async createVolume({ volumeId }) {
+    async createVolume({ volumeId, sizeGiB }) {
       await mkdir(inRoot('volumes', volumeId), { recursive: true });
+      await writeFile(inRoot('volumes', `${volumeId}.size`), String(sizeGiB));
+    },
+    async growVolume(volumeId, sizeGiB) {
+      await writeFile(inRoot('volumes', `${volumeId}.size`), String(sizeGiB));
     },
     async deleteVolume(volumeId) {
       await rm(inRoot('volumes', volumeId), { recursive: true });
@@ -93,7 +97,9 @@ class ProcessMachine implements Machine {
   }
 
   async attachVolume(volumeId: string): Promise<void> {
-    await symlink(join(this.volumesDirectory, volumeId), join(this.directory, 'volumes', volumeId));
+    for (const name of [`${volumeId}.size`, volumeId]) {
+      await symlink(join(this.volumesDirectory, name), join(this.directory, 'volumes', name));
+    }
   }
 
   async attachInterface({ address }: { address: string }): Promise<void> {

@@ -5,6 +5,8 @@ export interface Tier {
   /** A fresh private address that this tier's machines, and the test itself, can reach. */
   allocateAddress(): string;
   createVolume(volume: { volumeId: string; sizeGiB: number; encrypted: boolean }): Promise<void>;
+  /** Attached or not. The file system on it keeps its size. */
+  growVolume(volumeId: string, sizeGiB: number): Promise<void>;
   deleteVolume(volumeId: string): Promise<void>;
   /** Resolves once the machine is powered on, without waiting for its user data. */
   launch(request: LaunchRequest): Promise<Machine>;

@@ -7,7 +7,7 @@ import type { LaunchRequest, Tier } from '../tier';
 import { type HostMachine, NspawnMachine } from './machine';
 import { Network } from './network';
 import { RootDisk } from './root-disk';
-import { AttachedVolume, createVolumeFile } from './volume';
+import { AttachedVolume, createVolumeFile, growVolumeFile } from './volume';
 
 export type { HostMachine } from './machine';
 
@@ -47,6 +47,10 @@ class NspawnTier implements HostTier {
 
   async createVolume(volume: { volumeId: string; sizeGiB: number; encrypted: boolean }): Promise<void> {
     await createVolumeFile(this.volumeFile(volume.volumeId), volume);
+  }
+
+  async growVolume(volumeId: string, sizeGiB: number): Promise<void> {
+    await growVolumeFile(this.volumeFile(volumeId), sizeGiB);
   }
 
   async deleteVolume(volumeId: string): Promise<void> {

@@ -1,6 +1,6 @@
 import { randomBytes, randomInt } from 'node:crypto';
 import { constants, existsSync } from 'node:fs';
-import { type FileHandle, mkdir, open, readFile, symlink } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readFile, symlink, truncate } from 'node:fs/promises';
 import path from 'node:path';
 import { run } from '../../tools/programs';
 import { waitFor } from './wait';
@@ -20,6 +20,13 @@ export async function createVolumeFile(file: string, volume: { sizeGiB: number; 
   } finally {
     await handle.close();
   }
+}
+
+/** As on EBS, an attached device grows under whatever is mounted on it. */
+export async function growVolumeFile(file: string, sizeGiB: number): Promise<void> {
+  await truncate(file, sizeGiB * 1024 * MIB);
+  const devices = await run('losetup', ['--associated', file, '--noheadings', '--output', 'NAME']);
+  for (const device of devices.split(/\s+/).filter(Boolean)) await run('losetup', ['--set-capacity', device]);
 }
 
 /** A volume's file on a loop device. */
