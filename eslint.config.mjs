@@ -9,9 +9,10 @@ const mayImport = {
   etcd: ['model'],
   heartbeat: ['aws', 'model'],
   snapshots: ['etcd', 'aws', 'model'],
-  agent: ['snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
+  replication: ['snapshots', 'etcd', 'aws', 'model'],
+  agent: ['replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
   handlers: ['snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
-  cli: ['snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
+  cli: ['replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
   constructs: ['model'],
 };
 

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
 import { exportsCommand } from './exports';
+import { migrateCommand } from './migrate';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { upgradeCommand } from './upgrade';
@@ -12,5 +13,6 @@ export function cliProgram(): Command {
     .addCommand(statusCommand())
     .addCommand(watchCommand())
     .addCommand(upgradeCommand())
+    .addCommand(migrateCommand())
     .addCommand(snapshotCommand());
 }

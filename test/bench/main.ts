@@ -3,9 +3,12 @@ import { cpus, loadavg } from 'node:os';
 import { table } from '../../lib/cli/format';
 import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
+import { migrate, migrateTenfold } from './migrate';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
+  migrate,
+  'migrate-tenfold': migrateTenfold,
 };
 
 async function main(names: readonly string[]): Promise<number> {

@@ -1,0 +1,44 @@
+import { isUtf8 } from 'node:buffer';
+
+/** As an end, it means that there is none. As a start, it is the lowest key. */
+const NUL = Buffer.of(0);
+
+/** From `key` up to but not including `rangeEnd`, as etcd's requests spell it. */
+export interface KeyRange {
+  readonly key: Buffer;
+  readonly rangeEnd: Buffer;
+}
+
+export const ALL_KEYS: KeyRange = { key: NUL, rangeEnd: NUL };
+
+export function prefixRange(prefix: Buffer): KeyRange {
+  return prefix.length === 0 ? ALL_KEYS : { key: prefix, rangeEnd: prefixEnd(prefix) };
+}
+
+function prefixEnd(prefix: Buffer): Buffer {
+  const last = prefix.findLastIndex((byte) => byte < 0xff);
+  return last < 0 ? NUL : Buffer.concat([prefix.subarray(0, last), Buffer.of(prefix.readUInt8(last) + 1)]);
+}
+
+export function keyAfter(key: Buffer): Buffer {
+  return Buffer.concat([key, NUL]);
+}
+
+export function hasPrefix(key: Buffer, prefix: Buffer): boolean {
+  return key.length >= prefix.length && prefix.compare(key, 0, prefix.length) === 0;
+}
+
+/** The ends of the ever longer prefixes that two keys share, those that come before `end`, widest first. */
+export function narrowerEnds(first: Buffer, last: Buffer, end: Buffer): Buffer[] {
+  const ends: Buffer[] = [];
+  for (let length = 1; length <= last.length && first[length - 1] === last[length - 1]; length++) {
+    const [outer, inner] = [ends.at(-1) ?? end, prefixEnd(last.subarray(0, length))];
+    if (!inner.equals(NUL) && (outer.equals(NUL) || inner.compare(outer) < 0)) ends.push(inner);
+  }
+  return ends;
+}
+
+/** A key for a message: quoted text, or hexadecimal if it is not text. */
+export function showKey(key: Buffer): string {
+  return isUtf8(key) ? JSON.stringify(key.toString()) : `0x${key.toString('hex')}`;
+}

@@ -1,0 +1,126 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { status } from '@grpc/grpc-js';
+import { ClusterConnection, isPassing } from '../etcd/cluster-connection';
+import { EtcdError } from '../etcd/connection';
+import type { KeyValue } from '../etcd/data-protocol';
+import { CompactedError, read } from '../etcd/kv';
+import { leaseTime, type LeaseTime } from '../etcd/leases';
+import { watchMember, type WatchResponse } from '../etcd/watch';
+import { PermanentError } from '../model/errors';
+import { ALL_KEYS, type KeyRange } from '../model/key-range';
+import { NO_LEASE } from '../model/migration';
+
+/** Past this many, the leases that were seen are forgotten, and so reported again. */
+const LEASES_REMEMBERED = 100_000;
+const RECONNECT_PAUSE_MS = 50;
+
+export interface Change {
+  readonly isDelete: boolean;
+  /** A deletion has only `key` and `modRevision`. */
+  readonly kv: KeyValue;
+}
+
+export interface SeenLease {
+  readonly id: string;
+  /** Absent if the lease had gone by the time that it was looked up. */
+  readonly time?: LeaseTime;
+}
+
+/** All that one transaction, range deletion or lease expiry did, in etcd's order. */
+export interface Revision {
+  readonly revision: number;
+  readonly changes: readonly Change[];
+  /** The leases that this stream has not shown before. A watch shows no grants. */
+  readonly leases: readonly SeenLease[];
+}
+
+export interface StreamOptions {
+  /** The last revision that the reader has. */
+  readonly after: number;
+  /** With less than all keys, the revisions that do not touch it are left out. */
+  readonly range?: KeyRange;
+  /** Ends the stream. */
+  readonly signal?: AbortSignal;
+}
+
+/**
+ * A cluster's whole revisions in order, with no gap and none twice, through the loss of a member or its leader. Each step
+ * gives all that have arrived. Throws `CompactedError` if the cluster no longer has the next one.
+ */
+export async function* changeStream(cluster: ClusterConnection, options: StreamOptions): AsyncGenerator<Revision[]> {
+  const seen = new Set<string>();
+  const firstSights = (changes: readonly Change[]): Promise<SeenLease[]> => {
+    if (seen.size > LEASES_REMEMBERED) seen.clear();
+    const ids = changes.map(({ kv }) => kv.lease).filter((id) => id !== NO_LEASE && !seen.has(id) && seen.add(id));
+    return Promise.all(ids.map(async (id) => ({ id, time: await leaseTime(cluster, id) })));
+  };
+  for await (const group of wholeRevisions(cluster, options)) {
+    yield await Promise.all(group.map(async (each) => ({ ...each, leases: await firstSights(each.changes) })));
+  }
+}
+
+interface Gathered {
+  readonly revision: number;
+  readonly changes: Change[];
+}
+
+async function* wholeRevisions(cluster: ClusterConnection, options: StreamOptions): AsyncGenerator<Gathered[]> {
+  const { range = ALL_KEYS, signal } = options;
+  const isEverything = range.key.equals(ALL_KEYS.key) && range.rangeEnd.equals(ALL_KEYS.rangeEnd);
+  let { after } = options;
+  // Its own connection, since a revision cannot be asked for in parts and etcd before 3.4 sends no fragments.
+  const watched = new ClusterConnection(cluster.targets, { ...cluster.options, maxReplyBytes: -1 });
+  // etcd accepts a watch from the very revision that it was compacted at, but may have dropped that one's deletions.
+  const checkHistory = (): Promise<unknown> => read(watched, { key: range.key, revision: after, countOnly: true });
+  try {
+    if ((await watched.id()) !== (await cluster.id())) {
+      throw new PermanentError(`The endpoints of ${cluster.name} are not all of one cluster.`);
+    }
+    while (!signal?.aborted) {
+      await checkHistory();
+      const pending: Gathered[] = [];
+      try {
+        const connection = await watched.attempt((each) => Promise.resolve(each));
+        for await (const responses of watchMember(connection, range, after + 1, signal)) {
+          const ending = responses.find(({ canceled }) => canceled);
+          const whole = gather(pending, responses);
+          for (const { revision } of whole) {
+            if (isEverything ? revision !== after + 1 : revision <= after) {
+              await checkHistory();
+              throw new PermanentError(`The watch on ${cluster.name} gave revision ${revision} after ${after}.`);
+            }
+            after = revision;
+          }
+          if (whole.length > 0) yield whole;
+          if (ending) throw reasonFor(ending, cluster.name, after);
+        }
+      } catch (error) {
+        if (!isPassing(error) && !(error instanceof EtcdError && error.code === status.UNAUTHENTICATED)) throw error;
+        watched.moveOn();
+        await sleep(RECONNECT_PAUSE_MS);
+      }
+    }
+  } finally {
+    watched.close();
+  }
+}
+
+/** Adds events to `pending`, and takes out the revisions that are whole. A fragment's last one may go on in the next. */
+function gather(pending: Gathered[], responses: readonly WatchResponse[]): Gathered[] {
+  const eventful = responses.filter(({ events }) => events.length > 0);
+  for (const change of eventful.flatMap(({ events }) => events)) {
+    const [revision, last] = [Number(change.kv.modRevision), pending.at(-1)];
+    if (last?.revision === revision) last.changes.push(change);
+    else pending.push({ revision, changes: [change] });
+  }
+  if (eventful.length === 0) return [];
+  return pending.splice(0, eventful.at(-1)?.fragment ? pending.length - 1 : pending.length);
+}
+
+function reasonFor({ compactRevision, cancelReason }: WatchResponse, name: string, after: number): Error {
+  if (Number(compactRevision) > 0) return new CompactedError(name, after + 1);
+  if (/invalid auth token|auth store is old/.test(cancelReason)) {
+    return new EtcdError({ code: status.UNAUTHENTICATED, details: cancelReason });
+  }
+  return new PermanentError(`Cannot watch ${name}: ${cancelReason || 'it cancelled the watch'}`);
+}

@@ -1,0 +1,15 @@
+import { PermanentError } from '../../model/errors';
+import { showKey } from '../../model/key-range';
+
+export const CONFLICTS_NAMED = 5;
+
+/** Something moved under the copy. Comparing the two sides again will mend it, or name it. */
+export class DisturbedError extends Error {}
+
+export class ConflictError extends PermanentError {
+  constructor(keys: readonly Buffer[], count = keys.length) {
+    const named = keys.slice(0, CONFLICTS_NAMED).map(showKey);
+    const rest = count > named.length ? ` and ${count - named.length} more` : '';
+    super(`The target has another value or lease for ${named.join(', ')}${rest}. Give --overwrite to replace them.`);
+  }
+}

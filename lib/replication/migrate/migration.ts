@@ -1,0 +1,229 @@
+import { isRefusal, type ClusterConnection } from '../../etcd/cluster-connection';
+import { CompactedError, read, scan } from '../../etcd/kv';
+import { PermanentError } from '../../model/errors';
+import { showKey } from '../../model/key-range';
+import { judgeKey, NO_LEASE, type Verdict } from '../../model/migration';
+import { pairKeys } from '../pair-keys';
+import { BatchWriter, type Write, type WriterParts } from './batch-writer';
+import { ConflictError, CONFLICTS_NAMED, DisturbedError } from './errors';
+import { follow, keepRenewing } from './follower';
+import { LeaseCopier } from './lease-copier';
+import { Ledger } from './ledger';
+import { findLimits } from './limits';
+import { isSameCluster } from './same-cluster';
+import type { Source, View } from './source';
+
+/** In a row, without a verified copy between them. Each starts from what the last one wrote. */
+const MOST_TRIES = 3;
+
+export interface MigrationProgress {
+  /** `check` compares before writing. In `follow`, `done` is the source's revision and there is no total. */
+  readonly phase: 'check' | 'copy' | 'verify' | 'follow';
+  readonly done: number;
+  readonly total?: number;
+}
+
+export interface MigrationOptions {
+  readonly overwrite: boolean;
+  /** Where on the target the ledger is kept. */
+  readonly statePrefix: string;
+  /** If given, changes are followed after the copy, until this fires. */
+  readonly followUntil?: AbortSignal;
+  readonly onProgress: (progress: MigrationProgress) => void;
+}
+
+export interface MigrationResult {
+  /** The source's revision that the target was verified against. */
+  readonly revision: number;
+  /** The source's keys that are on the target. */
+  readonly keys: number;
+  /** The source's keys whose lease has ended since that revision. */
+  readonly expired: number;
+  /** Keys in the range that only the target has. They were left alone. */
+  readonly others: number;
+  readonly written: number;
+  readonly deleted: number;
+  readonly bytes: number;
+  readonly leases: number;
+  readonly resumed: boolean;
+  readonly notes: readonly string[];
+}
+
+interface Judged extends Write {
+  readonly verdict: Verdict;
+}
+
+interface Survey {
+  keys: number;
+  expired: number;
+  others: number;
+  conflicts: number;
+  readonly conflicting: Buffer[];
+  firstDifference?: Buffer;
+}
+
+/** Makes the target hold the source's keys, and verifies that it does. It only reads the source. */
+export async function migrate(
+  source: Source,
+  target: ClusterConnection,
+  options: MigrationOptions,
+): Promise<MigrationResult> {
+  if (await isSameCluster(source, target)) {
+    throw new PermanentError(`The source and the target are the same cluster, ${await target.id()}.`);
+  }
+  const identity = [source.api, await source.clusterId(), source.range.key.toString('hex')].join('/');
+  const ledger = new Ledger(target, options.statePrefix, identity);
+  const leases = new LeaseCopier(source, target, options.followUntil !== undefined);
+  try {
+    const limits = await findLimits(target, ledger.holderKey);
+    return await new Migration(source, { target, limits, ledger, leases, overwrite: options.overwrite }, options).run();
+  } catch (cause) {
+    if (isRefusal(cause, /space exceeded/)) {
+      throw new PermanentError('The target is full. Raise its quota, disarm its alarm, and run this again', { cause });
+    }
+    if (!isRefusal(cause, /permission denied/)) throw cause;
+    const needed = `the copied keys and ${options.statePrefix}cdk-etcd-migrate/, which --state-prefix moves`;
+    throw new PermanentError(`The target's user must be able to read and write ${needed}`, { cause });
+  }
+}
+
+class Migration {
+  private readonly writer: BatchWriter;
+  private resumed?: boolean;
+  private tries = 0;
+
+  constructor(
+    private readonly source: Source,
+    private readonly parts: WriterParts,
+    private readonly options: MigrationOptions,
+  ) {
+    this.writer = new BatchWriter(parts);
+  }
+
+  async run(): Promise<MigrationResult> {
+    const { ledger, leases } = this.parts;
+    for (;;) {
+      await ledger.take();
+      this.resumed ??= !ledger.isEmpty;
+      try {
+        const result = await this.copyAndFollow();
+        await ledger.remove();
+        return result;
+      } catch (error) {
+        await this.writer.abandon();
+        const canMend = error instanceof CompactedError || error instanceof DisturbedError;
+        if (canMend && ++this.tries < MOST_TRIES) {
+          leases.reset();
+          continue;
+        }
+        if (error instanceof ConflictError && ledger.isEmpty) await ledger.remove();
+        if (!(error instanceof CompactedError)) throw error;
+        throw new PermanentError(
+          `The source compacts too fast: ${MOST_TRIES} times in a row, it dropped the revision that was being read. ` +
+            'Have it keep more history, and run this again to resume.',
+        );
+      }
+    }
+  }
+
+  private async copyAndFollow(): Promise<MigrationResult> {
+    const { followUntil, onProgress } = this.options;
+    if (!followUntil) return this.synchronise();
+
+    const stop = new AbortController();
+    const renewing = keepRenewing(this.parts, stop.signal).finally(() => stop.abort());
+    // Its failure is met below, once the step under way has ended.
+    renewing.catch(() => undefined);
+    try {
+      let result = await this.synchronise();
+      if (!followUntil.aborted) {
+        this.tries = 0;
+        const onApplied = (done: number): void => onProgress({ phase: 'follow', done });
+        onApplied(result.revision);
+        const signal = AbortSignal.any([followUntil, stop.signal]);
+        await follow(this.source, this.writer, this.parts, { after: result.revision, signal, onApplied });
+      }
+      // What was written before the order to stop may not have come through the watch yet.
+      if (!stop.signal.aborted) result = await this.synchronise();
+      stop.abort();
+      await renewing;
+      return result;
+    } finally {
+      stop.abort();
+    }
+  }
+
+  /** Brings the target to the source's present revision. Conflicts are found before anything is written. */
+  private async synchronise(): Promise<MigrationResult> {
+    const { target, leases, ledger } = this.parts;
+    const view = await this.source.view();
+    const { kvs, more } = await read(target, { ...this.source.range, limit: 1, keysOnly: true });
+    const isBlank = !more && kvs.every(({ key }) => ledger.isBookkeeping(key));
+    let survey = isBlank ? undefined : await this.survey(view, 'check');
+    if (survey?.conflicts) throw new ConflictError(survey.conflicting, survey.conflicts);
+
+    if (!survey || survey.firstDifference) {
+      await this.copy(view);
+      survey = await this.survey(view, 'verify');
+      if (survey.firstDifference) {
+        throw new DisturbedError(`After the copy, ${showKey(survey.firstDifference)} differs on the target.`);
+      }
+    }
+    const { keys, expired, others } = survey;
+    const [{ revision, notes }, resumed] = [view, this.resumed ?? false];
+    return { revision, keys, expired, others, ...this.writer.totals, leases: leases.count, resumed, notes };
+  }
+
+  private async copy(view: View): Promise<void> {
+    for await (const page of this.judge(view, 'copy')) {
+      if (page.some(({ verdict }) => verdict === 'conflict')) {
+        throw new DisturbedError('Something else keeps changing the same keys on the target.');
+      }
+      await this.writer.add(page.filter(({ verdict }) => verdict === 'put' || verdict === 'delete'));
+    }
+    await this.writer.drain();
+  }
+
+  /** Reads both sides in full, and compares every key's value and lease. */
+  private async survey(view: View, phase: 'check' | 'verify'): Promise<Survey> {
+    const { leases } = this.parts;
+    const survey: Survey = { keys: 0, expired: 0, others: 0, conflicts: 0, conflicting: [] };
+    for await (const page of this.judge(view, phase)) {
+      const inUse: string[] = [];
+      for (const { key, entry, seenAt, verdict } of page) {
+        const lease = entry?.lease ?? NO_LEASE;
+        if (verdict === 'leave') survey.others++;
+        else if (verdict === 'same') {
+          survey.keys++;
+          if (lease !== NO_LEASE) inUse.push(lease);
+        } else if (verdict === 'conflict') {
+          survey.firstDifference ??= key;
+          if (survey.conflicts++ < CONFLICTS_NAMED) survey.conflicting.push(key);
+        } else if (survey.firstDifference) continue;
+        else if (seenAt === 0 && lease !== NO_LEASE && (await leases.hasEnded(lease))) survey.expired++;
+        else survey.firstDifference = key;
+      }
+      // The leases of keys that an earlier run wrote need renewing too.
+      if (this.options.followUntil) await leases.copy(inUse);
+    }
+    return survey;
+  }
+
+  private async *judge(view: View, phase: MigrationProgress['phase']): AsyncGenerator<Judged[]> {
+    const { target, ledger, overwrite } = this.parts;
+    const policy = { overwrite, adopt: this.options.followUntil !== undefined };
+    let done = 0;
+    this.options.onProgress({ phase, done, total: view.count });
+    for await (const pairs of pairKeys(view.pages(), scan(target, this.source.range))) {
+      const judged: Judged[] = [];
+      for (const { key, left, right } of pairs) {
+        if (left) done++;
+        if (ledger.isBookkeeping(key)) continue;
+        const seenAt = Number(right?.modRevision ?? 0);
+        judged.push({ key, entry: left, seenAt, verdict: judgeKey(left, right, ledger.owns(seenAt), policy) });
+      }
+      yield judged;
+      this.options.onProgress({ phase, done, total: view.count });
+    }
+  }
+}

@@ -1,0 +1,230 @@
+import { spawn } from 'node:child_process';
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { terminalLine } from '../../lib/cli/migrate-progress';
+import { currentRevision } from '../../lib/etcd/kv';
+import { grantLease, leaseTime } from '../../lib/etcd/leases';
+import { readProgress } from '../../lib/heartbeat/progress-line';
+import { ensureOldEtcd } from '../sandbox/tools';
+import { until } from '../sandbox/until';
+import { EtcdData, QUICK } from '../support/etcd-data';
+import { LocalEtcd } from '../support/local-etcd';
+import { BUNDLES, cdkEtcd, USER_NODE } from '../support/run';
+
+const started: { stop(): Promise<void> }[] = [];
+async function start(options: Parameters<typeof LocalEtcd.start>[0] = {}) {
+  const etcd = await LocalEtcd.start({ ...options, flags: [...QUICK, ...(options.flags ?? [])] });
+  const data = new EtcdData(etcd);
+  started.push({ stop: () => (data.close(), etcd.stop()) });
+  return Object.assign(etcd, { data });
+}
+type Etcd = Awaited<ReturnType<typeof start>>;
+
+let source: Etcd;
+let target: Etcd;
+beforeAll(async () => ([source, target] = await Promise.all([start({ flags: ['--enable-v2'] }), start()])));
+afterAll(() => Promise.all(started.map((each) => each.stop())));
+beforeEach(() => Promise.all([source, target].map(({ data }) => data.removeUnder(''))));
+
+const migrate = (from: Etcd, to: Etcd, ...args: string[]) =>
+  cdkEtcd({}, 'migrate', '--from', from.url, '--to', to.url, ...args);
+
+async function migrated(from: Etcd, to: Etcd, ...args: string[]) {
+  const { code, stdout, stderr } = await migrate(from, to, '--json', ...args);
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  return JSON.parse(stdout);
+}
+
+const failure = (reason: RegExp, code = 1) => ({ code, stderr: expect.stringMatching(reason) });
+
+test('binary keys, the largest values and leases arrive, the source is untouched, and a second run does nothing', async () => {
+  await source.data.fill('/small/', 3000);
+  // After many small keys, so that a page of them is too large to take.
+  await source.data.fill('/then-large/', 14, 'x'.repeat(1_400_000), 1);
+  await source.data.put('/u', randomBytes(1_572_864 - 40));
+  await source.data.put(Buffer.of(0), '');
+  await source.data.put(Buffer.of(0xff, 0xff, 0, 0xc3), Buffer.of(0, 0xfe));
+  await grantLease(source.data, '9007199254740993', 500);
+  await source.data.put('/leased', 'a', '9007199254740993');
+  const revision = await currentRevision(source.data);
+
+  expect(await migrated(source, target)).toMatchObject({ revision, keys: 3018, written: 3018, leases: 1, others: 0 });
+  expect((await target.data.contents()).join() === (await source.data.contents()).join()).toBe(true);
+  const [there, here] = await Promise.all([source, target].map(({ data }) => leaseTime(data, '9007199254740993')));
+  expect(here!.secondsLeft - there!.secondsLeft).toBeGreaterThanOrEqual(0);
+  expect(here!.secondsLeft - there!.secondsLeft).toBeLessThanOrEqual(2);
+  expect(await currentRevision(source.data)).toBe(revision);
+  expect(await migrated(source, target)).toMatchObject({ keys: 3018, written: 0 });
+});
+
+test('only the prefix is copied, and a key with another value stops it before any is written', async () => {
+  await source.data.fill('/a/', 300);
+  await source.data.put('/b', 'outside');
+  await target.data.put('/a/00299', 'theirs');
+  await target.data.put('/a/only-theirs', 'kept');
+  const before = await target.data.contents();
+
+  expect(await migrate(source, target, '--prefix', '/a/')).toMatchObject(failure(/"\/a\/00299".*--overwrite/));
+  expect(await target.data.contents()).toEqual(before);
+
+  const { stdout } = await migrate(source, target, '--prefix', '/a/', '--overwrite');
+  expect(stdout).toMatch(/Wrote 300 keys.*\nVerified 300 keys .*\nLeft alone 1 key that/);
+  expect(await target.data.contents()).toEqual([...(await source.data.contents('/a/')), '/a/only-theirs=kept@0']);
+});
+
+test("a target's low limits are found, and a value past them is named", async () => {
+  const small = await start({ flags: ['--max-txn-ops=7', '--max-request-bytes=20000'] });
+  await source.data.fill('/a/', 50);
+  await source.data.fill('/b/', 20, 'x'.repeat(9000));
+  await migrated(source, small);
+  expect(await small.data.contents()).toEqual(await source.data.contents());
+
+  await source.data.put('/c', 'x'.repeat(30_000));
+  expect(await migrate(source, small)).toMatchObject(
+    failure(/"\/c", whose value has 30000 bytes.*--max-request-bytes/),
+  );
+});
+
+test('following reports progress, resumes after a kill and a compaction, and ends verified on Ctrl-C', async () => {
+  const file = join(source.directory, 'progress');
+  const follow = () =>
+    spawn(
+      USER_NODE,
+      [join(BUNDLES, 'cdk-etcd.js'), 'migrate', '--from', source.url, '--to', target.url, '--follow', '--json'],
+      {
+        env: { CDK_ETCD_PROGRESS: file, AWS_EC2_METADATA_DISABLED: 'true' },
+        stdio: ['ignore', 'pipe', 'inherit'],
+      },
+    );
+  const reached = (revision: number) =>
+    until('the follower', async () => readFileSync(file, 'utf8').startsWith(`follow ${revision}/`), 20_000);
+  await source.data.fill('/a/', 1000);
+  await source.data.fill('/b/', 10);
+
+  let child = follow();
+  try {
+    await reached(await currentRevision(source.data));
+    const revision = await source.data.removeUnder('/a/');
+    await reached(revision);
+    expect(await readProgress(file)).toEqual({ phase: 'follow', done: revision, total: revision, detail: 'revisions' });
+    expect(await target.data.contents('/a/')).toEqual([]);
+    child.kill('SIGKILL');
+    await once(child, 'close');
+
+    await source.data.removeUnder('/b/00001');
+    await source.data.put('/b/00002', 'changed');
+    await source.data.compact();
+    await target.data.put('theirs', 'kept');
+    child = follow();
+    await reached(await currentRevision(source.data));
+    await source.data.put('/last', 'word');
+    child.kill('SIGINT');
+    const [printed, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
+    expect({ code, ...JSON.parse(printed) }).toMatchObject({
+      code: 0,
+      resumed: true,
+      written: 3,
+      deleted: 1,
+      others: 1,
+    });
+    expect(await target.data.contents()).toEqual([...(await source.data.contents()), 'theirs=kept@0']);
+  } finally {
+    child.kill('SIGKILL');
+  }
+});
+
+test('each side has its own TLS and login, and a refused login or certificate is the reason given', async () => {
+  const locked = await start({ tls: true });
+  await locked.data.put('/app/a', '1');
+  const setup = ['user add root:r', 'user grant-role root root', 'role add reader', 'user add reader:secret'];
+  const grants = ['role grant-permission reader --prefix read /app/', 'user grant-role reader reader', 'auth enable'];
+  for (const command of [...setup, ...grants]) await locked.etcdctl(...command.split(' '));
+  const tls = (side: string) =>
+    ['cacert', 'cert', 'key'].flatMap((name) => [`--${side}-${name}`, locked.env[`ETCDCTL_${name.toUpperCase()}`]!]);
+  const from = [...tls('from'), '--from-user'];
+
+  expect(await migrate(locked, target)).toMatchObject(failure(/Cannot reach the source.*certificate/));
+  expect(await migrate(locked, target, ...from, 'reader:wrong')).toMatchObject(
+    failure(/source: the login was refused/),
+  );
+  expect(await migrate(locked, target, ...from, 'reader:secret')).toMatchObject(failure(/source.*permission denied/));
+  expect(await target.data.contents()).toEqual([]);
+  expect(await migrated(locked, target, ...from, 'reader:secret', '--prefix', '/app/')).toMatchObject({ keys: 1 });
+  const asReader = await migrate(source, locked, ...tls('to'), '--to-user', 'reader:secret', '--prefix', '/app/');
+  expect(asReader).toMatchObject(failure(/target's user must be able to read and write/));
+});
+
+test('a dead endpoint is passed over, and a dead source, one cluster twice and wrong usage are refused', async () => {
+  const dead = `http://${source.address}:1`;
+  const run = (from: string, to: string, ...args: string[]) =>
+    cdkEtcd({}, 'migrate', '--from', from, '--to', to, ...args);
+  expect(await run(`${dead}, ${source.address}/`, target.url)).toMatchObject({ code: 0 });
+  expect(await run(dead, target.url)).toMatchObject(failure(/Cannot reach the source: .*ECONNREFUSED/));
+  const revision = await currentRevision(source.data);
+  expect(await run(source.url, source.address)).toMatchObject(failure(/the same cluster/));
+  expect(await run(source.url, source.address, '--v2')).toMatchObject(failure(/the same cluster/));
+  expect(await currentRevision(source.data)).toBe(revision);
+  expect(await run('ftp://x', target.url)).toMatchObject(failure(/--from: 'ftp:\/\/x' is not an endpoint/, 2));
+  expect(await run(source.url, target.url, '--v2', '--follow')).toMatchObject(failure(/cannot be used with/, 2));
+  expect(await run(source.url, target.url, '--v2', '--v2-hidden', '/a')).toMatchObject(failure(/start with _/, 2));
+});
+
+describe.each(['3.1.12', 'default'] as const)('from etcd %s', (version) => {
+  let old: Etcd;
+  beforeAll(async () => (old = version === 'default' ? source : await start({ build: await ensureOldEtcd(version) })));
+
+  test('v3 keys and leases arrive', async () => {
+    await old.data.fill('/v3/', 500);
+    await grantLease(old.data, '77', 600);
+    await old.data.put('/v3/leased', 'a', '77');
+    await migrated(old, target);
+    expect(await target.data.contents()).toEqual(await old.data.contents());
+  });
+
+  test('a v2 tree arrives whole, and what cannot is named', async () => {
+    const set = async (path: string, fields: Record<string, string>) => {
+      const response = await fetch(`${old.url}/v2/keys${path}`, { method: 'PUT', body: new URLSearchParams(fields) });
+      expect(response.status).toBe(201);
+    };
+    await set('/app/deep/er/key', { value: 'a&b=c\n' });
+    await set('/app/ключ/日本 %3F', { value: 'größe 🙂' });
+    await set('/app/blank', { value: '' });
+    await set('/app/timed', { value: 't', ttl: '300' });
+    await set('/app/folder', { dir: 'true', ttl: '100' });
+    await set('/app/folder/child', { value: 'c', ttl: '900' });
+    await set('/app/empty', { dir: 'true' });
+    await set('/app/_hidden/key', { value: 'h' });
+    await set('/app/_unnamed', { value: 'u' });
+
+    await migrated(old, target, '--v2', '--prefix', 'app/folder/child');
+    const { notes, written } = await migrated(old, target, '--v2', '--v2-hidden', '/app/_hidden/');
+    expect(written).toBe(5);
+    expect(notes).toEqual([expect.stringContaining('start with _'), expect.stringContaining('"/app/empty"')]);
+    const rows = (await target.data.all()).map(async ({ key, value, lease }) => {
+      const seconds = (await leaseTime(target.data, lease))?.secondsLeft;
+      return [key.toString(), value.toString(), seconds && Math.round(seconds / 50) * 50];
+    });
+    expect(await Promise.all(rows)).toEqual([
+      ['/app/_hidden/key', 'h', undefined],
+      ['/app/blank', '', undefined],
+      ['/app/deep/er/key', 'a&b=c\n', undefined],
+      ['/app/folder/child', 'c', 100],
+      ['/app/timed', 't', 300],
+      ['/app/ключ/日本 ?', 'größe 🙂', undefined],
+    ]);
+    expect(await migrate(old, target, '--v2', '--prefix', '/none')).toMatchObject(failure(/no v2 key \/none/));
+  });
+});
+
+test('a source without the v2 API says so', async () => {
+  expect(await migrate(target, source, '--v2')).toMatchObject(failure(/does not serve the v2 API/));
+});
+
+test('a terminal gets a bar', () => {
+  expect(terminalLine({ phase: 'copy', done: 1, total: 4 })).toBe(
+    'copy    [######------------------]  25%  1 of 4 keys',
+  );
+});
