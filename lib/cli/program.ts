@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { doctorCommand } from './doctor';
 import { exportsCommand } from './exports';
 import { migrateCommand } from './migrate';
 import { snapshotCommand } from './snapshot';
@@ -12,6 +13,7 @@ export function cliProgram(): Command {
     .addCommand(exportsCommand())
     .addCommand(statusCommand())
     .addCommand(watchCommand())
+    .addCommand(doctorCommand())
     .addCommand(upgradeCommand())
     .addCommand(migrateCommand())
     .addCommand(snapshotCommand());

@@ -1,0 +1,113 @@
+import { randomInt } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createAuthority, issueLeaf } from '../../lib/etcd/certificates';
+import type { Finding } from '../../lib/model/diagnosis';
+import { isLoopback } from '../../lib/model/examination';
+import { ProcessGroup } from '../sandbox/support/process-group';
+import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
+import { until } from '../sandbox/until';
+import { LocalEtcd, type LocalEtcdOptions } from '../support/local-etcd';
+import { cdkEtcd, run } from '../support/run';
+
+const cleanUps: (() => Promise<unknown>)[] = [];
+afterEach(() => Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp())));
+
+async function start(options?: LocalEtcdOptions) {
+  const etcd = await LocalEtcd.start(options);
+  cleanUps.push(() => etcd.stop());
+  return etcd;
+}
+
+async function doctor(env: Record<string, string>, ...args: string[]) {
+  const { code, stdout, stderr } = await cdkEtcd(env, 'doctor', '--json', ...args);
+  expect(stderr).toBe('');
+  const report = JSON.parse(stdout) as { findings: Finding[]; unchecked: string[] };
+  expect(code).toBe(report.findings.length > 0 ? 1 : 0);
+  return { ...report, ids: report.findings.map(({ id }) => id).sort() };
+}
+
+test('a sound member has no findings, until a learner sticks or auth shuts the door', async () => {
+  const etcd = await start();
+  expect(await doctor(etcd.env)).toMatchObject({ ids: [], unchecked: [] });
+  await etcd.etcdctl('member', 'add', 'late', '--learner', `--peer-urls=http://${etcd.address}:2390`);
+  expect((await cdkEtcd(etcd.env, 'doctor')).stdout).toMatch(/stuck-learner: .*\n.*never started.*\n +Fix: /);
+  await etcd.etcdctl('user', 'add', 'root:secret');
+  await etcd.etcdctl('auth', 'enable');
+  const shutOut = await cdkEtcd(etcd.env, 'doctor');
+  expect(shutOut.stdout + shutOut.stderr).toContain('Give --user');
+  expect(await doctor(etcd.env, '--user=root:secret')).toMatchObject({ ids: ['stuck-learner'], unchecked: [] });
+});
+
+test('etcd 3.1, advertising localhost', async () => {
+  const flags = ['--advertise-client-urls=http://localhost:2379'];
+  const etcd = await start({ build: await ensureOldEtcd('3.1.12'), flags });
+  expect((await doctor(etcd.env)).ids).toEqual(['bad-version', 'loopback-only']);
+});
+
+test('a certificate that expires tomorrow, and then one for localhost alone', async () => {
+  const etcd = await start({ tls: true });
+  expect(await doctor(etcd.env)).toMatchObject({ ids: ['certificate-expiring'], unchecked: [] });
+  const authority = await createAuthority('other CA');
+  const leaf = await issueLeaf(authority, { commonName: 'root', names: ['localhost'], days: 365 });
+  for (const [name, pem] of Object.entries({ ca: authority.cert, ...leaf })) {
+    writeFileSync(join(etcd.directory, `${name}.pem`), pem);
+  }
+  expect((await doctor(etcd.env)).ids).toEqual(['certificate-lacks-address', 'unreachable']);
+});
+
+test('a full database, and an endpoint of another cluster', async () => {
+  const [etcd, other] = await Promise.all([start({ flags: ['--quota-backend-bytes=16384'] }), start()]);
+  await expect(etcd.etcdctl('put', 'a', 'b')).rejects.toThrow(/space exceeded/);
+  const { ids } = await doctor({}, '--endpoints', `${etcd.url},${other.url}`);
+  expect(ids).toEqual(['alarm-nospace', 'foreign-endpoint', 'quota-use']);
+});
+
+test('from one endpoint it finds the other member, with another version and other data, and then its loss', async () => {
+  const { etcd: builds } = await ensureTools();
+  const source = await start({ build: builds['3.4'] });
+  const network = `127.${randomInt(1, 255)}.${randomInt(0, 256)}`;
+  const url = (index: number, port: number) => `http://${network}.${index + 2}:${port}`;
+  const members: ProcessGroup[] = [];
+  for (const [index, build] of [builds['3.4'], builds['3.5']].entries()) {
+    const origin = index === 0 ? source : await start({ build: builds['3.4'] });
+    const snapshot = join(origin.directory, 'snapshot');
+    const identity = [
+      `--name=m${index}`,
+      `--data-dir=${snapshot}.data`,
+      `--initial-advertise-peer-urls=${url(index, 2380)}`,
+    ];
+    await origin.etcdctl('put', 'key', `value ${index}`);
+    await origin.etcdctl('snapshot', 'save', snapshot);
+    await origin.etcdctl(
+      'snapshot',
+      'restore',
+      snapshot,
+      ...identity,
+      `--initial-cluster=m0=${url(0, 2380)},m1=${url(1, 2380)}`,
+    );
+    const urls = [`--listen-peer-urls=${url(index, 2380)}`, `--listen-client-urls=${url(index, 2379)}`];
+    const args = [...identity, ...urls, `--advertise-client-urls=${url(index, 2379)}`];
+    const member = new ProcessGroup(join(build.directory, 'etcd'), args, { env: {}, stdio: 'ignore' });
+    cleanUps.unshift(() => member.kill());
+    members.push(member);
+  }
+  const health = ['endpoint', 'health', `--endpoints=${url(0, 2379)},${url(1, 2379)}`];
+  await until('quorum', async () => (await run(join(source.build.directory, 'etcdctl'), health)).code === 0);
+
+  const env = { ETCDCTL_ENDPOINTS: url(0, 2379) };
+  expect((await doctor(env)).ids).toEqual(['diverged', 'mixed-versions']);
+  await members[1]!.kill();
+  expect((await doctor(env)).ids).toEqual(['no-quorum', 'unreachable']);
+});
+
+test.each([
+  ['https://localhost:2379', 'http://127.0.0.2:2379', true],
+  ['https://127.0.0.1:2379', 'http://127.0.0.1:2379', true],
+  ['https://[::1]:2379', 'http://192.0.2.1:2379', true],
+  ['https://127.0.1.1:2379', 'http://192.0.2.1:2379', true],
+  ['https://127.0.0.3:2379', 'http://127.0.0.2:2379', false],
+  ['https://192.0.2.2:2379', 'http://127.0.0.1:2379', false],
+])('%s, seen from %s, is loopback: %s', (url, endpoint, expected) => {
+  expect(isLoopback(url, [endpoint])).toBe(expected);
+});
