@@ -5,6 +5,16 @@ import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { build } from 'esbuild';
 
+// `import { z } from 'zod'` keeps all of zod, and most of that is translations, which every start would have to parse.
+const englishOnly = {
+  name: 'english-only',
+  setup({ onLoad }) {
+    onLoad({ filter: /zod[\\/]v4[\\/]locales[\\/]index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js';",
+    }));
+  },
+};
+
 const common = {
   absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
   bundle: true,
@@ -44,7 +54,7 @@ await build({
     'handlers/index': 'lib/handlers/index.ts',
   },
   outdir: 'bundles',
-  plugins: [packLargeParts],
+  plugins: [englishOnly, packLargeParts],
 });
 
 // On a Node without zstd, the CLI reads this from beside itself. The agent and the handlers run on Node 24.

@@ -19,14 +19,14 @@ export interface ObjectAddress {
 const MIB = 1024 * 1024;
 const MAX_PARTS = 10_000;
 const PARTS_IN_FLIGHT = 2;
-/** A part, with its retries, at 30 kB a second. A silent connection is given up on much sooner, by the client. */
+/** A part, with its retries, at 20 kB a second. A silent connection is given up on much sooner, by the client. */
 const REQUEST_DEADLINE_MS = 10 * 60_000;
 /** Object Lock refuses an upload without a checksum, and a user's profile can turn the default one off. */
 const CHECKSUM = { ChecksumAlgorithm: 'CRC32' } as const;
 
-/** Parts count from 1. Small ones save memory, and the larger ones after 15 GiB let an object reach 140 GiB. */
+/** Parts count from 1. Small ones save memory, and the larger ones after 5 GB let an object reach 110 GiB. */
 export function partBytes(number: number): number {
-  return (number <= 2_000 ? 8 : 16) * MIB;
+  return (number <= 1_000 ? 5 : 12) * MIB;
 }
 
 /** Uploads a stream of unknown length: in one request if it fits in one part. A failure leaves no parts behind. */
@@ -70,7 +70,7 @@ export class StreamUpload {
   private async startPart(Body: Buffer): Promise<void> {
     const { s3, address } = this;
     const PartNumber = ++this.started;
-    if (PartNumber > MAX_PARTS) throw new Error('an upload cannot be larger than 140 GiB');
+    if (PartNumber > MAX_PARTS) throw new Error('an upload cannot be larger than 110 GiB');
     this.uploadId ??= (
       await s3.send(new CreateMultipartUploadCommand({ ...address, ...CHECKSUM }), this.limits())
     ).UploadId;

@@ -12,7 +12,9 @@ import { SnapshotMessages } from './snapshot-messages';
 
 const PATH = '/etcdserverpb.Maintenance/Snapshot';
 /** How far etcd may run ahead of the reader. */
-const WINDOW_BYTES = 4 * 1024 * 1024;
+const WINDOW_BYTES = 2 * 1024 * 1024;
+/** Data comes in frames of 16 kB. Joining them costs less than taking each through every later stage. */
+const CHUNK_BYTES = 256 * 1024;
 const STALL_MS = 60_000;
 /** A message's five-byte prefix, and no content. */
 const EMPTY_REQUEST = Buffer.alloc(5);
@@ -49,8 +51,9 @@ export async function* snapshotStream(
   call.on('data', (data: Buffer) => {
     if (!messages.read(data, blobs)) fail(status.INTERNAL, 'the answer is not a stream of snapshot messages');
     heldBytes += data.length;
-    if (heldBytes > WINDOW_BYTES) call.pause();
-    wake?.();
+    if (heldBytes >= WINDOW_BYTES) call.pause();
+    if (heldBytes >= CHUNK_BYTES) wake?.();
+    else stall.refresh();
   });
   const late = (details: string): void => fail(status.DEADLINE_EXCEEDED, details);
   // Timers count in 32 bits.
@@ -60,10 +63,10 @@ export async function* snapshotStream(
   try {
     for (;;) {
       if (outcome instanceof EtcdError) throw outcome;
-      if (blobs.length > 0) {
-        const ready = blobs;
+      if (heldBytes >= (outcome ? 1 : CHUNK_BYTES)) {
+        const chunk = Buffer.concat(blobs);
         [blobs, heldBytes] = [[], 0];
-        for (const blob of ready) yield blob;
+        yield chunk;
       } else if (outcome) return;
       else {
         call.resume();

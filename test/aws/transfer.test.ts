@@ -33,7 +33,7 @@ test.each([0, PART, 2 * PART, 4 * PART + 1])('%i bytes come back', async (bytes)
 
 test("S3's 10,000 parts hold the largest database, even if it does not compress", () => {
   const total = Array.from({ length: 10_000 }, (_, index) => partBytes(index + 1)).reduce((sum, bytes) => sum + bytes);
-  expect(total).toBeGreaterThan(140 * 2 ** 30);
+  expect(total).toBeGreaterThan(110 * 2 ** 30);
 });
 
 test.each([10, PART + 10])('a conditional upload of %i bytes replaces nothing', async (bytes) => {

@@ -4,11 +4,14 @@ import { table } from '../../lib/cli/format';
 import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
 import { migrate, migrateTenfold } from './migrate';
+import { largeSnapshots, snapshots } from './snapshots';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
+  snapshots,
+  'snapshots-large': largeSnapshots,
 };
 
 async function main(names: readonly string[]): Promise<number> {

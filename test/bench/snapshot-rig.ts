@@ -1,4 +1,5 @@
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
@@ -6,6 +7,7 @@ import { ASSET_BUCKET, REGION } from '../sandbox/account';
 import { Backends, MINIO_KEY } from '../sandbox/front/backends';
 import { ensureTools } from '../sandbox/tools';
 import { ensureCondaEnvironment } from '../sandbox/tools/conda';
+import type { LocalEtcd } from '../support/local-etcd';
 import { BUNDLES, run } from '../support/run';
 import { startBaselineEtcd } from './baseline-data';
 
@@ -19,6 +21,8 @@ const PROBE = `process.on('exit', () => {
 
 export interface Measured {
   readonly seconds: number;
+  /** The same restore, with `--skip-hash-check` for etcdutl because `fetch` has just made that check. */
+  readonly secondsCheckingOnce?: number;
   /** Of the CLI. */
   readonly peakBytes?: number;
   readonly writtenBytes?: number;
@@ -47,14 +51,14 @@ export async function withRig<T>(scale: number, work: (rig: Rig) => Promise<T>):
   }
 }
 
-async function assemble(directory: string, minio: string, etcd: Awaited<ReturnType<typeof startBaselineEtcd>>['etcd']) {
+async function assemble(directory: string, minio: string, etcd: LocalEtcd) {
   const tools = await ensureTools();
-  const [scratch, key, probe] = ['scratch', 'key.txt', 'probe.js'].map((name) => join(directory, name)) as string[];
-  const [file, data] = [join(scratch!, 'snapshot.db'), join(scratch!, 'data')];
+  const [scratch, key, probe] = [join(directory, 'scratch'), join(directory, 'key.txt'), join(directory, 'probe.js')];
+  const [file, data] = [join(scratch, 'snapshot.db'), join(scratch, 'data')];
   const identity = await generateIdentity();
   const recipient = await identityToRecipient(identity);
-  writeFileSync(key!, identity);
-  writeFileSync(probe!, PROBE);
+  writeFileSync(key, identity);
+  writeFileSync(probe, PROBE);
   const env = {
     HOME: directory,
     AWS_ENDPOINT_URL: `http://${minio}`,
@@ -67,15 +71,18 @@ async function assemble(directory: string, minio: string, etcd: Awaited<ReturnTy
     AGE: tools.age,
     ZSTD: tools.zstd,
     AWS: join(await ensureCondaEnvironment(AWS_CLI), 'bin/aws'),
-    ...{ URL: etcd.url, FILE: file, DATA: data, KEY: key!, RECIPIENT: recipient, PROBE: probe! },
+    ...{ URL: etcd.url, FILE: file, DATA: data, KEY: key, RECIPIENT: recipient, PROBE: probe },
     CLI: join(BUNDLES, 'cdk-etcd.js'),
   };
 
   /** Each run starts with no files, and with nothing left for the disk to write. */
-  async function time(script: string, more: Record<string, string>): Promise<Measured> {
-    rmSync(scratch!, { recursive: true, force: true });
-    mkdirSync(scratch!);
+  async function settle(): Promise<void> {
+    await rm(scratch, { recursive: true, force: true });
+    await mkdir(scratch);
     await run('sync', ['-f', directory]);
+  }
+
+  async function time(script: string, more: Record<string, string>): Promise<Measured> {
     const started = performance.now();
     const { code, stderr } = await run('bash', ['-eo', 'pipefail', '-c', script], { ...env, ...more });
     if (code !== 0) throw new Error(`${script} exited with ${code}: ${stderr}`);
@@ -111,9 +118,18 @@ async function assemble(directory: string, minio: string, etcd: Awaited<ReturnTy
         location = `s3://${ASSET_BUCKET}/${locations++}`;
         return measure('save --endpoints "$URL" --to "$LOCATION" --age-recipient "$RECIPIENT"');
       },
-      restore: () => measure(`fetch "$LOCATION" --identity "$KEY" --out "$FILE"; ${etcdutl}`),
+      async restore() {
+        const fetched = await measure('fetch "$LOCATION" --identity "$KEY" --out "$FILE"');
+        const total = async (flag: string) => {
+          const { seconds } = await time(`${etcdutl} ${flag}`, {});
+          await rm(data, { recursive: true });
+          await run('sync', ['-f', directory]);
+          return fetched.seconds + seconds;
+        };
+        return { ...fetched, seconds: await total(''), secondsCheckingOnce: await total('--skip-hash-check') };
+      },
     };
   }
 
-  return { etcd, pipeline, node24: await cliOn(tools.node24), thisNode: await cliOn(process.execPath), env };
+  return { etcd, pipeline, node24: await cliOn(tools.node24), thisNode: await cliOn(process.execPath), settle };
 }

@@ -17,7 +17,8 @@ export function sweepAfter(bytes: number): void {
   if (unswept < SWEEP_EVERY_BYTES) return;
   unswept = 0;
   if (!collect) {
-    setFlagsFromString('--expose-gc');
+    // Buffers in flight count against a small heap's room to grow. With too little, V8 runs full collections non-stop.
+    setFlagsFromString('--expose-gc --heap-growing-percent=200');
     collect = runInNewContext('gc') as Collect;
   }
   collect({ type: 'minor' });

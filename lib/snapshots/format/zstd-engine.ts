@@ -1,4 +1,4 @@
-import { promisify } from 'node:util';
+import type { Transform } from 'node:stream';
 import zlib from 'node:zlib';
 import { messageOf } from '../../model/errors';
 import { damaged, type BadFileError } from './errors';
@@ -6,6 +6,8 @@ import { inflate, OUTPUT_BYTES } from './inflate';
 import type { Frame } from './zstd-frames';
 
 const LEVEL = 1;
+/** What each frame that we write holds. Larger ones compress only 0.4% better. */
+export const FRAME_BYTES = 1024 * 1024;
 
 /** Each method works on one frame. */
 export interface ZstdEngine {
@@ -15,40 +17,57 @@ export interface ZstdEngine {
   decompressPieces(pieces: Frame['pieces']): AsyncIterable<Uint8Array>;
 }
 
-/** Kept for the next frame: making one for each frame has V8 collect all its garbage over and over. */
-const idleCompressors: zlib.ZstdCompress[] = [];
+/**
+ * Streams of node:zlib that each take a frame at a time. They are kept for the next frame, because only a full garbage
+ * collection frees one, and the buffers that it holds.
+ */
+class Pool {
+  private readonly idle: Transform[] = [];
 
-function newCompressor(): zlib.ZstdCompress {
+  constructor(private readonly create: () => Transform) {}
+
+  async run(input: Buffer, maxBytes = Infinity): Promise<Buffer> {
+    const stream = this.idle.pop() ?? this.create();
+    const output: Buffer[] = [];
+    let bytes = 0;
+    const drain = (): void => {
+      for (let chunk; bytes <= maxBytes && (chunk = stream.read() as Buffer | null); bytes += chunk.length) {
+        output.push(chunk);
+      }
+      if (bytes > maxBytes) stream.destroy(new Error('a frame holds more than it says'));
+    };
+    await new Promise<void>((resolve, reject) => {
+      stream.removeAllListeners('error').on('error', reject).on('readable', drain);
+      stream.write(input, (error) => (error ? reject(error) : resolve()));
+    });
+    drain();
+    if (stream.errored) throw stream.errored;
+    this.idle.push(stream.off('readable', drain));
+    // Listeners would keep this frame's buffers alive.
+    stream.removeAllListeners('error');
+    return output.length === 1 ? output[0]! : Buffer.concat(output);
+  }
+}
+
+const compressors = new Pool(() => {
   const { ZSTD_c_checksumFlag, ZSTD_c_compressionLevel, ZSTD_c_windowLog, ZSTD_e_end } = zlib.constants;
   // Each write is a whole frame. A window that holds all of it lets zstd take its fastest path.
-  const params = { [ZSTD_c_compressionLevel]: LEVEL, [ZSTD_c_checksumFlag]: 1, [ZSTD_c_windowLog]: 20 };
-  return zlib.createZstdCompress({ flush: ZSTD_e_end, chunkSize: OUTPUT_BYTES, params });
-}
+  const windowLog = Math.log2(FRAME_BYTES);
+  const params = { [ZSTD_c_compressionLevel]: LEVEL, [ZSTD_c_checksumFlag]: 1, [ZSTD_c_windowLog]: windowLog };
+  return zlib.createZstdCompress({ flush: ZSTD_e_end, chunkSize: FRAME_BYTES / 4, params });
+});
+
+/** One of our frames fills one chunk, so it is written once, in place. */
+const decompressors = new Pool(() => zlib.createZstdDecompress({ chunkSize: FRAME_BYTES }));
 
 /** Works on the thread pool. */
 const native: ZstdEngine = {
-  async compress(plain) {
-    const compressor = idleCompressors.pop() ?? newCompressor();
-    const output: Buffer[] = [];
-    const drain = (): void => {
-      for (let chunk; (chunk = compressor.read() as Buffer | null);) output.push(chunk);
-    };
-    await new Promise<void>((resolve, reject) => {
-      compressor.removeAllListeners('error').on('error', reject).on('readable', drain);
-      compressor.write(plain, (error) => (error ? reject(error) : resolve()));
-    });
-    drain();
-    idleCompressors.push(compressor.off('readable', drain));
-    return Buffer.concat(output);
-  },
+  compress: (plain) => compressors.run(plain),
 
-  decompress(frame, plainBytes) {
-    // With room to spare, the output is written once, in place.
-    const room = plainBytes + zlib.constants.Z_MIN_CHUNK;
-    return promisify(zlib.zstdDecompress)(frame, { chunkSize: room, maxOutputLength: room }).catch((error: unknown) => {
+  decompress: (frame, plainBytes) =>
+    decompressors.run(frame, plainBytes).catch((error: unknown) => {
       throw invalid(error);
-    });
-  },
+    }),
 
   decompressPieces: (pieces) =>
     inflate(

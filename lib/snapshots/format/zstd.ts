@@ -1,11 +1,9 @@
 import type { ByteReader, Chunks } from './byte-reader';
 import { damaged } from './errors';
 import { sweepAfter } from './sweeper';
-import { zstdEngine } from './zstd-engine';
+import { FRAME_BYTES, zstdEngine } from './zstd-engine';
 import { nextFrame, type Frame } from './zstd-frames';
 
-/** Each is a frame of its own, so several can be worked on at once. Larger ones compress only 0.3% better. */
-const FRAME_BYTES = 1024 * 1024;
 /** A frame up to this size is unpacked in one call. */
 const SMALL_FRAME_BYTES = 4 * FRAME_BYTES;
 /** The thread pool has four threads, and files and name look-ups need one too. */
