@@ -1,18 +1,21 @@
 import { mkdir } from 'node:fs/promises';
 import type { EtcdClient } from '../etcd/client';
-import { etcdEnvironment, etcdFlags } from '../etcd/flags';
 import { peerUrl } from '../model/layout';
 import type { Observation } from '../model/observation';
 import type { Step } from '../model/step';
+import { etcdCommand } from './etcd-command';
+import type { LongSteps } from './long-steps';
 import type { Node } from './node';
 
 export interface Grounds {
   readonly observation: Observation;
   readonly recordEtag?: string;
+  readonly longSteps: LongSteps;
 }
 
 /** Carries out one step. If the step is under way but not done, it says what is still missing. */
-export async function act(node: Node, step: Step, { observation, recordEtag }: Grounds): Promise<string | void> {
+export async function act(node: Node, step: Step, grounds: Grounds): Promise<string | void> {
+  const { observation, recordEtag, longSteps } = grounds;
   const { host, volume } = node;
   switch (step.kind) {
     case 'idle':
@@ -27,6 +30,8 @@ export async function act(node: Node, step: Step, { observation, recordEtag }: G
       return host.formatVolume(step.volumeId);
     case 'mountVolume':
       return host.mountVolume(step.volumeId);
+    case 'growVolume':
+      return host.growVolume(step.volumeId);
     case 'remember':
       return volume.amendNote({ spec: step.spec, record: step.record });
     case 'installEtcd':
@@ -43,10 +48,28 @@ export async function act(node: Node, step: Step, { observation, recordEtag }: G
       const written = recordEtag !== undefined && (await node.state.replaceRecord(step.record, recordEtag));
       return written ? undefined : 'another member wrote first';
     }
+    case 'answer':
+      return volume.amendNote({ answer: step.answer });
+    case 'takeSnapshot':
+    case 'prepareRoll':
+    case 'compareHashes':
+    case 'enableDowngrade':
+    case 'cancelDowngrade':
+      return longSteps.perform(step, observation);
+    case 'stage':
+      return longSteps.stage(step);
+    case 'discardStaged':
+      return longSteps.discardStaged();
+    case 'adoptStaged':
+      return volume.adoptStaged(step.token);
+    case 'disarmAlarms':
+      return node.etcd.client(node.self.address).disarmAll();
     case 'addLearner':
       return voter(node, observation).addLearner(peerUrl(node.self.address));
     case 'promoteLearner':
       return voter(node, observation).promote(step.memberId);
+    case 'updatePeerUrl':
+      return voter(node, observation).updatePeerUrl(step.memberId, peerUrl(node.self.address));
     case 'moveLeader':
       return node.etcd.client(node.self.address).moveLeader(step.toMemberId);
     case 'removeMember':
@@ -63,7 +86,7 @@ function voter(node: Node, { members = [] }: Observation, exceptId?: string): Et
 }
 
 async function startEtcd(node: Node, { config, bootstrap }: Extract<Step, { kind: 'startEtcd' }>): Promise<void> {
-  const { self, host, volume, tls } = node;
+  const { host, volume } = node;
   // A start that was cut short can leave a database with no log, and etcd would serve from it.
   if (bootstrap) await volume.setDataAside();
   await volume.amendNote({ started: config, ...(bootstrap && { dataToken: bootstrap.token }) });
@@ -71,17 +94,5 @@ async function startEtcd(node: Node, { config, bootstrap }: Extract<Step, { kind
   // The user's id can differ from one machine to the next.
   await host.giveToEtcd(volume.dataDirectory);
   await host.giveToEtcd(volume.tlsDirectory);
-  await host.startEtcd({
-    binary: node.installation.binary(config.version),
-    env: etcdEnvironment(config.version, node.architecture),
-    args: etcdFlags({
-      name: self.name,
-      address: self.address,
-      dataDirectory: volume.dataDirectory,
-      serverTls: tls.files('server'),
-      peerTls: tls.files('peer'),
-      config,
-      bootstrap,
-    }),
-  });
+  await host.startEtcd(etcdCommand(node, config, bootstrap));
 }

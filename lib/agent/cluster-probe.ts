@@ -1,5 +1,7 @@
 import { EtcdClient, type ListedMember } from '../etcd/client';
 import type { ClientCredentials } from '../etcd/certificates';
+import { hostOf } from '../etcd/connection';
+import { readVersions } from '../etcd/versions';
 import { PORTS } from '../model/layout';
 import type { EtcdMember, EtcdStatus } from '../model/observation';
 
@@ -8,6 +10,8 @@ export interface Answer {
   readonly status: EtcdStatus;
   readonly healthy: boolean;
 }
+
+type Known = Pick<EtcdMember, 'name' | 'address'>;
 
 /** The agent's connections to etcd, its own and the other members'. */
 export class ClusterProbe {
@@ -40,13 +44,26 @@ export class ClusterProbe {
   }
 
   /** The member list of the cluster with this id, if one of its members has quorum. */
-  async members(answers: readonly Answer[], clusterId: string): Promise<EtcdMember[] | undefined> {
+  async members(
+    answers: readonly Answer[],
+    clusterId: string,
+    known: readonly Known[],
+  ): Promise<EtcdMember[] | undefined> {
     const ours = answers.filter((answer) => answer.status.clusterId === clusterId);
     for (const { address } of ours.filter((answer) => answer.healthy)) {
       const listed = await this.client(address)
         .members()
         .catch(() => undefined);
-      if (listed) return listed.map((member) => withHealth(member, ours));
+      if (listed) return listed.map((member) => withHealth(member, ours, known));
+    }
+    return undefined;
+  }
+
+  /** From a member that has just shown that it is up to date. */
+  async clusterVersion(answers: readonly Answer[], clusterId: string): Promise<string | undefined> {
+    for (const { address } of answers.filter(({ healthy, status }) => healthy && status.clusterId === clusterId)) {
+      const versions = await readVersions(this.client(address).connection.target).catch(() => undefined);
+      if (versions?.etcdcluster.startsWith('3.')) return versions.etcdcluster;
     }
     return undefined;
   }
@@ -73,7 +90,7 @@ export class ClusterProbe {
   }
 }
 
-function withHealth(member: ListedMember, answers: readonly Answer[]): EtcdMember {
+function withHealth(member: ListedMember, answers: readonly Answer[], known: readonly Known[]): EtcdMember {
   const answer = answers.find(({ status }) => status.memberId === member.id);
   const {
     id,
@@ -86,7 +103,11 @@ function withHealth(member: ListedMember, answers: readonly Answer[]): EtcdMembe
     name,
     isLearner,
     peerUrl,
-    address: URL.canParse(peerUrl) ? new URL(peerUrl).hostname : peerUrl,
+    // The stored peer URL comes last, since it is what may be wrong.
+    address:
+      answer?.address ??
+      known.find((each) => each.name === name)?.address ??
+      (URL.canParse(peerUrl) ? hostOf(peerUrl) : peerUrl),
     isLeader: answer?.status.isLeader ?? false,
     healthy: !isLearner && (answer?.healthy ?? false),
   };

@@ -1,19 +1,31 @@
-import { mkdir, readdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Disk } from '../model/observation';
+import { Staged } from '../model/record';
 import { EMPTY_NOTE, VolumeNote } from '../model/volume-note';
-import { ifExists, renameDurably } from './files';
+import { flushTree, ifExists, renameDurably, replaceFile } from './files';
 
 /** The files on a member's mounted volume. */
 export class DataVolume {
   readonly dataDirectory: string;
   readonly tlsDirectory: string;
   readonly releasesDirectory: string;
+  readonly stagingDirectory: string;
+  readonly stagedData: string;
+  readonly drillDirectory: string;
+  readonly transferKeyPath: string;
   private readonly notePath: string;
+  private readonly stagedPath: string;
 
   constructor(private readonly root: string) {
     this.dataDirectory = join(root, 'data');
     this.tlsDirectory = join(root, 'tls');
     this.releasesDirectory = join(root, 'releases');
+    this.stagingDirectory = join(root, 'staging');
+    this.stagedData = join(this.stagingDirectory, 'data');
+    this.stagedPath = join(this.stagingDirectory, 'staged.json');
+    this.drillDirectory = join(root, 'drill');
+    this.transferKeyPath = join(root, 'transfer-key');
     this.notePath = join(root, 'note.json');
   }
 
@@ -23,9 +35,7 @@ export class DataVolume {
   }
 
   async amendNote(change: Partial<VolumeNote>): Promise<void> {
-    const draft = `${this.notePath}.new`;
-    await writeFile(draft, JSON.stringify({ ...(await this.readNote()), ...change }), { flush: true });
-    await renameDurably(draft, this.notePath);
+    await replaceFile(this.notePath, JSON.stringify({ ...(await this.readNote()), ...change }));
   }
 
   /** The same test that etcd makes: it has a past if it has a write-ahead log. */
@@ -40,5 +50,29 @@ export class DataVolume {
     const aside = join(this.root, 'set-aside');
     await mkdir(aside, { recursive: true, mode: 0o700 });
     await renameDurably(this.dataDirectory, join(aside, new Date().toISOString()));
+  }
+
+  async staging(): Promise<Pick<Disk, 'hasStaging' | 'staged'>> {
+    const files = await ifExists(readdir(this.stagingDirectory));
+    const text = files?.includes('data') ? await ifExists(readFile(this.stagedPath, 'utf8')) : undefined;
+    return { hasStaging: files !== undefined, staged: text === undefined ? undefined : Staged.parse(JSON.parse(text)) };
+  }
+
+  async markStaged(staged: Staged): Promise<void> {
+    await flushTree(this.stagedData);
+    await replaceFile(this.stagedPath, JSON.stringify(staged));
+  }
+
+  /** The token comes before the rename, so the directory is never in place under another generation's. */
+  async adoptStaged(token: string): Promise<void> {
+    await this.setDataAside();
+    await this.amendNote({ dataToken: token });
+    await renameDurably(this.stagedData, this.dataDirectory);
+  }
+
+  /** The mark goes first, so that half a directory never counts as staged. */
+  async discardStaged(): Promise<void> {
+    await rm(this.stagedPath, { force: true });
+    await rm(this.stagingDirectory, { recursive: true, force: true });
   }
 }

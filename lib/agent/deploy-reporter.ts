@@ -1,4 +1,5 @@
 import { situationOf } from '../model/decide/situation';
+import { valueOf } from '../model/known';
 import type { Observation } from '../model/observation';
 import { gateProgress, machinesProgress } from '../model/progress';
 import { rollSignal, type Roll } from '../model/roll-signal';
@@ -25,7 +26,10 @@ export class DeployReporter {
     // Only a wait can put the reason in the stack's events, so it hears of a fault before the group does.
     if (deploy.wait === 'pending' && fault) return;
     if (typeof deploy.wait === 'object') {
+      const { abandoned } = (observation && valueOf(observation.record)) ?? {};
+      const undone = abandoned?.id === spec.attempt && abandoned.reason;
       if (fault) await this.settle(deploy.wait, { succeeded: false, reason: `${status.name}: ${fault}` });
+      else if (undone) await this.settle(deploy.wait, { succeeded: false, reason: undone });
       else await this.beat(deploy.wait, spec, observation);
     }
     const curesOutage = spec.allowUnhealthyChanges === true && !observation?.members;

@@ -1,5 +1,5 @@
-import { open, rename } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { open, readdir, rename, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 
 /** Undefined if the path does not exist. Any other failure throws, since unreadable is not absent. */
 export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
@@ -11,7 +11,7 @@ export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-export async function flush(path: string): Promise<void> {
+async function flush(path: string): Promise<void> {
   const handle = await open(path, 'r');
   try {
     await handle.sync();
@@ -20,7 +20,24 @@ export async function flush(path: string): Promise<void> {
   }
 }
 
+export async function flushTree(directory: string): Promise<void> {
+  for (const entry of await readdir(directory, { recursive: true })) await flush(join(directory, entry));
+  await flush(directory);
+}
+
 export async function renameDurably(from: string, to: string): Promise<void> {
   await rename(from, to);
   await flush(dirname(to));
+}
+
+/** After a crash the file holds all of its old content, or all of the new. `prepare` sees it before it is in place. */
+export async function replaceFile(
+  path: string,
+  content: string,
+  prepare?: (draft: string) => Promise<void>,
+): Promise<void> {
+  const draft = `${path}.new`;
+  await writeFile(draft, content, { mode: 0o600, flush: true });
+  await prepare?.(draft);
+  await renameDurably(draft, path);
 }

@@ -11,6 +11,8 @@ export interface ServiceState {
   readonly active: boolean;
   /** How often it has exited with an error since it was started. */
   readonly crashes: number;
+  /** The command line of the etcd that is running now, if one is. */
+  readonly args?: readonly string[];
 }
 
 /** What the agent needs from its operating system. */

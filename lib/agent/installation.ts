@@ -1,24 +1,28 @@
 import { createHash } from 'node:crypto';
 import { createReadStream, createWriteStream } from 'node:fs';
-import { mkdir, readdir, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
 import type { Bucket } from '../aws/bucket';
 import { etcdEnvironment } from '../etcd/flags';
+import { OfflineTool } from '../etcd/offline';
+import { run } from '../etcd/run';
 import { messageOf, PermanentError } from '../model/errors';
 import { STATE_KEYS } from '../model/layout';
 import type { Architecture } from '../model/releases';
 import type { Release } from '../model/spec';
-import { flush, ifExists, renameDurably } from './files';
-import { run } from '../etcd/run';
+import { minorOf } from '../model/version';
+import { flushTree, ifExists, renameDurably } from './files';
 
+const CHECKSUM_FILE = 'archive.sha256';
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
 
 /** The etcd releases on the volume. They are kept by architecture, since a volume can move to another kind of machine. */
 export class Installation {
   private readonly directory: string;
   private readonly staging: string;
+  private queue: Promise<unknown> = Promise.resolve();
 
   constructor(
     releasesDirectory: string,
@@ -32,12 +36,35 @@ export class Installation {
     return (await ifExists(readdir(this.directory))) ?? [];
   }
 
-  binary(version: string): string {
-    return join(this.directory, version, 'etcd');
+  server(version: string): { binary: string; env: Record<string, string> } {
+    return { binary: join(this.directory, version, 'etcd'), env: etcdEnvironment(version, this.architecture) };
   }
 
-  /** A release gets its name only once it is checked, on disk and known to run. */
-  async install(release: Release, bucket: Bucket): Promise<void> {
+  tool(version: string): OfflineTool {
+    return new OfflineTool(join(this.directory, version, minorOf(version) < 5 ? 'etcdctl' : 'etcdutl'));
+  }
+
+  /** With `--version`, etcd reads its flags and starts nothing. */
+  async checkFlags(version: string, args: readonly string[]): Promise<void> {
+    const { binary, env } = this.server(version);
+    await run([binary, '--version', ...args], { env }).catch((cause: unknown) => {
+      throw new PermanentError(`etcd ${version} refuses its flags`, { cause });
+    });
+  }
+
+  /**
+   * A release gets its name only once it is checked, on disk and known to run. It takes the place of another archive of
+   * the same version, which may be the broken one that failed the last deploy.
+   */
+  install(release: Release, bucket: Bucket): Promise<void> {
+    const installing = this.queue.then(() => this.installNow(release, bucket));
+    this.queue = installing.catch(() => undefined);
+    return installing;
+  }
+
+  private async installNow(release: Release, bucket: Bucket): Promise<void> {
+    const home = join(this.directory, release.version);
+    if ((await ifExists(readFile(join(home, CHECKSUM_FILE), 'utf8'))) === release.sha256) return;
     const [archive, unpacked] = [join(this.staging, 'etcd.tar.gz'), join(this.staging, 'unpacked')];
     await rm(this.staging, { recursive: true, force: true });
     await mkdir(unpacked, { recursive: true });
@@ -55,9 +82,11 @@ export class Installation {
       filter: (path) => PROGRAMS.test(path),
     });
     await this.checkVersion(join(unpacked, 'etcd'), release.version);
-    for (const program of await readdir(unpacked)) await flush(join(unpacked, program));
+    await writeFile(join(unpacked, CHECKSUM_FILE), release.sha256);
+    await flushTree(unpacked);
     await mkdir(this.directory, { recursive: true });
-    await renameDurably(unpacked, join(this.directory, release.version));
+    await ifExists(rename(home, join(this.staging, 'replaced')));
+    await renameDurably(unpacked, home);
     await rm(this.staging, { recursive: true });
   }
 

@@ -1,13 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BootConfig } from '../model/boot-config';
 import { decide } from '../model/decide';
+import { isInFlux, situationOf } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import { valueOf } from '../model/known';
 import type { Observation } from '../model/observation';
 import { act } from './act';
 import { DeployReporter } from './deploy-reporter';
 import { DeployWatch } from './deploy-watch';
+import { Driller } from './driller';
 import type { Host } from './host';
+import { LongSteps } from './long-steps';
 import { assembleNode, type Node } from './node';
 import { Observer } from './observer';
 import { SnapshotTaker } from './snapshot-taker';
@@ -15,7 +18,7 @@ import { StatusReporter } from './status-reporter';
 import { StepResults, type StepResult } from './step-result';
 
 const SHORTEST_PAUSE_MS = 50;
-const LONGEST_PAUSE_MS = { deploying: 1_000, otherwise: 5_000 };
+const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 5_000 };
 /** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
 const STUCK_AFTER_MS = 10 * 60_000;
 
@@ -36,7 +39,7 @@ export async function runMember(self: BootConfig, host: Host): Promise<never> {
   for (;;) {
     const { message } = await member.round();
     stuck.refresh();
-    const longest = member.deploy.current ? LONGEST_PAUSE_MS.deploying : LONGEST_PAUSE_MS.otherwise;
+    const longest = member.isChanging ? LONGEST_PAUSE_MS.changing : LONGEST_PAUSE_MS.otherwise;
     pauseMs = message === previous ? Math.min(pauseMs * 1.5 + 100, longest) : SHORTEST_PAUSE_MS;
     previous = message;
     await sleep(pauseMs);
@@ -44,19 +47,25 @@ export async function runMember(self: BootConfig, host: Host): Promise<never> {
 }
 
 class Member {
-  readonly deploy: DeployWatch;
+  /** A deploy, a request or a restore is under way, so others may be waiting for this member. */
+  isChanging = false;
+  private readonly deploy: DeployWatch;
   private readonly observer: Observer;
   private readonly results = new StepResults();
   private readonly statuses: StatusReporter;
   private readonly deployReporter: DeployReporter;
   private readonly snapshots: SnapshotTaker;
+  private readonly drills: Driller;
+  private readonly longSteps: LongSteps;
 
   constructor(private readonly node: Node) {
     this.deploy = new DeployWatch(node);
-    this.observer = new Observer(node, (spec) => this.deploy.isGateOpen(spec));
+    this.observer = new Observer(node, this.deploy);
     this.statuses = new StatusReporter(node);
     this.deployReporter = new DeployReporter(node);
     this.snapshots = new SnapshotTaker(node);
+    this.drills = new Driller(node);
+    this.longSteps = new LongSteps(node, this.snapshots);
   }
 
   async round(): Promise<StepResult> {
@@ -66,9 +75,12 @@ class Member {
       observation = await this.observer.observe();
       result = await this.takeStep(observation);
       this.snapshots.consider(observation);
+      this.drills.consider(observation);
     } catch (error) {
       result = { state: 'waiting', message: `inspecting the machine: ${messageOf(error)}` };
     }
+    const situation = observation && situationOf(observation);
+    this.isChanging = this.deploy.current !== undefined || (situation !== undefined && isInFlux(situation));
     this.node.log.ongoing('step', LEVELS[result.state], result.message, { remind: result.state !== 'idle' });
     // Reporting needs AWS and serving does not, so a step that got somewhere is followed up first.
     if (result.state !== 'done' || observation?.spec.state === 'present') {
@@ -84,7 +96,7 @@ class Member {
     try {
       return this.results.finished(
         step,
-        await act(this.node, step, { observation, recordEtag: this.observer.recordEtag }),
+        await act(this.node, step, { observation, recordEtag: this.observer.recordEtag, longSteps: this.longSteps }),
       );
     } catch (error) {
       return this.results.failed(step, error, performance.now());
@@ -96,7 +108,7 @@ class Member {
     await this.statuses.publish(status);
     const spec = observation ? valueOf(observation.spec) : await this.node.state.readSpec();
     if (!spec) return;
-    if (!observation) await this.deploy.isGateOpen(spec);
+    if (!observation) await this.deploy.look(spec);
     if (this.deploy.current) await this.deployReporter.report(this.deploy.current, spec, status, observation);
   }
 }

@@ -17,6 +17,7 @@ import type { Host } from './host';
 import { Installation } from './installation';
 import { Log } from './log';
 import { TlsStore } from './tls-store';
+import { TransferKey } from './transfer-key';
 
 /** Everything that one member's agent works with. */
 export interface Node {
@@ -27,6 +28,7 @@ export interface Node {
   readonly volume: DataVolume;
   readonly installation: Installation;
   readonly tls: TlsStore;
+  readonly transferKey: TransferKey;
   readonly etcd: ClusterProbe;
   readonly instance: ThisInstance;
   readonly state: StateStore;
@@ -49,6 +51,7 @@ export function assembleNode(self: BootConfig, host: Host): Node {
     volume,
     installation: new Installation(volume.releasesDirectory, architecture),
     tls: new TlsStore(volume.tlsDirectory, self, host),
+    transferKey: new TransferKey(volume.transferKeyPath),
     etcd: new ClusterProbe(),
     instance: new ThisInstance(new EC2Client(config)),
     state: new StateStore(new Bucket(s3, self.stateBucket)),

@@ -3,14 +3,19 @@ import { exitReason } from '../etcd/exit-reason';
 import { planOf, type Plan } from '../model/decide/situation';
 import { lookUp, valueOf } from '../model/known';
 import type { Disk, Observation, Service } from '../model/observation';
-import type { Spec } from '../model/spec';
+import { isRestoring } from '../model/record';
+import { canJoin } from '../model/status';
 import type { VolumeNote } from '../model/volume-note';
+import type { DeployWatch } from './deploy-watch';
+import { etcdCommand, haveSameAddresses } from './etcd-command';
 import type { Node } from './node';
 
 /** One exit may be bad luck. This many with no answer in between are not. */
 const CRASHES_IN_A_ROW = 2;
 
-type EtcdView = Pick<Observation, 'local' | 'members' | 'answeringPeers'>;
+type EtcdView = Pick<Observation, 'local' | 'members' | 'answeringPeers' | 'rivals' | 'hasAlarms' | 'clusterVersion'>;
+
+const NO_VIEW: EtcdView = { answeringPeers: [], rivals: [] };
 
 /** Looks at the machine, the state bucket and etcd, and changes nothing. */
 export class Observer {
@@ -18,19 +23,21 @@ export class Observer {
   recordEtag?: string;
   private crashesAtLastAnswer = Infinity;
   private crashingSinceMs?: number;
+  private steady?: { sinceMs: number; moved?: number };
 
   constructor(
     private readonly node: Node,
-    private readonly isGateOpen: (spec: Spec) => Promise<boolean>,
+    private readonly deploy: DeployWatch,
   ) {}
 
   async observe(): Promise<Observation> {
     const { self, host, state, architecture } = this.node;
-    const [addressReady, volume, spec, stored] = await Promise.all([
+    const [addressReady, volume, spec, stored, request] = await Promise.all([
       host.hasAddress(self.address),
       host.probeVolume(self.volumeId),
       lookUp(state.readSpec()),
       lookUp(state.readRecord()),
+      lookUp(state.readRequest()),
     ]);
     this.recordEtag = valueOf(stored)?.etag;
     const record = stored.state === 'present' ? { ...stored, value: stored.value.value } : stored;
@@ -38,15 +45,18 @@ export class Observer {
     const plan = planOf({ spec, record }, note);
 
     // etcd is asked last, so that what it says is newer than the claim in the record.
-    const [gateOpen, departures, disk] = await Promise.all([
-      spec.state === 'present' && this.isGateOpen(spec.value),
+    const [permission, departures, absentMembers, disk] = await Promise.all([
+      spec.state === 'present' ? this.deploy.look(spec.value) : { gateOpen: false, machinesSettled: false },
       this.departures(plan),
+      this.absentMembers(plan),
       note && this.disk(note, plan),
     ]);
-    const view = disk && plan ? await this.askEtcd(plan) : { answeringPeers: [] };
-    const service = await this.service(view);
+    const view = disk && plan ? await this.askEtcd(plan) : NO_VIEW;
+    const service = await this.service(view, note);
+    const steadySeconds = this.steadySeconds(view, plan);
     const machine = { self, architecture, addressReady, volume, disk, service };
-    return { ...machine, ...view, spec, record, gateOpen, departures, freshToken: randomUUID() };
+    const stack = { spec, record, request, ...permission, departures, absentMembers };
+    return { ...machine, ...view, ...stack, steadySeconds, freshToken: randomUUID() };
   }
 
   private async disk(note: VolumeNote, plan: Plan | undefined): Promise<Disk> {
@@ -54,6 +64,7 @@ export class Observer {
     return {
       note,
       hasData: await volume.hasData(),
+      ...(await volume.staging()),
       installedVersions: await installation.versions(),
       certificates: plan ? await tls.judge(plan.spec) : 'unusable',
     };
@@ -69,10 +80,16 @@ export class Observer {
     return departures;
   }
 
+  private async absentMembers(plan: Plan | undefined): Promise<string[]> {
+    if (!plan || plan.frozen || plan.record.restore || !isRestoring(plan.record)) return [];
+    const reports = valueOf(await lookUp(this.node.state.readReports(plan.spec.members)));
+    return reports ? plan.spec.members.map(({ name }) => name).filter((name) => !canJoin(reports, name)) : [];
+  }
+
   private async askEtcd({ spec, record }: Plan): Promise<EtcdView> {
     const { self, tls, etcd } = this.node;
     const credentials = await tls.read('agent');
-    if (!credentials) return { answeringPeers: [] };
+    if (!credentials) return NO_VIEW;
     etcd.useIdentity(spec.dnsName, credentials);
 
     const addresses = new Set([self, ...spec.members, ...record.members].map((member) => member.address));
@@ -80,19 +97,36 @@ export class Observer {
     const local = answers.find((answer) => answer.address === self.address)?.status;
     const isSeed = record.generation?.seedVolumeId === self.volumeId;
     const clusterId = record.generation?.clusterId ?? (isSeed ? local?.clusterId : undefined);
+    const peers = answers.filter((answer) => answer.address !== self.address);
+    const rivals = peers.filter(({ healthy, status }) => healthy && clusterId && status.clusterId !== clusterId);
+    const asksForAlarms = local && isSeed && record.generation?.startsFrom && !record.generation.clusterId;
+    const alarms = asksForAlarms ? valueOf(await lookUp(etcd.client(self.address).alarms())) : undefined;
     return {
       local,
-      members: clusterId ? await etcd.members(answers, clusterId) : undefined,
-      answeringPeers: answers.map((answer) => answer.address).filter((address) => address !== self.address),
+      members: clusterId ? await etcd.members(answers, clusterId, record.members) : undefined,
+      clusterVersion: clusterId && record.roll ? await etcd.clusterVersion(answers, clusterId) : undefined,
+      answeringPeers: peers.map(({ address }) => address),
+      rivals: rivals.map(({ address }) => address),
+      hasAlarms: alarms && alarms.length > 0,
     };
   }
 
-  private async service({ local }: EtcdView): Promise<Service> {
-    const { active, crashes } = await this.node.host.etcdState();
+  private steadySeconds({ members }: EtcdView, plan: Plan | undefined): number {
+    const moved = plan?.record.roll?.moved.length;
+    const isSteady = members?.every((member) => member.healthy) && !plan?.record.claim;
+    if (!isSteady || this.steady?.moved !== moved) this.steady = undefined;
+    if (isSteady) this.steady ??= { sinceMs: performance.now(), moved };
+    return this.steady ? (performance.now() - this.steady.sinceMs) / 1000 : 0;
+  }
+
+  private async service({ local }: EtcdView, note: VolumeNote | undefined): Promise<Service> {
+    const { active, crashes, args } = await this.node.host.etcdState();
     if (local || crashes < this.crashesAtLastAnswer) this.crashesAtLastAnswer = crashes;
     if (!active || crashes - this.crashesAtLastAnswer < CRASHES_IN_A_ROW) {
       this.crashingSinceMs = undefined;
-      return { state: active ? 'running' : 'stopped' };
+      if (!active) return { state: 'stopped' };
+      const expected = note?.started && etcdCommand(this.node, note.started).args;
+      return { state: 'running', misaddressed: args && expected && !haveSameAddresses(args, expected) };
     }
     this.crashingSinceMs ??= performance.now();
     return {

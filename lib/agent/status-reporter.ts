@@ -8,6 +8,7 @@ import type { StepResult } from './step-result';
 /** Keeps this member's status object up to date. */
 export class StatusReporter {
   private last?: { summary: string; atMs: number };
+  private lastRevision?: number;
 
   constructor(private readonly node: Node) {}
 
@@ -17,7 +18,9 @@ export class StatusReporter {
     result: StepResult,
     snapshotError?: string,
   ): Promise<MemberStatus> {
-    const { self, instance } = this.node;
+    const { self, instance, transferKey } = this.node;
+    const disk = observation?.disk;
+    this.lastRevision = observation?.local?.revision ?? this.lastRevision;
     const phase = observation ? phaseOf(observation) : 'preparing';
     const voters = observation?.members?.filter((member) => !member.isLearner) ?? [];
     return {
@@ -26,18 +29,28 @@ export class StatusReporter {
       instanceId: valueOf(await lookUp(instance.id())),
       launchVersion: valueOf(await lookUp(instance.launchVersion())),
       phase,
-      acceptsClients: phase === 'serving' && observation?.disk?.note.started?.acceptsClients === true,
+      acceptsClients: phase === 'serving' && disk?.note.started?.acceptsClients === true,
       waitingFor: result.state === 'waiting' ? result.message : undefined,
       fault: result.state === 'fault' ? result.message : undefined,
       votersDown: voters.filter((voter) => !voter.healthy).map((voter) => voter.name),
       etcd: observation?.local && { ...observation.local },
       snapshotError,
+      volume: observation?.volume.state,
+      lastRevision: this.lastRevision,
+      hasData: disk?.hasData,
+      transferKey: disk && valueOf(await lookUp(transferKey.recipient())),
+      staged: disk?.staged,
+      answer: disk?.note.answer,
     };
   }
 
   /** At once when something has changed, except for figures that change with every write to etcd. */
   async publish(status: MemberStatus): Promise<void> {
-    const summary = JSON.stringify({ ...status, etcd: { ...status.etcd, revision: 0, databaseBytes: 0 } });
+    const summary = JSON.stringify({
+      ...status,
+      lastRevision: 0,
+      etcd: { ...status.etcd, revision: 0, databaseBytes: 0 },
+    });
     const atMs = performance.now();
     if (this.last?.summary === summary && atMs - this.last.atMs < STATUS_INTERVAL_MS) return;
     await this.node.state.writeStatus(status);

@@ -1,4 +1,4 @@
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Secrets } from '../aws/secrets';
 import { issueLeaf, judgeLeaf, KeyPair, type ClientCredentials } from '../etcd/certificates';
@@ -6,7 +6,7 @@ import type { TlsFiles } from '../etcd/flags';
 import type { BootConfig } from '../model/boot-config';
 import type { Disk } from '../model/observation';
 import type { Spec } from '../model/spec';
-import { ifExists, renameDurably } from './files';
+import { ifExists, replaceFile } from './files';
 import type { Host } from './host';
 
 /** `server` faces clients, `peer` faces other members, and `agent` is what the agent shows as a client. */
@@ -55,7 +55,9 @@ export class TlsStore {
     await mkdir(this.directory, { recursive: true, mode: 0o700 });
     for (const role of ROLES) {
       const authority = role === 'peer' ? peerAuthority : clientAuthority;
-      const request = { commonName: `${this.self.name} ${role}`, names: this.namesFor(role, spec), days: LEAF_DAYS };
+      // With auth on, etcd takes the name in a client's certificate as its user, and root is the one that must exist.
+      const commonName = role === 'agent' ? 'root' : `${this.self.name} ${role}`;
+      const request = { commonName, names: this.namesFor(role, spec), days: LEAF_DAYS };
       const leaf = await issueLeaf(authority, request);
       await this.replace(this.files(role).ca, authority.cert);
       await this.replace(this.files(role).leaf, leaf.cert + leaf.key);
@@ -69,10 +71,7 @@ export class TlsStore {
     return role === 'server' ? [spec.dnsName, ...addresses] : addresses;
   }
 
-  private async replace(path: string, content: string): Promise<void> {
-    const draft = `${path}.new`;
-    await writeFile(draft, content, { mode: 0o600, flush: true });
-    await this.host.giveToEtcd(draft);
-    await renameDurably(draft, path);
+  private replace(path: string, content: string): Promise<void> {
+    return replaceFile(path, content, (draft) => this.host.giveToEtcd(draft));
   }
 }

@@ -1,4 +1,6 @@
+import { Drill } from '../model/drill';
 import { STATE_KEYS } from '../model/layout';
+import { OperatorRequest } from '../model/operator-request';
 import { ClusterRecord } from '../model/record';
 import { Departure, DEPARTURE_FORMAT, Spec } from '../model/spec';
 import { MemberStatus, type Report, type Reports } from '../model/status';
@@ -42,6 +44,20 @@ export class StateStore {
       }),
     );
     return reports;
+  }
+
+  /** Undefined once it has expired. */
+  async readRequest(): Promise<OperatorRequest | undefined> {
+    const stored = await this.bucket.read(STATE_KEYS.request, OperatorRequest);
+    return stored && stored.ageSeconds < stored.value.lifeSeconds ? stored.value : undefined;
+  }
+
+  readDrill(): Promise<Stored<Drill> | undefined> {
+    return this.bucket.read(STATE_KEYS.drill, Drill);
+  }
+
+  writeDrill(drill: Drill): Promise<void> {
+    return this.bucket.write(STATE_KEYS.drill, drill);
   }
 
   announceDeparture(volumeId: string, member: string): Promise<void> {

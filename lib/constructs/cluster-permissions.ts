@@ -4,11 +4,11 @@ import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { CLUSTER_TAG, STATE_KEYS } from '../model/layout';
 import { allow } from './allow';
 
-/** Members read all of the state, and write only the record and their status. */
+/** Members read all of the state, and write only the record, their status and a drill's result. */
 export function permitMembers(members: iam.IGrantable, state: s3.IBucket): void {
   allow(members, ['s3:ListBucket'], [state.bucketArn]);
   allow(members, ['s3:GetObject'], [state.arnForObjects('*')]);
-  const written = [STATE_KEYS.record, STATE_KEYS.status('*')].map((key) => state.arnForObjects(key));
+  const written = [STATE_KEYS.record, STATE_KEYS.status('*'), STATE_KEYS.drill].map((key) => state.arnForObjects(key));
   allow(members, ['s3:PutObject'], written);
 
   // An attachment is checked against both of its ends, and both must be this cluster's.

@@ -1,7 +1,8 @@
 import { Duration, Names, Size, Stack, Token } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { alphanumeric } from '../model/exports/names';
-import type { EtcdClusterProps, EtcdNodeGroupOptions } from './etcd-cluster-props';
+import type { EncryptionConfig } from '../model/snapshot-config';
+import type { EtcdClusterProps, EtcdNodeGroupOptions, RestoreDrillOptions } from './etcd-cluster-props';
 import { DEFAULT_MEMBERS } from './etcd-node-group';
 import { invalid, secondsWithin } from './validation';
 
@@ -21,6 +22,7 @@ export interface ClusterSettings {
   readonly exportPrefix: string;
   readonly startTimeout: Duration;
   readonly signalTimeout: Duration;
+  readonly soakSeconds: number;
 }
 
 export function clusterSettings(cluster: Construct, props: EtcdClusterProps): ClusterSettings {
@@ -45,7 +47,29 @@ export function clusterSettings(cluster: Construct, props: EtcdClusterProps): Cl
     exportPrefix: checkExportPrefix(cluster, props.exportPrefix?.trim() ?? `${stack.stackName}-${clusterName}`),
     startTimeout,
     signalTimeout: startTimeout.plus(SIGNAL_MARGIN),
+    soakSeconds: secondsWithin(cluster, 'upgrades.soak', props.upgrades?.soak ?? Duration.minutes(1), {
+      least: Duration.seconds(0),
+      most: startTimeout.minus(Duration.minutes(1)),
+      why: 'A deploy that makes no progress for startTimeout fails.',
+    }),
   };
+}
+
+/** Undefined if there are no drills. */
+export function drillSeconds(
+  cluster: Construct,
+  options: RestoreDrillOptions | undefined,
+  keys: EncryptionConfig[],
+): number | undefined {
+  const canRead = keys.some(({ type }) => type !== 'age');
+  if (!(options?.enabled ?? (canRead || options?.every))) return undefined;
+  if (!canRead) {
+    const fix =
+      'With age public keys alone, members cannot open a snapshot. Add another key, or run cdk-etcd snapshot verify.';
+    throw invalid(cluster, 'restoreDrill', 'on', fix);
+  }
+  const limits = { least: Duration.minutes(1), most: Duration.days(31) };
+  return secondsWithin(cluster, 'restoreDrill.every', options?.every ?? Duration.days(1), limits);
 }
 
 function checkGroups(cluster: Construct, groups: EtcdNodeGroupOptions[]): EtcdNodeGroupOptions[] {

@@ -1,6 +1,7 @@
 import type { Duration, Size } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { EtcdVersion } from './etcd-version';
+import type { InitialData } from './initial-data';
 import type { SnapshotOptions } from './snapshot-options';
 
 /** A set of members on the same kind of machine. */
@@ -71,13 +72,69 @@ export interface KubeAwsExportOptions {
   readonly stackName?: string;
 }
 
+/** How a change of `version` is carried out. */
+export interface UpgradeOptions {
+  /**
+   * How long all members but the last must serve on a new version before the last follows. It must be at least a minute
+   * less than `startTimeout`.
+   *
+   * @default Duration.minutes(1)
+   */
+  readonly soak?: Duration;
+
+  /**
+   * Lets `version` go to a lower minor, through etcd's downgrade API. That reaches no lower than 3.5.
+   *
+   * @default false
+   */
+  readonly allowDowngrade?: boolean;
+}
+
+/** The scheduled proof that the newest snapshot restores. */
+export interface RestoreDrillOptions {
+  /**
+   * Whether there are drills. They need a key that members can decrypt with.
+   *
+   * @default - true, unless snapshots are encrypted to age public keys alone
+   */
+  readonly enabled?: boolean;
+
+  /**
+   * The time between drills, from 1 minute to 31 days.
+   *
+   * @default Duration.days(1)
+   */
+  readonly every?: Duration;
+}
+
 /** Properties of an `EtcdCluster`. */
 export interface EtcdClusterProps {
   /** The VPC to run in. It needs DNS support and DNS host names, as the CDK's have. */
   readonly vpc: ec2.IVpc;
 
-  /** The release of etcd to run. */
+  /** The release of etcd to run. Changing it upgrades the members in place, one at a time. */
   readonly version: EtcdVersion;
+
+  /**
+   * How a change of `version` is carried out.
+   *
+   * @default - a minute's soak, and no downgrades
+   */
+  readonly upgrades?: UpgradeOptions;
+
+  /**
+   * Releases to use where another than `version` is needed: on the way to it, or to restore for 3.4.26, 3.5.9 and older.
+   *
+   * @default - those with a built-in checksum, from the site that `version` comes from
+   */
+  readonly extraReleases?: EtcdVersion[];
+
+  /**
+   * What the cluster starts with. It is read at the first deploy only.
+   *
+   * @default - nothing
+   */
+  readonly initialData?: InitialData;
 
   /**
    * The subnets for groups that name none. They need a route to AWS's APIs.
@@ -99,6 +156,34 @@ export interface EtcdClusterProps {
    * @default Size.gibibytes(2)
    */
   readonly quota?: Size;
+
+  /**
+   * The time between the leader's heartbeats.
+   *
+   * @default Duration.millis(100)
+   */
+  readonly heartbeatInterval?: Duration;
+
+  /**
+   * How long a follower waits for a heartbeat before it calls an election: at least five heartbeats.
+   *
+   * @default Duration.seconds(1)
+   */
+  readonly electionTimeout?: Duration;
+
+  /**
+   * More of etcd's flags, such as `{ 'max-txn-ops': '256' }`. One that etcd has renamed is spelled to suit each version.
+   *
+   * @default - none
+   */
+  readonly extraFlags?: Record<string, string>;
+
+  /**
+   * The scheduled proof that the newest snapshot restores.
+   *
+   * @default - daily, where members can decrypt
+   */
+  readonly restoreDrill?: RestoreDrillOptions;
 
   /**
    * How the cluster is backed up.

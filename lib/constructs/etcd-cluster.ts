@@ -13,10 +13,11 @@ import { Certificates } from './certificates';
 import { ClusterNetwork } from './cluster-network';
 import { addClusterOutputs } from './cluster-outputs';
 import { permitHandler, permitMembers } from './cluster-permissions';
-import { clusterSettings, type ClusterSettings } from './cluster-settings';
+import { clusterSettings, drillSeconds, type ClusterSettings } from './cluster-settings';
 import { EtcdClusterGrants } from './etcd-cluster-grants';
 import type { EtcdClusterProps } from './etcd-cluster-props';
 import { EtcdNodeGroup } from './etcd-node-group';
+import { etcdSettings } from './etcd-settings';
 import { HeartbeatWaitCondition } from './heartbeat-wait-condition';
 import type { ClusterParts, Member } from './member';
 import { ScratchBucket } from './scratch-bucket';
@@ -85,11 +86,13 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     this.warnIfOneZoneHoldsQuorum(members);
 
     const architectures = new Set(this.nodeGroups.map((group) => group._architecture));
+    const versions = [props.version, ...(props.extraReleases ?? [])];
     const proposal: Proposal = {
       dnsName: settings.dnsName,
       version: props.version.version,
-      releases: [...architectures].sort().map((architecture) => props.version._release(architecture)),
-      settings: { quotaBytes: settings.quota.toBytes() },
+      releases: versions.flatMap((version) => [...architectures].sort().map((each) => version._release(each))),
+      releaseSite: props.version._site,
+      settings: etcdSettings(this, props, settings.quota),
       members: members.map((member) => member.proposal),
     };
     inputs.cluster = { version: proposal.version, settings: proposal.settings, members: proposal.members };
@@ -99,6 +102,9 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       members: members.map((member) => member.spec),
       authorities: certificates.authorities,
       snapshots: snapshots.config,
+      soakSeconds: settings.soakSeconds,
+      drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
+      initialData: props.initialData?._bind(this, role, snapshots.config.encryption),
     };
     const addStep = (stepId: string, resourceType: string, properties: object): CustomResource =>
       new CustomResource(this, stepId, {
@@ -106,10 +112,13 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
         serviceToken: handler.functionArn,
         properties: { bucket: state.bucket.bucketName, ...properties },
       });
-    const allowUnhealthyChanges = props.allowUnhealthyChanges ?? false;
-    const check = addStep('Check', RESOURCE_TYPES.check, { proposal, allowUnhealthyChanges });
+    const optIns = {
+      allowUnhealthyChanges: props.allowUnhealthyChanges ?? false,
+      allowDowngrade: props.upgrades?.allowDowngrade ?? false,
+    };
+    const check = addStep('Check', RESOURCE_TYPES.check, { proposal, ...optIns });
     // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
-    const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, allowUnhealthyChanges, gate: gate._attemptLogicalId });
+    const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, ...optIns, gate: gate._attemptLogicalId });
 
     // The order of a deploy. The check comes first, since a change to a volume or a launch template cannot be undone.
     check.node.addDependency(state);
@@ -129,7 +138,11 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       defaultPort: ec2.Port.tcp(PORTS.client),
     });
     this.clientSecret = certificates.clientSecret;
-    this.grants = EtcdClusterGrants._of(this.clientSecret);
+    this.grants = EtcdClusterGrants._of({
+      clientSecret: this.clientSecret,
+      state: state.bucket,
+      snapshots: { bucket: snapshots.bucket, prefix: snapshots.config.prefix },
+    });
     this.grantPrincipal = role;
     this.snapshotBucket = snapshots.bucket;
     this.snapshotLocation = snapshots.location;

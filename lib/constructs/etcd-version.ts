@@ -56,6 +56,11 @@ export class EtcdVersion {
   ) {}
 
   /** @internal */
+  public get _site(): string {
+    return this.site;
+  }
+
+  /** @internal */
   public _release(architecture: Architecture): {
     version: string;
     architecture: Architecture;

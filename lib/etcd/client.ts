@@ -1,3 +1,4 @@
+import { messageOf } from '../model/errors';
 import type { EtcdStatus } from '../model/observation';
 import { Connection, type Target } from './connection';
 import { METHODS, type Messages } from './protocol';
@@ -10,6 +11,7 @@ const CHANGE_DEADLINE_MS = 5_000;
 const SCAN_DEADLINE_MS = 120_000;
 
 const ALARM_ACTIONS = { list: 0, disarm: 2 } as const;
+const DOWNGRADE_ACTIONS = { enable: 1, cancel: 2 } as const;
 const ALARM_KINDS = ['NONE', 'NOSPACE', 'CORRUPT'];
 
 export interface ListedMember {
@@ -28,6 +30,7 @@ export interface Alarm {
 /** Two members' hashes can be compared only if both their revisions are equal. */
 export interface KeyspaceHash {
   readonly hash: number;
+  readonly revision: number;
   readonly compactRevision: number;
 }
 
@@ -72,8 +75,8 @@ export class EtcdClient {
 
   /** Reads every key and value up to a revision. From etcd 3.3. */
   async hash(revision: number): Promise<KeyspaceHash> {
-    const { hash, compactRevision } = await this.connection.call(METHODS.hash, { revision }, SCAN_DEADLINE_MS);
-    return { hash, compactRevision: Number(compactRevision) };
+    const { header, hash, compactRevision } = await this.connection.call(METHODS.hash, { revision }, SCAN_DEADLINE_MS);
+    return { hash, revision: revision || Number(header.revision), compactRevision: Number(compactRevision) };
   }
 
   async alarms(): Promise<Alarm[]> {
@@ -81,10 +84,29 @@ export class EtcdClient {
     return alarms.map((each) => ({ memberId: toHex(each.memberId), kind: ALARM_KINDS[each.alarm] ?? 'unknown' }));
   }
 
-  async disarm(alarm: Alarm): Promise<void> {
-    const { id } = memberId(alarm.memberId);
-    const request = { action: ALARM_ACTIONS.disarm, memberId: id, alarm: ALARM_KINDS.indexOf(alarm.kind) };
-    await this.connection.call(METHODS.alarm, request, CHANGE_DEADLINE_MS);
+  /** Each by the id that it was raised under. After a restore that is no longer any member's. */
+  async disarmAll(): Promise<void> {
+    const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);
+    for (const alarm of alarms) {
+      await this.connection.call(METHODS.alarm, { ...alarm, action: ALARM_ACTIONS.disarm }, CHANGE_DEADLINE_MS);
+    }
+  }
+
+  /** Before 3.5 there is no call that asks, so it tries a login that cannot succeed. */
+  async isAuthEnabled(): Promise<boolean> {
+    try {
+      await this.connection.call(METHODS.login, { name: '', password: '' }, CHANGE_DEADLINE_MS);
+      return true;
+    } catch (error) {
+      if (!/authentication (failed|is not enabled)/.test(messageOf(error))) throw error;
+      return messageOf(error).includes('failed');
+    }
+  }
+
+  /** `minor` is such as `3.5`. etcd validates it before it enables anything. */
+  async downgrade(action: keyof typeof DOWNGRADE_ACTIONS, minor = ''): Promise<void> {
+    const request = { action: DOWNGRADE_ACTIONS[action], version: minor };
+    await this.connection.call(METHODS.downgrade, request, CHANGE_DEADLINE_MS);
   }
 
   /** As this member knows it. After a quorum read it is up to date. */

@@ -41,6 +41,11 @@ export class OfflineTool {
     await rename(draft, directory);
   }
 
+  /** Throws if the v2 store holds more than etcd's own entries. It only reads. */
+  async checkV2Store(directory: string): Promise<void> {
+    await this.run('check', 'v2store', `--data-dir=${directory}`);
+  }
+
   private async run(...args: string[]): Promise<string> {
     try {
       return (await run([this.program, ...args], { timeoutMs: TIMEOUT_MS })).stdout;

@@ -22,6 +22,7 @@ export interface Messages {
   AlarmResponse: { alarms: { memberId: string; alarm: number }[] };
   HashRequest: { revision: number };
   HashResponse: { header: Header; hash: number; compactRevision: string };
+  DowngradeRequest: { action: number; version: string };
   LoginRequest: { name: string; password: string };
   LoginResponse: { token: string };
 }
@@ -55,6 +56,7 @@ const method = methodsOf<Messages>(`
   message AlarmResponse { repeated Alarm alarms = 2; }
   message HashRequest { int64 revision = 1; }
   message HashResponse { Header header = 1; uint32 hash = 2; int64 compactRevision = 3; }
+  message DowngradeRequest { int32 action = 1; string version = 2; }
   message LoginRequest { string name = 1; string password = 2; }
   message LoginResponse { string token = 2; }
 `);
@@ -65,6 +67,7 @@ export const METHODS = {
   status: method('Maintenance/Status', 'Empty', 'StatusResponse'),
   alarm: method('Maintenance/Alarm', 'AlarmRequest', 'AlarmResponse'),
   hash: method('Maintenance/HashKV', 'HashRequest', 'HashResponse'),
+  downgrade: method('Maintenance/Downgrade', 'DowngradeRequest', 'Empty'),
   moveLeader: method('Maintenance/MoveLeader', 'MemberId', 'Empty'),
   memberList: method('Cluster/MemberList', 'Empty', 'MemberListResponse'),
   memberAdd: method('Cluster/MemberAdd', 'MemberAddRequest', 'Empty'),

@@ -51,8 +51,9 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
       if (Date.now() > giveUpAt) throw new Error('etcd does not finish starting on it');
       const client = new EtcdClient(target);
       try {
+        // Like a quorum read this goes through the log, and it also works when an alarm forbids reads.
         if (
-          await client.quorumRead().then(
+          await client.disarmAll().then(
             () => true,
             () => false,
           )

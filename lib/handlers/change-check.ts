@@ -1,12 +1,23 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
-import { disturbsMembers, Proposal, whyForbidden } from '../model/change-check';
-import { unhealthyMembers } from '../model/status';
+import {
+  disturbsMembers,
+  Proposal,
+  whyForbidden,
+  whyQuotaTooSmall,
+  whyUnready,
+  type Change,
+} from '../model/change-check';
+import { planFor, releasesFor } from '../model/release-supply';
 import { bucketOf, isPartOfRollback } from './clients';
 import { copyRelease } from './copy-release';
 import { lastingComplaint, retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
-const Properties = z.object({ proposal: Proposal, allowUnhealthyChanges: z.stringbool() });
+const Properties = z.object({
+  proposal: Proposal,
+  allowUnhealthyChanges: z.stringbool(),
+  allowDowngrade: z.stringbool().default(false),
+});
 
 /** Long enough for the agents to notice that a member is back. */
 const HEALTH_PATIENCE_MS = 10_000;
@@ -17,22 +28,36 @@ export async function handleChangeCheck(event: ResourceEvent): Promise<ResourceR
   if (event.RequestType === 'Delete' || (await isPartOfRollback(event))) return result;
 
   const state = new StateStore(bucketOf(event.ResourceProperties));
-  const { proposal, allowUnhealthyChanges } = Properties.parse(event.ResourceProperties);
+  const { proposal, allowUnhealthyChanges, allowDowngrade } = Properties.parse(event.ResourceProperties);
+  let running = proposal.version;
   if (event.RequestType === 'Update') {
     const before = Properties.parse(event.OldResourceProperties).proposal;
-    const forbidden = whyForbidden(before, proposal, (await retry(() => state.readRecord()))?.value);
+    const record = (await retry(() => state.readRecord()))?.value;
+    const change = { stackName: event.StackId.split('/')[1] ?? '', before, after: proposal, record, allowDowngrade };
+    const forbidden =
+      whyForbidden(change) ?? whyQuotaTooSmall(change, await retry(() => state.readReports(before.members)));
     if (forbidden) throw new Error(forbidden);
-    if (!allowUnhealthyChanges && disturbsMembers(before, proposal)) await requireHealth(state, before);
+    if (!allowUnhealthyChanges && disturbsMembers(change)) await requireHealth(state, change);
+    running = (record ?? before).version;
   }
-  await Promise.all(proposal.releases.map((release) => retry(() => copyRelease(release, state.bucket))));
+  const plan = planFor(proposal, running, allowDowngrade);
+  const releases = releasesFor(proposal, plan.ok ? plan.hops : []);
+  await Promise.all(
+    releases.map((release) =>
+      retry(() => copyRelease(release, state.bucket)).catch((cause: unknown) => {
+        if (release.version === proposal.version) throw cause;
+        const use = 'on the way to that version, or to restore its snapshots';
+        throw new Error(`etcd ${proposal.version} needs ${release.version} ${use}. See extraReleases`, { cause });
+      }),
+    ),
+  );
   return result;
 }
 
-async function requireHealth(state: StateStore, { members }: Proposal): Promise<void> {
-  const names = members.map((member) => member.name);
+async function requireHealth(state: StateStore, change: Change): Promise<void> {
   const complaint = await lastingComplaint(async () => {
-    const unhealthy = unhealthyMembers(names, await state.readReports(members));
-    return unhealthy.map(({ name, reason }) => `${name}: ${reason}`).join('; ') || undefined;
+    const [record, reports] = await Promise.all([state.readRecord(), state.readReports(change.before.members)]);
+    return whyUnready({ ...change, record: record?.value }, reports);
   }, HEALTH_PATIENCE_MS);
   if (complaint) {
     throw new Error(

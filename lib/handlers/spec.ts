@@ -2,32 +2,73 @@ import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
 import { messageOf } from '../model/errors';
 import { firstRecord } from '../model/record';
-import { Request, SPEC_FORMAT } from '../model/spec';
+import { planFor, releasesFor, withEarlier } from '../model/release-supply';
+import { describeRoll, nextRoll } from '../model/roll';
+import { Request, SPEC_FORMAT, type Spec } from '../model/spec';
+import { unhealthyMembers } from '../model/status';
 import { bucketOf, isPartOfRollback } from './clients';
-import { retry, type ResourceEvent, type ResourceResult } from './custom-resource';
+import { lastingComplaint, retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
-const Properties = z.object({ request: Request, allowUnhealthyChanges: z.stringbool() });
+const Properties = z.object({
+  request: Request,
+  allowUnhealthyChanges: z.stringbool(),
+  allowDowngrade: z.stringbool().default(false),
+});
+
+/** Well inside Lambda's limit. What is left then, the agents finish once the stack is idle. */
+const UNDO_PATIENCE_MS = 8 * 60_000;
 
 /** Tells the agents what the template asks for. */
 export async function handleSpec(event: ResourceEvent): Promise<ResourceResult> {
   const state = new StateStore(bucketOf(event.ResourceProperties));
-  const { request, allowUnhealthyChanges } = Properties.parse(event.ResourceProperties);
-  const spec = {
-    ...request,
-    allowUnhealthyChanges,
-    format: SPEC_FORMAT,
-    stackId: event.StackId,
-    attempt: event.RequestId,
-  };
+  const { request } = Properties.parse(event.ResourceProperties);
+  const isRollback = await isPartOfRollback(event);
   try {
     if (event.RequestType === 'Create') await retry(() => state.createRecord(firstRecord(request)));
-    await (event.RequestType === 'Delete' ? logLastReports(state, request) : retry(() => state.writeSpec(spec)));
+    if (event.RequestType === 'Delete') await logLastReports(state, request);
+    else {
+      const spec = await retry(() => writeSpec(state, event, isRollback));
+      if (isRollback) await awaitUndoing(state, spec);
+    }
   } catch (error) {
     // A delete or a rollback must finish whatever happens.
-    if (event.RequestType !== 'Delete' && !(await isPartOfRollback(event))) throw error;
+    if (event.RequestType !== 'Delete' && !isRollback) throw error;
     console.error(JSON.stringify({ ignored: messageOf(error) }));
   }
   return { physicalId: state.bucket.name };
+}
+
+async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: boolean): Promise<Spec> {
+  const { request, allowUnhealthyChanges, allowDowngrade } = Properties.parse(event.ResourceProperties);
+  const [earlier, record] = await Promise.all([state.readSpec(), state.readRecord()]);
+  const plan = record && !isRollback ? planFor(request, record.value.version, allowDowngrade) : undefined;
+  const hops = plan?.ok ? plan.hops : [];
+  const spec: Spec = {
+    ...request,
+    releases: withEarlier(releasesFor(request, hops), earlier?.releases ?? []),
+    path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
+    isRollback,
+    allowUnhealthyChanges,
+    format: SPEC_FORMAT,
+    stackId: event.StackId,
+    logicalId: event.LogicalResourceId,
+    attempt: event.RequestId,
+  };
+  await state.writeSpec(spec);
+  return spec;
+}
+
+/** No group rolls back while this waits, so the agents have the cluster to themselves. */
+async function awaitUndoing(state: StateStore, spec: Spec): Promise<void> {
+  const names = spec.members.map(({ name }) => name);
+  const unfinished = await lastingComplaint(async () => {
+    const record = (await state.readRecord())?.value;
+    const roll = record && (record.roll ?? nextRoll(spec, record));
+    // With a member down a new roll cannot begin, and the machines that roll back next may be its cure.
+    const cannotBegin = !record?.roll && unhealthyMembers(names, await state.readReports(spec.members)).length > 0;
+    return roll && !cannotBegin ? describeRoll(roll) : undefined;
+  }, UNDO_PATIENCE_MS);
+  if (unfinished) console.error(JSON.stringify({ unfinished }));
 }
 
 /** When a first deploy fails, the state bucket goes with it. This function's log stays, and has the reasons in full. */

@@ -1,10 +1,22 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { ClusterRecord } from './record';
+import { whyFlagsRefused } from './extra-flags';
+import { isRestoring, type ClusterRecord } from './record';
+import { planFor } from './release-supply';
+import { describeRoll } from './roll';
 import { Request } from './spec';
+import { freshStatus, unhealthyMembers, type Reports } from './status';
+import { refusesDowngrade, type UpgradeRefusal } from './upgrade-path';
+import { minorOf } from './version';
 
 /** What a deploy is about to ask for, as far as that is known before any of a member's resources is touched. */
-export const Proposal = Request.pick({ dnsName: true, version: true, releases: true, settings: true }).extend({
+export const Proposal = Request.pick({
+  dnsName: true,
+  version: true,
+  releases: true,
+  releaseSite: true,
+  settings: true,
+}).extend({
   members: z.array(
     z.object({
       name: z.string(),
@@ -17,18 +29,51 @@ export const Proposal = Request.pick({ dnsName: true, version: true, releases: t
 });
 export type Proposal = z.infer<typeof Proposal>;
 
+/** An update, and the cluster that it would meet. */
+export interface Change {
+  readonly stackName: string;
+  readonly before: Proposal;
+  readonly after: Proposal;
+  readonly record: ClusterRecord | undefined;
+  readonly allowDowngrade: boolean;
+}
+
 /** Why an update must not go ahead, whatever the cluster's health. */
-export function whyForbidden(before: Proposal, after: Proposal, record: ClusterRecord | undefined): string | undefined {
-  const running = record ?? before;
-  if (after.version !== running.version) {
-    return `The cluster runs etcd ${running.version}, and cdk-etcd cannot change that in place. Set version back to ${running.version}.`;
-  }
-  if (!isDeepStrictEqual(after.settings, running.settings)) {
-    return `cdk-etcd cannot change the quota of a running cluster. Set quota back to ${running.settings.quotaBytes} bytes.`;
-  }
+export function whyForbidden(change: Change): string | undefined {
+  const { before, after, record } = change;
   if (after.dnsName !== before.dnsName) {
     return `A new dnsName would cut off every client that uses the old one. Set it back to ${before.dnsName}.`;
   }
+  if (!record && disturbsMembers(change)) {
+    return 'record.json is missing from the state bucket, so members cannot change. Restore its last version.';
+  }
+  return whyVersionForbidden(change) ?? whyMembersForbidden(change);
+}
+
+function whyVersionForbidden(change: Change): string | undefined {
+  const { before, after, record, allowDowngrade } = change;
+  const running = (record ?? before).version;
+  const plan = planFor(after, running, allowDowngrade);
+  if (!plan.ok) return explain(plan, change);
+  if (plan.hops.length > 0 && !isDeepStrictEqual(architecturesOf(before), architecturesOf(after))) {
+    return `Old and new machines would each need both versions of etcd. Change the architecture and the version in separate deploys, and for now set version to ${running}.`;
+  }
+  return whyFlagsRefused(after.settings.extraFlags, [after.version, ...plan.hops.map(({ version }) => version)]);
+}
+
+function explain(refusal: UpgradeRefusal, { record, after, stackName }: Change): string {
+  const pinned = record?.lastSnapshots?.findLast(({ version }) => minorOf(version) === minorOf(after.version));
+  if (!refusesDowngrade(refusal) || !pinned) return `${refusal.reason} ${refusal.fix}`;
+  const restore = `cdk-etcd restore ${stackName} --snapshot ${pinned.location} --etcd-version ${pinned.version}`;
+  const optIn = refusal.code === 'downgrade-not-allowed' ? ', or set upgrades.allowDowngrade' : '';
+  return `${refusal.reason} Set version to ${record?.version}${optIn}. Or lose every write since the upgrade: ${restore}`;
+}
+
+function architecturesOf({ releases }: Proposal): string[] {
+  return [...new Set(releases.map(({ architecture }) => architecture))].sort();
+}
+
+function whyMembersForbidden({ before, after }: Change): string | undefined {
   for (const member of after.members) {
     const old = before.members.find(({ name }) => name === member.name) ?? member;
     if (member.subnetId !== old.subnetId) {
@@ -38,15 +83,35 @@ export function whyForbidden(before: Proposal, after: Proposal, record: ClusterR
       return `The volume of ${member.name} cannot shrink. Set volumeSize back to ${old.volumeGiB} GiB, or give the node group a new name to replace its members.`;
     }
   }
-  if (!record && disturbsMembers(before, after)) {
-    return 'record.json is missing from the state bucket, so members cannot change. Restore its last version.';
-  }
   return undefined;
 }
 
-/** Whether an update replaces a machine, or adds or removes a member. */
-export function disturbsMembers(before: Proposal, after: Proposal): boolean {
+/** Whether an update restarts etcd, replaces a machine, or adds or removes a member. */
+export function disturbsMembers({ before, after, record }: Pick<Change, 'before' | 'after' | 'record'>): boolean {
   const machines = (proposal: Proposal): string[] =>
     proposal.members.map((member) => `${member.name} ${member.machine}`).sort();
-  return !isDeepStrictEqual(machines(before), machines(after));
+  const running = record ?? before;
+  const restarts = running.version !== after.version || !isDeepStrictEqual(running.settings, after.settings);
+  return restarts || !isDeepStrictEqual(machines(before), machines(after));
+}
+
+/** Why the cluster is in no state for an update that disturbs members. The user may overrule this. */
+export function whyUnready({ before, record }: Change, reports: Reports): string | undefined {
+  if (record && isRestoring(record)) return 'a restore is under way';
+  if (record?.roll) return `${describeRoll(record.roll)} has yet to be finished or undone`;
+  const names = before.members.map(({ name }) => name);
+  const unhealthy = unhealthyMembers(names, reports).map(({ name, reason }) => `${name}: ${reason}`);
+  return unhealthy.join('; ') || undefined;
+}
+
+/** A quota below the database's size would stop all writes. */
+export function whyQuotaTooSmall({ before, after, record }: Change, reports: Reports): string | undefined {
+  const largest = Math.max(
+    0,
+    ...before.members.map(({ name }) => freshStatus(reports, name)?.etcd?.databaseBytes ?? 0),
+  );
+  const { quotaBytes } = after.settings;
+  return quotaBytes < (record ?? before).settings.quotaBytes && quotaBytes <= largest
+    ? `The database has ${largest} bytes, so a quota of ${quotaBytes} would stop all writes. Compact and defragment first.`
+    : undefined;
 }

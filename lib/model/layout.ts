@@ -15,6 +15,9 @@ export function peerUrl(address: string): string {
 export const STATE_KEYS = {
   spec: 'spec.json',
   record: 'record.json',
+  request: 'request.json',
+  drill: 'drill.json',
+  upload: (name: string): string => `uploads/${name}`,
   status: (member: string): string => `status/${member}.json`,
   departure: (volumeId: string): string => `departures/${volumeId}.json`,
   release: (sha256: string): string => `releases/${sha256}.tar.gz`,

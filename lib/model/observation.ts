@@ -1,6 +1,7 @@
 import type { BootConfig } from './boot-config';
 import type { Known } from './known';
-import type { ClusterRecord } from './record';
+import type { OperatorRequest } from './operator-request';
+import type { ClusterRecord, Staged } from './record';
 import type { Architecture } from './releases';
 import type { Spec } from './spec';
 import type { VolumeNote } from './volume-note';
@@ -14,12 +15,17 @@ export type VolumeState =
 export interface Disk {
   readonly note: VolumeNote;
   readonly hasData: boolean;
+  /** Whether staging has left anything on the volume, whole or not. */
+  readonly hasStaging: boolean;
+  readonly staged?: Staged;
   readonly installedVersions: readonly string[];
   readonly certificates: 'good' | 'due' | 'unusable';
 }
 
 export type Service =
-  | { readonly state: 'stopped' | 'running' }
+  | { readonly state: 'stopped' }
+  /** `misaddressed`: its command line has other addresses than the agent would give it. */
+  | { readonly state: 'running'; readonly misaddressed?: boolean }
   | { readonly state: 'crashing'; readonly reason: string; readonly forSeconds: number };
 
 /** What one etcd says of itself. Ids are hexadecimal, as etcdctl prints them. */
@@ -56,13 +62,27 @@ export interface Observation {
   readonly service: Service;
   readonly spec: Known<Spec>;
   readonly record: Known<ClusterRecord>;
+  /** Absent once it has expired. */
+  readonly request: Known<OperatorRequest>;
   /** This attempt's gate is in progress, so CloudFormation has finished replacing machines. */
   readonly gateOpen: boolean;
+  /** No group is replacing a machine, or about to: the gate is open, the stack is idle, or a rollback is waiting. */
+  readonly machinesSettled: boolean;
+  /** As a healthy member reports it. Asked for only during a roll. */
+  readonly clusterVersion?: string;
+  /** For how long every member has been healthy, with nobody holding the claim. */
+  readonly steadySeconds: number;
   readonly local?: EtcdStatus;
   /** The member list of the recorded cluster, from a member that had quorum. */
   readonly members?: readonly EtcdMember[];
   /** Addresses of other members at which any etcd answers, of whatever cluster. */
   readonly answeringPeers: readonly string[];
+  /** Those among them that have a quorum, and are not of the recorded cluster. */
+  readonly rivals: readonly string[];
+  /** Whether the local etcd has an alarm raised. Only the seed of a restored generation asks. */
+  readonly hasAlarms?: boolean;
+  /** Members that are in no state to join. Looked up only while a restored generation forms. */
+  readonly absentMembers: readonly string[];
   /** Volumes of the members that CloudFormation is waiting to delete. */
   readonly departures: readonly string[];
   /** A random value, in case this member seeds a generation. */

@@ -1,14 +1,17 @@
 import { situationOf, type Situation } from './decide/situation';
 import type { Observation } from './observation';
+import { isRestoring } from './record';
+import { describeRoll, nextRoll } from './roll';
 import type { SpecMember } from './spec';
 import { conditionOf, freshStatus, type Reports } from './status';
 
-export type Phase = 'preparing' | 'joining' | 'recovering' | 'serving' | 'leaving';
+export type Phase = 'preparing' | 'joining' | 'recovering' | 'restoring' | 'serving' | 'leaving';
 
 export function phaseOf(observation: Observation): Phase {
   const situation = situationOf(observation);
   if (!situation) return 'preparing';
   const { disk, record, listed } = situation;
+  if (isRestoring(record)) return 'restoring';
   if (listed?.healthy) return 'serving';
   if (!situation.wanted) return 'leaving';
   if (!disk.installedVersions.includes(record.version) || disk.certificates === 'unusable') return 'preparing';
@@ -26,6 +29,8 @@ export interface DeployProgress {
   readonly total: number;
   /** The member that is furthest behind, and why. */
   readonly detail?: string;
+  /** Set during a roll. The milestones are then that roll's. */
+  readonly phase?: string;
 }
 
 interface MemberProgress {
@@ -64,12 +69,15 @@ export function machinesProgress(members: readonly SpecMember[], reports: Report
 
 /** Complete when every member is a healthy voter, as this member sees for itself, and is open to clients. */
 export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
+  const roll = record.roll ?? nextRoll(spec, record);
   const progress = spec.members.map(({ name, address, volumeId }): MemberProgress => {
     const listed = members?.find((member) => member.address === address);
     const open = freshStatus(reports, name)?.acceptsClients === true && record.claim?.volumeId !== volumeId;
+    // The last is never reached: a roll is over only when the record no longer has it.
+    const rolled = roll ? [roll.prepared.includes(volumeId), roll.moved.includes(volumeId), false] : [];
     return {
       name,
-      milestones: [listed !== undefined, listed?.healthy === true, open],
+      milestones: [listed !== undefined, listed?.healthy === true, open, ...rolled],
       condition: conditionOf(reports, name),
     };
   });
@@ -77,6 +85,7 @@ export function gateProgress({ spec, record, members }: Situation, reports: Repo
   const blamed =
     behind.find(({ name }) => name === record.claim?.member) ??
     behind.find(({ milestones }) => !milestones[1]) ??
+    behind.find(({ condition }) => !condition.startsWith('waiting for')) ??
     behind[0];
-  return sum(progress, blamed);
+  return { ...sum(progress, blamed), ...(roll && { phase: describeRoll(roll) }) };
 }

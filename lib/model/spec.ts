@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ARCHITECTURES } from './releases';
-import { SnapshotConfig } from './snapshot-config';
+import { EncryptionConfig, SnapshotConfig } from './snapshot-config';
+import { HOP_KINDS } from './upgrade-path';
 
 export const SpecMember = z.looseObject({
   name: z.string(),
@@ -38,10 +39,17 @@ export const Request = z.looseObject({
   dnsName: z.string(),
   version: z.string(),
   releases: z.array(Release),
+  /** Where releases with a built-in checksum are fetched. */
+  releaseSite: z.string().optional(),
   settings: Settings,
+  soakSeconds: z.coerce.number().optional(),
   members: z.array(SpecMember),
   authorities: z.looseObject({ peerSecretArn: z.string(), clientSecretArn: z.string() }),
   snapshots: SnapshotConfig,
+  /** Absent if there are no drills. */
+  drillEverySeconds: z.coerce.number().optional(),
+  /** Read only while the first generation has no data. */
+  initialData: z.looseObject({ location: z.string(), keys: z.array(EncryptionConfig) }).optional(),
 });
 export type Request = z.infer<typeof Request>;
 
@@ -50,6 +58,11 @@ export const Spec = Request.extend({
   stackId: z.string(),
   /** The id of the CloudFormation request that wrote it. */
   attempt: z.string(),
+  /** Of the resource that wrote it. */
+  logicalId: z.string().optional(),
+  isRollback: z.boolean().optional(),
+  /** The hops from the version that ran when it was written. */
+  path: z.array(z.looseObject({ version: z.string(), kind: z.enum(HOP_KINDS), needs: z.array(z.string()) })).optional(),
   allowUnhealthyChanges: z.boolean().optional(),
 });
 export type Spec = z.infer<typeof Spec>;

@@ -1,4 +1,6 @@
 import * as z from 'zod';
+import { Answer } from './operator-request';
+import { Staged } from './record';
 
 export const STATUS_FORMAT = 1;
 export const STATUS_INTERVAL_MS = 30_000;
@@ -11,7 +13,7 @@ export const MemberStatus = z.looseObject({
   name: z.string(),
   instanceId: z.string().optional(),
   launchVersion: z.string().optional(),
-  /** preparing, joining, recovering, serving or leaving. A string, so that later agents can add more. */
+  /** preparing, joining, recovering, restoring, serving or leaving. A string, so that later agents can add more. */
   phase: z.string(),
   acceptsClients: z.boolean(),
   waitingFor: z.string().optional(),
@@ -31,6 +33,15 @@ export const MemberStatus = z.looseObject({
     })
     .optional(),
   snapshotError: z.string().optional(),
+  /** detached, blank, unrecognised, formatted or mounted. */
+  volume: z.string().optional(),
+  /** What etcd last reported to this agent, even if it no longer answers. */
+  lastRevision: z.number().optional(),
+  hasData: z.boolean().optional(),
+  /** The age public key for secrets that are meant for this member alone. */
+  transferKey: z.string().optional(),
+  staged: Staged.optional(),
+  answer: Answer.optional(),
 });
 export type MemberStatus = z.infer<typeof MemberStatus>;
 
@@ -63,4 +74,14 @@ export function unhealthyMembers(members: readonly string[], reports: Reports): 
     const witness = members.find((other) => freshStatus(reports, other)?.votersDown.includes(name));
     return witness ? [{ name, reason: `${witness} cannot reach it` }] : [];
   });
+}
+
+/** Whether a member's agent is there, and has a volume that it can work on. */
+export function isAtHand(reports: Reports, member: string): boolean {
+  return ['blank', 'formatted', 'mounted'].includes(freshStatus(reports, member)?.volume ?? '');
+}
+
+/** Whether a restored cluster should keep its clients waiting until this member has joined. */
+export function canJoin(reports: Reports, member: string): boolean {
+  return isAtHand(reports, member) && !freshStatus(reports, member)?.fault;
 }

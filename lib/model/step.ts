@@ -1,4 +1,6 @@
+import type { Answer } from './operator-request';
 import type { ClusterRecord } from './record';
+import type { EncryptionConfig } from './snapshot-config';
 import type { Release, Spec } from './spec';
 import type { EtcdConfig } from './volume-note';
 
@@ -9,6 +11,33 @@ export interface Bootstrap {
   readonly peers: readonly { readonly name: string; readonly peerUrl: string }[];
 }
 
+/** A data directory to prepare, beside the one in use. */
+export interface Staging {
+  /** Of the request that a failure answers. */
+  readonly id: string;
+  readonly token: string;
+  readonly source:
+    'disk' | { readonly location: string; readonly fileKey?: string; readonly keys?: readonly EncryptionConfig[] };
+  /** The etcd that will run on it, and the release whose offline tool makes it. */
+  readonly version: string;
+  readonly toolVersion: string;
+  readonly revisionFloor: number;
+}
+
+/** Work whose outcome is kept on the volume, as the answer with the step's id. */
+export type Task =
+  | { readonly kind: 'takeSnapshot'; readonly pin?: string; readonly extraKeys: readonly EncryptionConfig[] }
+  | {
+      readonly kind: 'prepareRoll';
+      readonly running: string;
+      readonly configs: readonly EtcdConfig[];
+      readonly releases: readonly Release[];
+      readonly needsAuthOff: boolean;
+      readonly needsNoV2Keys: boolean;
+    }
+  | { readonly kind: 'enableDowngrade'; readonly version: string }
+  | { readonly kind: 'compareHashes' | 'cancelDowngrade' };
+
 /** One thing for the agent to do. Every step can be repeated after a crash. */
 export type Step =
   | { readonly kind: 'idle' }
@@ -16,17 +45,26 @@ export type Step =
   /** The member cannot go on without help. This fails a deploy. */
   | { readonly kind: 'blocked'; readonly reason: string }
   | { readonly kind: 'attachInterface'; readonly interfaceId: string }
-  | { readonly kind: 'attachVolume' | 'formatVolume' | 'mountVolume'; readonly volumeId: string }
+  | { readonly kind: 'attachVolume' | 'formatVolume' | 'mountVolume' | 'growVolume'; readonly volumeId: string }
   | { readonly kind: 'remember'; readonly spec: Spec; readonly record: ClusterRecord }
   | { readonly kind: 'installEtcd'; readonly release: Release }
   | { readonly kind: 'issueCertificates'; readonly spec: Spec }
   | { readonly kind: 'startEtcd'; readonly config: EtcdConfig; readonly bootstrap?: Bootstrap }
   | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string }
   | { readonly kind: 'writeRecord'; readonly record: ClusterRecord; readonly reason: string }
-  | { readonly kind: 'addLearner' }
-  | { readonly kind: 'promoteLearner'; readonly memberId: string }
+  | { readonly kind: 'answer'; readonly answer: Answer }
+  | (Task & { readonly id: string })
+  | ({ readonly kind: 'stage' } & Staging)
+  | { readonly kind: 'adoptStaged'; readonly token: string }
+  | { readonly kind: 'discardStaged' | 'disarmAlarms' | 'addLearner' }
+  | { readonly kind: 'promoteLearner' | 'updatePeerUrl'; readonly memberId: string }
   | { readonly kind: 'moveLeader'; readonly toMemberId: string }
   | { readonly kind: 'removeMember'; readonly memberId: string; readonly reason: string };
+
+/** Whether a step changes nothing. */
+export function isPassive(step: Step): boolean {
+  return step.kind === 'idle' || step.kind === 'wait' || step.kind === 'blocked';
+}
 
 export function describeStep(step: Step): string {
   switch (step.kind) {
@@ -44,6 +82,8 @@ export function describeStep(step: Step): string {
       return `formatting ${step.volumeId}`;
     case 'mountVolume':
       return `mounting ${step.volumeId}`;
+    case 'growVolume':
+      return `growing the file system on ${step.volumeId}`;
     case 'remember':
       return 'copying the spec and record to the volume';
     case 'installEtcd':
@@ -58,6 +98,28 @@ export function describeStep(step: Step): string {
       return `setting the data directory aside: ${step.reason}`;
     case 'writeRecord':
       return `recording ${step.reason}`;
+    case 'answer':
+      return `answering request ${step.answer.id}: ${step.answer.failure ?? 'done'}`;
+    case 'takeSnapshot':
+      return 'taking a snapshot';
+    case 'prepareRoll':
+      return `checking etcd ${step.configs.map(({ version }) => version).join(', ')} and its flags`;
+    case 'compareHashes':
+      return "comparing the members' data";
+    case 'enableDowngrade':
+      return `having etcd prepare for ${step.version}`;
+    case 'cancelDowngrade':
+      return "cancelling etcd's downgrade";
+    case 'updatePeerUrl':
+      return 'correcting its peer URL';
+    case 'stage':
+      return `staging ${step.source === 'disk' ? 'its own data' : step.source.location}`;
+    case 'adoptStaged':
+      return 'putting the staged data in place';
+    case 'discardStaged':
+      return 'discarding staged data';
+    case 'disarmAlarms':
+      return 'clearing the alarms that came with the data';
     case 'addLearner':
       return 'joining as a learner';
     case 'promoteLearner':

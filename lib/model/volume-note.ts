@@ -1,15 +1,10 @@
 import * as z from 'zod';
-import { ClusterRecord } from './record';
-import { Settings, Spec } from './spec';
+import { Answer } from './operator-request';
+import { ClusterRecord, RunningConfig } from './record';
+import { Spec } from './spec';
 
 /** All that decides how etcd runs. When it changes, etcd must restart. */
-export const EtcdConfig = z.looseObject({
-  version: z.string(),
-  settings: Settings,
-  acceptsClients: z.boolean(),
-  /** Has etcd take a raft snapshot every other entry, so that 3.7 never reads one that 3.5 logged. */
-  forcesRaftSnapshot: z.boolean().optional(),
-});
+export const EtcdConfig = RunningConfig.extend({ acceptsClients: z.boolean() });
 export type EtcdConfig = z.infer<typeof EtcdConfig>;
 
 /** Kept on the data volume, so that a member can start with S3 out of reach. */
@@ -21,6 +16,7 @@ export const VolumeNote = z.looseObject({
   dataToken: z.string().optional(),
   /** What etcd was last started with. */
   started: EtcdConfig.optional(),
+  answer: Answer.optional(),
 });
 export type VolumeNote = z.infer<typeof VolumeNote>;
 

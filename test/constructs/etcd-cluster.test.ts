@@ -145,7 +145,7 @@ describe('permissions', () => {
     const member = allowed('EtcdMemberRole');
     expect(Object.keys(member).filter((action) => /Delete|Detach|\*/.test(action))).toEqual([]);
     expect(member['s3:PutObject']!.match(/"\/[^"]*"/g)!.sort()).toEqual(
-      ['record.json', 'snapshots/*', 'status/*.json', 'waits/gate/work/*', 'waits/machines/work/*'].map(
+      ['drill.json', 'record.json', 'snapshots/*', 'status/*.json', 'waits/gate/work/*', 'waits/machines/work/*'].map(
         (key) => `"/${key}"`,
       ),
     );

@@ -141,7 +141,7 @@ describe('joining', () => {
   });
 
   test('a voter that keeps crashing is left alone until its data is cleared away, and then joins again', () => {
-    const service = { state: 'crashing', reason: 'etcd exits: corrupt', forSeconds: 999 } as const;
+    const service = { state: 'crashing', reason: 'etcd exits: address already in use', forSeconds: 999 } as const;
     const crashing = { service, local: undefined, members: [member(0, { healthy: false }), ...others] };
     expect(next(crashing)).toMatchObject({ kind: 'blocked' });
     expect(next({ ...crashing, disk: { hasData: false } })).toMatchObject({ kind: 'stopEtcd' });

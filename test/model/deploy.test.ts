@@ -1,4 +1,10 @@
-import { disturbsMembers, whyForbidden } from '../../lib/model/change-check';
+import {
+  disturbsMembers,
+  whyForbidden,
+  whyQuotaTooSmall,
+  type Change,
+  type Proposal,
+} from '../../lib/model/change-check';
 import { situationOf } from '../../lib/model/decide/situation';
 import { gateProgress, machinesProgress } from '../../lib/model/progress';
 import { PATIENCE_SECONDS, rollSignal } from '../../lib/model/roll-signal';
@@ -14,29 +20,62 @@ describe('an update', () => {
     };
   };
 
+  const change = (after: Proposal, more: Partial<Change> = {}): Change => ({
+    ...{ stackName: 'Main', before: proposal(), after, record: record(), allowDowngrade: false },
+    ...more,
+  });
+  const on = (version: string, more: Partial<Proposal> = {}) => ({ ...proposal(), version, ...more });
+  const flags = (extraFlags: Record<string, string>) => ({ settings: { quotaBytes: 2 ** 31, extraFlags } });
+  const graviton = { releases: [{ ...spec().releases[0]!, architecture: 'arm64' as const }] };
+
   test.each([
-    [{ ...proposal(), version: '3.6.14' }, /runs etcd 3.5.30.*back to 3.5.30/],
-    [{ ...proposal(), settings: { quotaBytes: 1 } }, /quota back to 2147483648/],
+    [on('3.4.24'), /cannot be downgraded from 3.5.30 to 3.4.24/],
+    [on('3.7.1', flags({ 'enable-v2': 'true' })), /enable-v2.*3\.[67]/],
+    [on('3.6.14', flags({ 'max-learners': '2' })), /max-learners.*3\.5\.33/],
+    [on('3.6.14', graviton), /separate deploys/],
     [proposal(undefined, { subnetId: 'subnet-2' }), /a-0 cannot move from subnet-1 to subnet-2/],
     [proposal(undefined, { volumeGiB: 19 }), /a-0 cannot shrink.*back to 20 GiB/],
     [{ ...proposal(), dnsName: 'other.internal' }, /back to etcd.example.internal/],
   ])('is forbidden, with the edit to make (%#)', (after, reason) => {
-    expect(whyForbidden(proposal(), after, record())).toMatch(reason);
+    expect(whyForbidden(change(after))).toMatch(reason);
+  });
+
+  test('may cross several minors, and change architecture on its own', () => {
+    expect([on('3.7.1'), on('3.5.30', graviton)].map((after) => whyForbidden(change(after)))).toEqual([
+      undefined,
+      undefined,
+    ]);
+  });
+
+  test('to an older minor needs an opt-in, and its refusal names the pinned snapshot', () => {
+    const upgraded = record({ version: '3.6.14', lastSnapshots: [{ version: '3.5.33', location: 's3://b/pinned' }] });
+    expect(whyForbidden(change(on('3.5.33'), { record: upgraded }))).toMatch(
+      /Set version to 3.6.14, or set upgrades.allowDowngrade.*restore Main --snapshot s3:\/\/b\/pinned --etcd-version 3.5.33$/,
+    );
+    expect(whyForbidden(change(on('3.5.33'), { record: upgraded, allowDowngrade: true }))).toBeUndefined();
+  });
+
+  test('may not lower the quota to what the database already takes', () => {
+    const quota = (quotaBytes: number) =>
+      whyQuotaTooSmall(change(on('3.5.30', { settings: { quotaBytes } })), reports(status(0)));
+    expect([quota(20480), quota(20481)]).toEqual([expect.stringContaining('would stop all writes'), undefined]);
   });
 
   test('may change a mirror without a record, but not members', () => {
-    expect(whyForbidden(proposal(), { ...proposal(), releases: [] }, undefined)).toBeUndefined();
-    expect(whyForbidden(proposal(), proposal([0]), undefined)).toMatch(/record.json is missing/);
+    expect(whyForbidden(change({ ...proposal(), releases: [] }, { record: undefined }))).toBeUndefined();
+    expect(whyForbidden(change(proposal([0]), { record: undefined }))).toMatch(/record.json is missing/);
   });
 
-  test('disturbs members if it rolls, adds or removes one', () => {
-    const changes = [
-      proposal([2, 1, 0]),
+  test('disturbs members if it restarts, rolls, adds or removes one', () => {
+    expect(disturbsMembers(change(proposal([2, 1, 0])))).toBe(false);
+    const disturbing = [
+      on('3.5.33'),
+      on('3.5.30', flags({ a: 'b' })),
       proposal(undefined, { machine: 'new' }),
       proposal([0]),
       proposal([0, 1, 2, 3, 4]),
     ];
-    expect(changes.map((after) => disturbsMembers(proposal(), after))).toEqual([false, true, true, true]);
+    expect(disturbing.filter((after) => !disturbsMembers(change(after)))).toEqual([]);
   });
 });
 

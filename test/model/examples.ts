@@ -66,6 +66,7 @@ export function observation({ disk, note, ...change }: Changes = {}): Observatio
     volume: { state: 'mounted' },
     disk: {
       hasData: true,
+      hasStaging: false,
       installedVersions: ['3.5.30'],
       certificates: 'good',
       note: {
@@ -80,7 +81,12 @@ export function observation({ disk, note, ...change }: Changes = {}): Observatio
     },
     service: { state: 'running' },
     ...sources,
+    request: { state: 'absent' },
     gateOpen: false,
+    machinesSettled: change.gateOpen ?? false,
+    steadySeconds: 0,
+    rivals: [],
+    absentMembers: [],
     local: etcdStatus(),
     members: [0, 1, 2].map((index) => member(index)),
     answeringPeers: [identity(1).address, identity(2).address],

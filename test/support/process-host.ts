@@ -77,7 +77,7 @@ export class ProcessHost implements Host {
   }
 
   async etcdState() {
-    return { active: this.isSupervised(), crashes: this.read('etcd.crashes').length };
+    return { active: this.isSupervised(), crashes: this.read('etcd.crashes').length, args: this.commandLine() };
   }
 
   async etcdOutput() {
@@ -89,10 +89,16 @@ export class ProcessHost implements Host {
   }
 
   private isSupervised() {
+    return this.commandLine() !== undefined;
+  }
+
+  /** The supervisor's, which ends in etcd's. */
+  private commandLine() {
     try {
-      return readFileSync(`/proc/${Number(this.read('etcd.pid'))}/cmdline`, 'utf8').includes(this.mountPoint);
+      const text = readFileSync(`/proc/${Number(this.read('etcd.pid'))}/cmdline`, 'utf8');
+      return text.includes(this.mountPoint) ? text.split('\0') : undefined;
     } catch {
-      return false;
+      return undefined;
     }
   }
 

@@ -1,5 +1,6 @@
-import { mkdir, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
+import { basename } from 'node:path';
 import type { VolumeState } from '../../model/observation';
 import type { EtcdCommand, Host, ServiceState } from '../host';
 import { run } from '../../etcd/run';
@@ -63,10 +64,14 @@ export class LinuxHost implements Host {
   }
 
   async etcdState(): Promise<ServiceState> {
-    const { stdout } = await run(['systemctl', 'show', '--property=ActiveState,NRestarts', ETCD_UNIT]);
+    const { stdout } = await run(['systemctl', 'show', '--property=ActiveState,NRestarts,MainPID', ETCD_UNIT]);
+    const pid = /^MainPID=(\d+)$/m.exec(stdout)?.[1];
+    const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')).split('\0');
     return {
       active: !/^ActiveState=(inactive|failed)$/m.test(stdout),
       crashes: Number(/^NRestarts=(\d+)$/m.exec(stdout)?.[1] ?? 0),
+      // For a moment after a start the process is still systemd's own.
+      args: basename(program) === 'etcd' ? args : undefined,
     };
   }
 

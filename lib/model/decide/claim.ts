@@ -1,4 +1,5 @@
 import type { EtcdMember } from '../observation';
+import { quorumOf } from '../record';
 import type { Step } from '../step';
 import { amendRecord, wait, type Situation } from './situation';
 
@@ -15,10 +16,6 @@ export function underClaim(situation: Situation, purpose: string, step: Step): S
 /** Gives the claim back first: whoever this member waits for may need it. */
 export function withoutClaim(situation: Situation, step: Step): Step {
   return situation.holdsClaim ? amendRecord(situation, { claim: undefined }, 'that the claim is free') : step;
-}
-
-function quorumOf(voters: number): number {
-  return Math.floor(voters / 2) + 1;
 }
 
 function countVoters(members: readonly EtcdMember[], memberId: string): { all: number; otherHealthy: number } {

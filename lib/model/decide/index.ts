@@ -1,9 +1,15 @@
 import type { Observation } from '../observation';
-import type { Step } from '../step';
+import { isPassive, type Step } from '../step';
 import { enterCluster, handleCrashing } from './join';
-import { attachHardware, refuseForeignData, stockVolume } from './machine';
+import { attachHardware, growVolume, refuseForeignData, stockVolume } from './machine';
+import { followReplacement } from './replace';
+import { followRequest } from './requests';
+import { restartIfAiling } from './restart';
+import { followRestore, leaveOldGeneration } from './restore';
+import { guardRoll } from './roll-back';
 import { serve } from './serve';
 import { configOf, situationOf, wait, whyFrozen, type Situation } from './situation';
+import { discardStaleStaging } from './stage';
 
 /** The agent's whole judgement: given what it sees, the one thing to do next. */
 export function decide(observation: Observation): Step {
@@ -11,7 +17,19 @@ export function decide(observation: Observation): Step {
   if (attaching) return attaching;
   const situation = situationOf(observation);
   if (!situation) return wait(whyFrozen(observation) ?? 'the data volume');
-  return refuseForeignData(situation) ?? stockVolume(situation) ?? runEtcd(situation);
+  const preparing =
+    leaveOldGeneration(situation) ??
+    followReplacement(situation) ??
+    refuseForeignData(situation) ??
+    stockVolume(situation);
+  if (preparing) return preparing;
+  const { restore } = situation.record;
+  const step = restore
+    ? followRestore(situation, restore)
+    : (guardRoll(situation) ?? restartIfAiling(situation) ?? runEtcd(situation));
+  // These can take minutes or keep failing, and keeping etcd up comes first.
+  if (!isPassive(step)) return step;
+  return followRequest(situation) ?? discardStaleStaging(situation) ?? growVolume(situation) ?? step;
 }
 
 function runEtcd(situation: Situation): Step {
@@ -32,5 +50,5 @@ function runEtcd(situation: Situation): Step {
     if (frozen) return wait(frozen);
     return wanted ? { kind: 'setDataAside', reason } : wait('CloudFormation to delete this member');
   }
-  return stopped ? { kind: 'startEtcd', config: configOf(situation.record) } : serve(situation);
+  return stopped ? { kind: 'startEtcd', config: configOf(situation) } : serve(situation);
 }

@@ -3,7 +3,9 @@ import type { EtcdMember } from '../observation';
 import type { Generation } from '../record';
 import type { Step } from '../step';
 import { underClaim, withoutClaim } from './claim';
+import { healDamage } from './replace';
 import { amendRecord, blocked, configOf, wait, type Situation } from './situation';
+import { seedFromData } from './stage';
 
 const RETRY_JOIN_AFTER_SECONDS = 300;
 
@@ -20,8 +22,13 @@ export function enterCluster(situation: Situation): Step {
   if (!generation) return beginGeneration(situation);
   if (generation.clusterId) return join(situation, generation);
   if (generation.seedVolumeId !== self.volumeId) return wait('another member to seed the cluster');
+  if (generation.startsFrom) return seedFromData(situation, generation);
   const peers = [{ name: self.name, peerUrl: peerUrl(self.address) }];
-  return { kind: 'startEtcd', config: configOf(record), bootstrap: { state: 'new', token: generation.token, peers } };
+  return {
+    kind: 'startEtcd',
+    config: configOf(situation),
+    bootstrap: { state: 'new', token: generation.token, peers },
+  };
 }
 
 function beginGeneration(situation: Situation): Step {
@@ -34,12 +41,13 @@ function beginGeneration(situation: Situation): Step {
     token: situation.freshToken,
     phase: 'forming',
     seedVolumeId: situation.self.volumeId,
+    ...(situation.spec.initialData && { startsFrom: 'initialData' }),
   };
   return amendRecord(situation, { generation }, 'that this member seeds the cluster');
 }
 
 function join(situation: Situation, generation: Generation): Step {
-  const { self, members, listed, record } = situation;
+  const { self, members, listed } = situation;
   if (!members) return wait('a quorum of the cluster to join');
   if (!listed) return addLearner(situation, members);
   if (listed.name !== '' || !listed.isLearner) {
@@ -51,7 +59,7 @@ function join(situation: Situation, generation: Generation): Step {
     peerUrl: member.peerUrl,
   }));
   const bootstrap = { state: 'existing', token: generation.token, peers } as const;
-  return { kind: 'startEtcd', config: configOf(record), bootstrap };
+  return { kind: 'startEtcd', config: configOf(situation), bootstrap };
 }
 
 function addLearner(situation: Situation, members: readonly EtcdMember[]): Step {
@@ -67,6 +75,8 @@ export function handleCrashing(situation: Situation, reason: string, forSeconds:
   const { listed, members, frozen } = situation;
   if (frozen) return blocked(reason);
   if (listed?.isLearner) return { kind: 'removeMember', memberId: listed.id, reason };
+  const healing = healDamage(situation, reason, forSeconds);
+  if (healing) return healing;
   const lostItsData = listed && !situation.disk.hasData;
   if (lostItsData || (members && !listed && forSeconds >= RETRY_JOIN_AFTER_SECONDS)) {
     return { kind: 'stopEtcd', reason: 'to try joining again' };

@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { valueOf } from '../known';
 import type { Observation } from '../observation';
+import { isRestoring } from '../record';
 import type { Step } from '../step';
-import { blocked, wait, whyFrozen, type Situation } from './situation';
+import { blocked, configOf, openRequest, planOf, wait, whyFrozen, type Situation } from './situation';
 
 /** The next step toward having this member's address and volume, if any is left. */
 export function attachHardware(observation: Observation): Step | undefined {
@@ -23,19 +23,28 @@ export function attachHardware(observation: Observation): Step | undefined {
   }
 }
 
+/** A volume that has held data is formatted only while an operator asks for its member, or the cluster, to be rebuilt. */
 function formatIfNeverUsed(observation: Observation): Step {
-  const { volumeId } = observation.self;
-  const frozen = whyFrozen(observation);
-  if (frozen) return wait(frozen);
-  return valueOf(observation.record)?.members.some((member) => member.volumeId === volumeId)
-    ? blocked(`${volumeId} reads as blank but has held data, so it was left as it is`)
+  const { volumeId, name } = observation.self;
+  const plan = planOf(observation);
+  if (!plan || plan.frozen) return wait(whyFrozen(observation) ?? 'the record');
+  const { record } = plan;
+  const request = openRequest(observation, record);
+  const isAskedFor = isRestoring(record) || (request?.kind === 'replace' && request.volumeId === volumeId);
+  return record.members.some((member) => member.volumeId === volumeId) && !isAskedFor
+    ? blocked(`${volumeId} reads as blank but has held data: run cdk-etcd member replace for ${name}`)
     : { kind: 'formatVolume', volumeId };
 }
 
+export function hasForeignData({ disk, record: { generation } }: Situation): boolean {
+  return disk.hasData && (!generation || disk.note.dataToken !== generation.token);
+}
+
 /** Data or a running etcd from another cluster is stopped and left for an operator. */
-export function refuseForeignData({ disk, record, local, service }: Situation): Step | undefined {
+export function refuseForeignData(situation: Situation): Step | undefined {
+  const { disk, record, local, service } = situation;
   const ours = record.generation;
-  const foreignData = disk.hasData && (!ours || disk.note.dataToken !== ours.token);
+  const foreignData = hasForeignData(situation);
   const foreignEtcd = local && ours?.clusterId && local.clusterId !== ours.clusterId;
   if (!foreignData && !foreignEtcd) return undefined;
   const found = local?.clusterId ?? disk.note.record?.generation?.clusterId ?? 'unknown';
@@ -44,13 +53,21 @@ export function refuseForeignData({ disk, record, local, service }: Situation): 
 }
 
 /** The next step toward a volume that holds all that etcd needs to start, if any is left. */
-export function stockVolume({ disk, spec, record, frozen, architecture }: Situation): Step | undefined {
+export function stockVolume(situation: Situation): Step | undefined {
+  const { disk, spec, record, frozen } = situation;
   if (!frozen && !(isDeepStrictEqual(disk.note.spec, spec) && isDeepStrictEqual(disk.note.record, record))) {
     return { kind: 'remember', spec, record };
   }
-  if (!disk.installedVersions.includes(record.version)) {
-    const release = spec.releases.find((each) => each.version === record.version && each.architecture === architecture);
-    return release ? { kind: 'installEtcd', release } : blocked(`no etcd ${record.version} for ${architecture}`);
-  }
-  return disk.certificates === 'unusable' ? { kind: 'issueCertificates', spec } : undefined;
+  const certifying = disk.certificates === 'unusable' ? ({ kind: 'issueCertificates', spec } as const) : undefined;
+  return install(situation, configOf(situation).version) ?? certifying;
+}
+
+export function install({ disk, spec, architecture }: Situation, version: string): Step | undefined {
+  if (disk.installedVersions.includes(version)) return undefined;
+  const release = spec.releases.find((each) => each.version === version && each.architecture === architecture);
+  return release ? { kind: 'installEtcd', release } : blocked(`no etcd ${version} for ${architecture}`);
+}
+
+export function growVolume({ volume, self }: Situation): Step | undefined {
+  return volume.state === 'mounted' && volume.canGrow ? { kind: 'growVolume', volumeId: self.volumeId } : undefined;
 }

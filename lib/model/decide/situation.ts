@@ -1,6 +1,8 @@
 import { valueOf } from '../known';
 import type { Disk, EtcdMember, Observation } from '../observation';
-import type { ClusterRecord, EnrolledMember } from '../record';
+import type { Answer, OperatorRequest } from '../operator-request';
+import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../record';
+import { runningConfig } from '../roll';
 import type { Spec } from '../spec';
 import type { Step } from '../step';
 import type { EtcdConfig, VolumeNote } from '../volume-note';
@@ -13,8 +15,11 @@ export interface Plan {
 }
 
 /** An observation of a machine that has its volume and a plan, with this member looked up in each list. */
-export interface Situation extends Plan, Omit<Observation, 'spec' | 'record' | 'disk'> {
+export interface Situation extends Plan, Omit<Observation, 'spec' | 'record' | 'disk' | 'request'> {
   readonly disk: Disk;
+  /** Set only if it still calls for action. */
+  readonly request?: OperatorRequest;
+  readonly requestKnown: boolean;
   readonly wanted: boolean;
   readonly enrolled?: EnrolledMember;
   readonly listed?: EtcdMember;
@@ -37,7 +42,8 @@ export function whyFrozen(sources: Sources, note?: VolumeNote): string | undefin
 
 function wasRewound(current?: ClusterRecord, seen?: ClusterRecord): boolean {
   if (!current || !seen || current.revision >= seen.revision) return false;
-  return !current.generation || current.generation.token === seen.generation?.token;
+  const ours = [seen.generation?.token, ...(seen.retiredTokens ?? [])];
+  return !current.generation || ours.includes(current.generation.token);
 }
 
 /** S3's spec and record, or failing that the last ones that the volume saw. */
@@ -48,6 +54,13 @@ export function planOf(sources: Sources, note?: VolumeNote): Plan | undefined {
   return spec && record && { spec, record, frozen: whyFrozen(sources, note) };
 }
 
+/** A request is for one generation, and the record remembers those that it has taken up. */
+export function openRequest(observation: Observation, record: ClusterRecord): OperatorRequest | undefined {
+  const request = valueOf(observation.request);
+  const taken = request?.id === record.restore?.id || request?.id === record.abandoned?.id;
+  return request?.generation === record.generation?.number && !taken ? request : undefined;
+}
+
 export function situationOf(observation: Observation): Situation | undefined {
   const { disk, self } = observation;
   const plan = planOf(observation, disk?.note);
@@ -56,6 +69,8 @@ export function situationOf(observation: Observation): Situation | undefined {
     ...observation,
     ...plan,
     disk,
+    request: plan.frozen ? undefined : openRequest(observation, plan.record),
+    requestKnown: observation.request.state !== 'unknown',
     wanted: plan.spec.members.some((member) => member.volumeId === self.volumeId),
     enrolled: plan.record.members.find((member) => member.volumeId === self.volumeId),
     listed: observation.members?.find((member) => member.address === self.address),
@@ -63,9 +78,25 @@ export function situationOf(observation: Observation): Situation | undefined {
   };
 }
 
+/** Whether members are taking turns at something, so that a slow round holds the others up. */
+export function isInFlux({ record, request, disk }: Situation): boolean {
+  return (
+    Boolean(request ?? record.claim ?? record.roll) ||
+    isRestoring(record) ||
+    disk.note.started?.acceptsClients === false
+  );
+}
+
 /** The record, never the template, says what runs. */
-export function configOf(record: ClusterRecord): EtcdConfig {
-  return { version: record.version, settings: record.settings, acceptsClients: record.generation?.phase === 'live' };
+export function configOf({ record, self }: Situation): EtcdConfig {
+  const { roll, generation } = record;
+  const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
+  return { ...running, acceptsClients: generation?.phase === 'live' };
+}
+
+/** How this member's task, or its part in a request, ended. */
+export function answerTo({ disk }: Situation, id: string): Answer | undefined {
+  return disk.note.answer?.id === id ? disk.note.answer : undefined;
 }
 
 export function wait(reason: string): Step {
@@ -79,4 +110,8 @@ export function blocked(reason: string): Step {
 export function amendRecord({ record, frozen }: Plan, change: Partial<ClusterRecord>, reason: string): Step {
   if (frozen) return wait(frozen);
   return { kind: 'writeRecord', reason, record: { ...record, ...change, revision: record.revision + 1 } };
+}
+
+export function amendRoll(plan: Plan, roll: Roll, reason: string): Step {
+  return amendRecord(plan, { roll }, reason);
 }

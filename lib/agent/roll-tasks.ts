@@ -1,0 +1,95 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { EtcdClient, KeyspaceHash } from '../etcd/client';
+import { readVersions } from '../etcd/versions';
+import { messageOf, PermanentError } from '../model/errors';
+import type { EtcdMember } from '../model/observation';
+import type { Task } from '../model/step';
+import { minorOf } from '../model/version';
+import { etcdCommand } from './etcd-command';
+import type { Node } from './node';
+
+const STORAGE_PATIENCE_MS = 60_000;
+
+/** All that can be checked before anything stops. A `PermanentError` ends the roll, and any other is tried again. */
+export async function prepareRoll(node: Node, task: Extract<Task, { kind: 'prepareRoll' }>): Promise<void> {
+  const { installation, state, etcd, self, volume } = node;
+  for (const config of task.configs) {
+    const { version } = config;
+    const release = task.releases.find((each) => each.version === version);
+    if (version !== task.running) {
+      if (!release) throw new PermanentError(`no etcd ${version} for ${node.architecture}`);
+      await installation.install(release, state.bucket).catch((cause: unknown) => {
+        throw cause instanceof PermanentError ? new PermanentError(`cannot install etcd ${version}`, { cause }) : cause;
+      });
+    }
+    await installation.checkFlags(version, etcdCommand(node, config).args);
+  }
+  if (task.needsAuthOff && (await etcd.client(self.address).isAuthEnabled())) {
+    throw new PermanentError(
+      "etcd cannot roll from 3.4 to 3.5 with auth on. Run 'etcdctl auth disable' for the deploy",
+    );
+  }
+  if (task.needsNoV2Keys) {
+    await installation
+      .tool(task.running)
+      .checkV2Store(volume.dataDirectory)
+      .catch((cause: unknown) => {
+        throw new PermanentError('etcd 3.6 does not start while v2 keys are left', { cause });
+      });
+  }
+}
+
+export async function compareHashes(node: Node, members: readonly EtcdMember[]): Promise<void> {
+  await withClients(node, members, async (clients) => {
+    const statuses = await Promise.all(clients.map((client) => client.status()));
+    const revision = Math.min(...statuses.map((status) => status.revision));
+    // etcd refuses to hash a revision that is compacted, as the latest is after a restore. 0 means the latest.
+    const hashAt = (at: number): Promise<KeyspaceHash[]> => Promise.all(clients.map((client) => client.hash(at)));
+    const hashes = await hashAt(revision).catch(() => hashAt(0));
+    const differIn = (field: keyof KeyspaceHash): boolean => new Set(hashes.map((each) => each[field])).size > 1;
+    if (differIn('revision') || differIn('compactRevision')) throw new Error('a compaction is under way');
+    if (!differIn('hash')) return;
+    const found = members.map(({ name }, index) => `${name} ${hashes[index]?.hash}`).join(', ');
+    throw new PermanentError(`the members' data differs at revision ${hashes[0]?.revision} (${found})`);
+  });
+}
+
+/** Only once every member has rewritten its files for the older minor may one start on it. */
+export async function enableDowngrade(node: Node, members: readonly EtcdMember[], version: string): Promise<void> {
+  const minor = minorOf(version);
+  await withClients(node, members, async (clients) => {
+    await clients[0]?.downgrade('enable', `3.${minor}`).catch((cause: unknown) => {
+      if (/in progress/.test(messageOf(cause))) return;
+      throw /invalid|wrong/.test(messageOf(cause))
+        ? new PermanentError('etcd refuses the downgrade', { cause })
+        : cause;
+    });
+    for (const giveUpAt = Date.now() + STORAGE_PATIENCE_MS; Date.now() < giveUpAt; await sleep(500)) {
+      const versions = await Promise.all(clients.map(({ connection }) => readVersions(connection.target)));
+      if (versions.every(({ storage }) => storage !== undefined && minorOf(storage) === minor)) return;
+    }
+    throw new Error(`the members have yet to store their data as 3.${minor} does`);
+  });
+}
+
+export async function cancelDowngrade({ etcd, self }: Node): Promise<void> {
+  await etcd
+    .client(self.address)
+    .downgrade('cancel')
+    .catch((error: unknown) => {
+      if (!/no inflight downgrade/.test(messageOf(error))) throw error;
+    });
+}
+
+async function withClients(
+  { etcd }: Node,
+  members: readonly EtcdMember[],
+  work: (clients: EtcdClient[]) => Promise<void>,
+): Promise<void> {
+  const clients = members.map(({ address }) => etcd.connect(address));
+  try {
+    await work(clients);
+  } finally {
+    for (const client of clients) client.close();
+  }
+}

@@ -1,0 +1,50 @@
+import type { EtcdMember } from '../observation';
+import type { Step } from '../step';
+import { canRestart, underClaim } from './claim';
+import { hasForeignData } from './machine';
+import { answerTo, type Situation } from './situation';
+
+/** Long enough for several starts to have failed alike. */
+const HEAL_AFTER_SECONDS = 15;
+/** What etcd says when its files are wrong, as opposed to its flags, its ports or its disk's room. */
+const DAMAGE =
+  /\b(wal|walpb|snap|bbolt|bolt|crc|freelist|tocommit|SIGBUS)\b|corrupt|invalid database|checksum error|recover v3 backend|page \d+|unexpected EOF/i;
+
+/** Whether the cluster goes on, with every write, if this member's copy is taken away. */
+function isDispensable(members: readonly EtcdMember[] | undefined, listed: EtcdMember | undefined): boolean {
+  if (!members) return false;
+  return !listed || (members.some((other) => other !== listed && other.healthy) && canRestart(members, listed.id));
+}
+
+function retire({ service }: Situation, reason: string): Step {
+  return { kind: service.state === 'stopped' ? 'setDataAside' : 'stopEtcd', reason };
+}
+
+/** Sets this member's data aside because an operator asks. Without data it then joins anew, as any member does. */
+export function followReplacement(situation: Situation): Step | undefined {
+  const { request, self, disk, members, listed, record } = situation;
+  if (request?.kind !== 'replace' || request.volumeId !== self.volumeId) return undefined;
+  const { id } = request;
+  if (answerTo(situation, id) || record.restore) return undefined;
+  if (!disk.hasData) return { kind: 'answer', answer: { id } };
+  const reason = 'an operator is replacing this member';
+  if (hasForeignData(situation)) return retire(situation, reason);
+  return isDispensable(members, listed)
+    ? underClaim(situation, 'be replaced', retire(situation, reason))
+    : { kind: 'answer', answer: { id, failure: 'the other members have no quorum without it' } };
+}
+
+/**
+ * Heals damaged data unasked. The member is removed first, which only a quorum of the others can do, and the rule for
+ * a member that is no longer listed then sets its data aside.
+ */
+export function healDamage(situation: Situation, reason: string, forSeconds: number): Step | undefined {
+  const { members, listed, disk, wanted } = situation;
+  // During a roll, the likelier cause is the new binary, and putting the old one back is the cure.
+  if (situation.record.roll || !wanted || !disk.hasData || forSeconds < HEAL_AFTER_SECONDS || !DAMAGE.test(reason))
+    return undefined;
+  if (!isDispensable(members, listed)) return undefined;
+  return listed
+    ? underClaim(situation, 'heal', { kind: 'removeMember', memberId: listed.id, reason })
+    : { kind: 'stopEtcd', reason: 'its data is damaged' };
+}

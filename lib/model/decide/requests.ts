@@ -1,0 +1,22 @@
+import type { Step } from '../step';
+import { takeUpRecovery, takeUpRestore } from './restore';
+import { answerTo, type Situation } from './situation';
+
+/** This member's next step on an operator's request, if it has one. */
+export function followRequest(situation: Situation): Step | undefined {
+  const { request, self, listed } = situation;
+  if (!request || answerTo(situation, request.id)) return undefined;
+  switch (request.kind) {
+    case 'restore':
+      return takeUpRestore(situation, request);
+    case 'recover':
+      return takeUpRecovery(situation, request);
+    case 'snapshot': {
+      const { id, volumeId, pin, extraKeys } = request;
+      return volumeId === self.volumeId && listed?.healthy ? { kind: 'takeSnapshot', id, pin, extraKeys } : undefined;
+    }
+    case 'unlock':
+    case 'replace':
+      return undefined;
+  }
+}

@@ -1,0 +1,53 @@
+import { isDeepStrictEqual } from 'node:util';
+import { peerUrl } from '../layout';
+import type { EtcdMember } from '../observation';
+import type { Step } from '../step';
+import { canRestart, underClaim, withoutClaim } from './claim';
+import { configOf, wait, type Situation } from './situation';
+
+/** Why etcd must be started anew, if it must. */
+function whyOutdated(situation: Situation): string | undefined {
+  const { service, disk } = situation;
+  if (!isDeepStrictEqual(disk.note.started, configOf(situation))) return 'to restart it as the record says';
+  return service.state === 'running' && service.misaddressed ? 'it listens on the wrong addresses' : undefined;
+}
+
+/** For a member that serves. */
+export function restartIfOutdated(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  self: EtcdMember,
+): Step | undefined {
+  const { disk, record, machinesSettled, holdsClaim } = situation;
+  const reason = whyOutdated(situation);
+  const opensAfterRestore = record.generation?.startsFrom === 'restore' && !disk.note.started?.acceptsClients;
+  if (!reason) return undefined;
+  if (!machinesSettled && !opensAfterRestore) {
+    return holdsClaim && record.roll ? wait('CloudFormation to finish with the machines') : undefined;
+  }
+  // Of two voters neither can restart and leave a quorum, and yet clients must be let in.
+  const isPair = opensAfterRestore && members.length === 2 && members.every((member) => member.healthy);
+  return isPair || canRestart(members, self.id)
+    ? underClaim(situation, 'restart', { kind: 'stopEtcd', reason })
+    : withoutClaim(situation, wait('enough healthy voters to restart'));
+}
+
+/** For a member that does not serve, where the restart may be the cure. */
+export function restartIfAiling(situation: Situation): Step | undefined {
+  const { service, disk, members, listed, record, frozen } = situation;
+  if (frozen || service.state === 'stopped' || !disk.hasData || listed?.healthy || listed?.isLearner) return undefined;
+  const reason = whyOutdated(situation);
+  if (!reason) return undefined;
+  const stop: Step = { kind: 'stopEtcd', reason };
+  if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
+  // Its clients may not reach it while its peers do, so it may still be part of the quorum.
+  if (!members) return service.misaddressed ? underClaim(situation, 'restart', stop) : undefined;
+  return listed && canRestart(members, listed.id) ? stop : undefined;
+}
+
+/** etcd takes client URLs from its flags, but keeps the peer URL that a member was added with. */
+export function repairPeerUrl(situation: Situation, self: EtcdMember): Step | undefined {
+  return self.peerUrl === peerUrl(situation.self.address)
+    ? undefined
+    : underClaim(situation, 'repair its address', { kind: 'updatePeerUrl', memberId: self.id });
+}

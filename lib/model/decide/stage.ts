@@ -1,0 +1,62 @@
+import type { Generation, Staged } from '../record';
+import { restoreToolFor } from '../releases';
+import { canDecrypt } from '../snapshot-config';
+import type { Staging, Step } from '../step';
+import { install } from './machine';
+import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
+
+export function stagedFor({ disk }: Situation, token: string): Staged | undefined {
+  return disk.staged?.token === token ? disk.staged : undefined;
+}
+
+/** The next step toward a staged data directory. None is left once it is staged, or has failed. */
+export function stage(situation: Situation, job: Omit<Staging, 'toolVersion'>): Step | undefined {
+  if (stagedFor(situation, job.token) || answerTo(situation, job.id)?.failure) return undefined;
+  const available = situation.spec.releases.map(({ version }) => version);
+  const toolVersion = restoreToolFor(job.version, { available });
+  if (!toolVersion) {
+    return {
+      kind: 'answer',
+      answer: { id: job.id, failure: `no release at hand can restore for etcd ${job.version}` },
+    };
+  }
+  return install(situation, job.version) ?? install(situation, toolVersion) ?? { kind: 'stage', ...job, toolVersion };
+}
+
+/** For the seed of a generation that starts from data. Whatever goes wrong, it never starts empty. */
+export function seedFromData(situation: Situation, generation: Generation): Step {
+  const staged = stagedFor(situation, generation.token);
+  if (staged && generation.origin) return { kind: 'adoptStaged', token: generation.token };
+  if (staged) return amendRecord(situation, { generation: { ...generation, origin: staged } }, 'the initial data');
+  return generation.startsFrom === 'initialData'
+    ? stageInitialData(situation, generation)
+    : blocked('the data that it staged is gone: run the restore again');
+}
+
+function stageInitialData(situation: Situation, { token }: Generation): Step {
+  const { spec, request, record, self, disk } = situation;
+  if (!spec.initialData) return blocked('initialData has left the template before it was used');
+  const { location, keys } = spec.initialData;
+  const unlock = request?.kind === 'unlock' && request.volumeId === self.volumeId ? request : undefined;
+  const source = unlock ? { location: unlock.location, fileKey: unlock.fileKey } : { location, keys };
+  const id = unlock?.id ?? token;
+  const staging = stage(situation, { id, token, source, version: record.version, revisionFloor: 0 });
+  if (staging) return staging;
+  // With a public key in the list, the private one is meant to stay with the operator.
+  return disk.note.answer?.locked && !keys.every(canDecrypt)
+    ? wait(`cdk-etcd unlock, to open ${disk.note.answer.location}`)
+    : blocked(`cannot use the initial data: ${answerTo(situation, id)?.failure}`);
+}
+
+/** Frees the room that staging took, once nothing can come of it. */
+export function discardStaleStaging(situation: Situation): Step | undefined {
+  const { disk, record, request, frozen, requestKnown } = situation;
+  if (!disk.hasStaging || frozen || !requestKnown) return undefined;
+  const awaited = [
+    request?.id,
+    record.restore?.id,
+    record.generation?.clusterId ? undefined : record.generation?.token,
+  ];
+  const inUse = disk.staged ? awaited.includes(disk.staged.token) : awaited.some(Boolean);
+  return inUse ? undefined : { kind: 'discardStaged' };
+}
