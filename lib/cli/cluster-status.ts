@@ -1,6 +1,9 @@
+import type { Drill } from '../model/drill';
 import { PORTS } from '../model/layout';
-import type { ClusterRecord } from '../model/record';
+import { isRestoring, type ClusterRecord } from '../model/record';
+import { describeRoll, driftOf } from '../model/roll';
 import type { Spec } from '../model/spec';
+import { isBusy } from '../model/stack-status';
 import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../model/status';
 
 /** The shape of `cdk-etcd status --json`. What is not known is null. */
@@ -9,13 +12,20 @@ export interface ClusterStatus {
   readonly stackStatus: string;
   readonly cluster: string;
   readonly endpoint: string;
-  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming';
+  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'restoring';
   readonly clusterId: string | null;
+  /** Rises with each restore. */
+  readonly generation: number | null;
   readonly version: string | null;
+  /** The upgrade or change of settings that is under way. */
+  readonly change: string | null;
+  /** How the cluster differs from its template, and the edit to make. */
+  readonly drift: string | null;
   readonly leader: string | null;
   readonly revision: number | null;
   readonly members: readonly MemberRow[];
   readonly lastSnapshot: SnapshotRow | null;
+  readonly lastDrill: DrillRow | null;
   readonly waitingFor: readonly string[];
 }
 
@@ -41,17 +51,25 @@ export interface SnapshotRow {
   readonly encryptedTo: readonly string[];
 }
 
+export interface DrillRow {
+  readonly location: string;
+  readonly ageSeconds: number;
+  readonly keys: number | null;
+  readonly failure: string | null;
+}
+
 export interface StatusSources {
   readonly stack: { readonly name: string; readonly status: string };
   readonly spec: Spec;
   readonly record?: ClusterRecord;
   readonly reports: Reports;
   readonly lastSnapshot?: SnapshotRow;
+  readonly drill?: { readonly value: Drill; readonly ageSeconds: number };
   /** Why the snapshots could not be listed. */
   readonly snapshotProblem?: string;
 }
 
-export function clusterStatus({ stack, spec, record, reports, ...snapshots }: StatusSources): ClusterStatus {
+export function clusterStatus({ stack, spec, record, reports, drill, ...snapshots }: StatusSources): ClusterStatus {
   const names = spec.members.map((member) => member.name);
   const unhealthy = new Map(unhealthyMembers(names, reports).map(({ name, reason }) => [name, reason]));
   const members = spec.members.map(({ name, address, zone }): MemberRow => {
@@ -85,6 +103,7 @@ export function clusterStatus({ stack, spec, record, reports, ...snapshots }: St
     return [condition, snapshot].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
   });
   if (snapshots.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${snapshots.snapshotProblem}`);
+  if (drill?.value.failure) waitingFor.push(`the last restore drill failed: ${drill.value.failure}`);
 
   return {
     stack: stack.name,
@@ -93,13 +112,21 @@ export function clusterStatus({ stack, spec, record, reports, ...snapshots }: St
     endpoint: `https://${spec.dnsName}:${PORTS.client}`,
     health: healthOf(record, names.length, unhealthy.size),
     clusterId: record?.generation?.clusterId ?? null,
+    generation: record?.generation?.number ?? null,
     version: record?.version ?? null,
+    change: record?.roll ? `${record.roll.undo ? 'undoing ' : ''}${describeRoll(record.roll)}` : null,
+    drift: (record && !isBusy(stack.status) ? driftOf(spec, record) : undefined) ?? null,
     leader: leader?.name ?? null,
     revision: revisions.length > 0 ? Math.max(...revisions) : null,
     members,
     lastSnapshot: snapshots.lastSnapshot ?? null,
+    lastDrill: drill ? drillRow(drill.value, drill.ageSeconds) : null,
     waitingFor,
   };
+}
+
+function drillRow({ location, keys, failure }: Drill, ageSeconds: number): DrillRow {
+  return { location, ageSeconds, keys: keys ?? null, failure: failure ?? null };
 }
 
 function roleOf({ isLeader, isLearner }: { isLeader: boolean; isLearner: boolean }): MemberRow['role'] {
@@ -108,6 +135,7 @@ function roleOf({ isLeader, isLearner }: { isLeader: boolean; isLearner: boolean
 }
 
 function healthOf(record: ClusterRecord | undefined, members: number, unhealthy: number): ClusterStatus['health'] {
+  if (record && isRestoring(record)) return 'restoring';
   if (record && record.generation?.phase !== 'live') return 'forming';
   if (unhealthy === 0) return 'healthy';
   // A member serves only while its quorum reads work, so one is proof of a quorum.

@@ -1,7 +1,11 @@
 import { Command } from 'commander';
 import { doctorCommand } from './doctor';
 import { exportsCommand } from './exports';
+import { memberCommand } from './member';
 import { migrateCommand } from './migrate';
+import { recoverCommand } from './restore/recover';
+import { restoreCommand } from './restore/restore';
+import { unlockCommand } from './restore/unlock';
 import { snapshotCommand } from './snapshot';
 import { statusCommand } from './status';
 import { upgradeCommand } from './upgrade';
@@ -16,5 +20,9 @@ export function cliProgram(): Command {
     .addCommand(doctorCommand())
     .addCommand(upgradeCommand())
     .addCommand(migrateCommand())
-    .addCommand(snapshotCommand());
+    .addCommand(snapshotCommand())
+    .addCommand(restoreCommand())
+    .addCommand(recoverCommand())
+    .addCommand(unlockCommand())
+    .addCommand(memberCommand());
 }

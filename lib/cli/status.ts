@@ -24,10 +24,11 @@ export function statusCommand(): Command {
 async function readStatus(context: Context, stackName: string, clusterName?: string): Promise<ClusterStatus> {
   const { stack, state, spec } = await findCluster(context, stackName, clusterName);
   const catalogue = new Catalogue(context.bucket(spec.snapshots.bucket), spec.snapshots.prefix, state.bucket.name);
-  const [record, reports, newest] = await Promise.all([
+  const [record, reports, newest, drill] = await Promise.all([
     state.readRecord(),
     state.readReports(spec.members),
     lookUp(catalogue.newest()),
+    state.readDrill(),
   ]);
   const snapshot = valueOf(newest);
   return clusterStatus({
@@ -35,13 +36,14 @@ async function readStatus(context: Context, stackName: string, clusterName?: str
     spec,
     record: record?.value,
     reports,
+    drill,
     lastSnapshot: snapshot && snapshotRow(catalogue, snapshot),
     snapshotProblem: newest.state === 'unknown' ? newest.reason : undefined,
   });
 }
 
 function statusText(status: ClusterStatus): string {
-  const { lastSnapshot, members, waitingFor } = status;
+  const { lastSnapshot, lastDrill, change, drift, members, waitingFor } = status;
   const cell = (value: string | number | null): string => String(value ?? '-');
   const age = lastSnapshot && duration((Date.now() - Date.parse(lastSnapshot.createdAt)) / 1000);
   const summary = table([
@@ -49,6 +51,11 @@ function statusText(status: ClusterStatus): string {
     ['Endpoint', status.endpoint],
     ['etcd', `${cell(status.version)}, leader ${cell(status.leader)}, revision ${cell(status.revision)}`],
     ['Snapshot', lastSnapshot ? `${age} ago, revision ${lastSnapshot.revision}, ${lastSnapshot.location}` : 'none'],
+    ...(lastDrill
+      ? [['Drill', `${lastDrill.failure ? 'failed' : 'passed'} ${duration(lastDrill.ageSeconds)} ago`]]
+      : []),
+    ...(change ? [['Under way', change]] : []),
+    ...(drift ? [['Drift', drift]] : []),
   ]);
   const rows = members.map((member) => [
     ...[member.name, member.state, member.role, member.version, member.revision].map(cell),

@@ -2,7 +2,7 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { DeleteObjectCommand, GetObjectCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { InstanceType } from 'aws-cdk-lib/aws-ec2';
-import { until, type Call } from '../sandbox';
+import { until } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import { failureReasons } from '../support/deploy';
 import { STACK, Story } from '../support/story';
@@ -105,11 +105,7 @@ story.chapter('a roll is refused while a member is down, before any machine is t
 story.chapter(
   'with a member dead for good, a new group takes over, and each old member leaves etcd before it goes',
   async () => {
-    const { instanceId, volumeIds } = story.machineOf('a-0');
-    const isAttachingIt = ({ action, input }: Call) =>
-      action === 'AttachVolume' && JSON.stringify(input).includes(volumeIds[0]!);
-    story.sandbox.failRequests(isAttachingIt, { status: 400, code: 'IncorrectState' });
-    await story.sandbox.kill(instanceId);
+    await story.takeOffline('a-0');
     const writer = await story.startWriting();
 
     await story.deploy({ nodeGroups: [{ name: 'b', members: 1 }], allowUnhealthyChanges: true });

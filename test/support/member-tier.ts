@@ -2,11 +2,17 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { processTier } from '../sandbox';
+import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
 import { ensureTools } from '../sandbox/tools';
 
 /** Images on which a member cannot start. */
 export const BROKEN_IMAGES = { cannotMount: 'ami-0bad0000000000001', neverBoots: 'ami-0bad0000000000002' };
+
+/** While this file exists, agents note their steps in it and die at each new one. It lies beside the machines. */
+export function killListOf(tier: Tier): string {
+  return (tier as ProcessTier).volumeDirectory('../kill-list');
+}
 
 /** A process tier whose machines run an etcd member, given the identity that their user data would have written. */
 export async function memberTier(): Promise<Tier> {

@@ -1,18 +1,24 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Stack } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
 import type { ClusterStatus } from '../../lib/cli/cluster-status';
-import { ACCOUNT, REGION, Sandbox, type CdkResult, type InstanceView } from '../sandbox';
+import { ACCOUNT, REGION, Sandbox, type Call, type CdkResult, type InstanceView } from '../sandbox';
+import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
 import { startMirror, type Mirror } from '../sandbox/tools/mirror';
-import { deploy } from './deploy';
+import { deploy, destroy } from './deploy';
 import { EtcdAccess, statusOf, untilStatus } from './etcd-access';
-import { memberTier } from './member-tier';
+import { killListOf, memberTier } from './member-tier';
+import { cdkEtcd, type Finished } from './run';
 import { ContinuousWriter } from './writer';
 
 export const STACK = 'Main';
 const CHAPTER_TIMEOUT_MS = 6 * 60_000;
+
+type Props = Partial<EtcdClusterProps> | ((stack: Stack) => Partial<EtcdClusterProps>);
 
 export interface StoryOptions {
   readonly tier?: () => Tier;
@@ -25,6 +31,8 @@ export class Story {
   tier!: Tier;
   build!: EtcdBuild;
   version!: EtcdVersion;
+  /** The mirror has no official release, and 3.4.23 needs a later one to restore. */
+  private extraReleases!: EtcdVersion[];
   private mirror!: Mirror;
   private readonly writers: ContinuousWriter[] = [];
   private failedChapter?: string;
@@ -36,6 +44,7 @@ export class Story {
       this.mirror = await startMirror();
       this.build = (await ensureTools()).etcd[options.etcd ?? 'default'];
       this.version = await this.publish(this.build);
+      this.extraReleases = [await this.publish((await ensureTools()).etcd['3.5'])];
     }, CHAPTER_TIMEOUT_MS);
     afterAll(async () => {
       await Promise.all(this.writers.map((writer) => writer.stop()));
@@ -63,16 +72,70 @@ export class Story {
   }
 
   addClusterTo(stack: Stack, props: Partial<EtcdClusterProps> = {}): EtcdCluster {
-    return new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version: this.version, ...props });
+    const { version, extraReleases } = this;
+    return new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
   }
 
-  tryDeploy(props?: Partial<EtcdClusterProps>): Promise<CdkResult> {
-    const env = { account: ACCOUNT, region: REGION };
-    return deploy(this.sandbox, (app) => this.addClusterTo(new Stack(app, STACK, { env }), props));
+  /** `more` adds to the stack. */
+  tryDeploy(props?: Props, more?: (cluster: EtcdCluster) => void): Promise<CdkResult> {
+    return deploy(this.sandbox, (app) => {
+      const stack = new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } });
+      const cluster = this.addClusterTo(stack, typeof props === 'function' ? props(stack) : props);
+      more?.(cluster);
+    });
   }
 
-  async deploy(props?: Partial<EtcdClusterProps>): Promise<void> {
+  async deploy(props?: Props): Promise<void> {
     succeeded(await this.tryDeploy(props));
+  }
+
+  async destroy(): Promise<void> {
+    succeeded(
+      await destroy(this.sandbox, (app) => new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } })),
+    );
+  }
+
+  /** Runs the shipped CLI. */
+  cli(...args: string[]): Promise<Finished> {
+    return cdkEtcd(this.sandbox.env, ...args);
+  }
+
+  /** Runs the shipped CLI with `--json`, and fails unless it succeeds. */
+  async json(...args: string[]): Promise<any> {
+    const { code, stdout, stderr } = await this.cli(...args, '--json');
+    if (code !== 0) throw new Error(`cdk-etcd ${args.join(' ')} exited with ${code}: ${stderr}${stdout}`);
+    return JSON.parse(stdout);
+  }
+
+  /** A path on a member's volume, in the process tier. */
+  onVolume(member: string, ...path: string[]): string {
+    const [group, index] = member.split('-');
+    const volume = this.sandbox
+      .stack(STACK)!
+      .resources.find((r) => r.logicalId.includes(`Group${group}Member${index}Volume`));
+    return join((this.tier as ProcessTier).volumeDirectory(volume!.physicalId!), ...path);
+  }
+
+  /** Kills a member's machine, and keeps its volume from the next, until the function that it returns is called. */
+  async takeOffline(member: string): Promise<() => void> {
+    const { instanceId, volumeIds } = this.machineOf(member);
+    const isAttachingIt = ({ action, input }: Call) =>
+      action === 'AttachVolume' && JSON.stringify(input).includes(volumeIds[0]!);
+    const resume = this.sandbox.failRequests(isAttachingIt, { status: 400, code: 'IncorrectState' });
+    await this.sandbox.kill(instanceId);
+    return resume;
+  }
+
+  /** While `work` runs, each agent is killed the first time that it takes each step. Returns those steps. */
+  async killingAgentsAtEachStep(work: () => Promise<unknown>): Promise<string[]> {
+    const file = killListOf(this.tier);
+    writeFileSync(file, '');
+    try {
+      await work();
+      return readFileSync(file, 'utf8').trim().split('\n');
+    } finally {
+      rmSync(file);
+    }
   }
 
   etcd(): Promise<EtcdAccess> {

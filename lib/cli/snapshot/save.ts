@@ -4,14 +4,17 @@ import { Catalogue } from '../../snapshots/catalogue';
 import { locationAt } from '../../snapshots/location';
 import { Context, withCommonOptions } from '../context';
 import { endpointsOption, readTargets, withEtcdOptions } from '../etcd-options';
+import { findCluster } from '../find-cluster';
 import { size } from '../format';
 import { interruptible } from '../interrupt';
+import { requestSnapshot } from '../requests';
 import { chosenKeys, withRecipientOptions, type RecipientOptions } from './keys';
 import { snapshotRow } from './list';
 import { checkAddress } from './locate';
 import { saveFromEndpoints } from './save-endpoints';
 
 interface SaveOptions extends RecipientOptions {
+  readonly cluster?: string;
   readonly endpoints?: string;
   readonly to?: string;
   readonly pin?: string | true;
@@ -21,15 +24,40 @@ interface SaveOptions extends RecipientOptions {
 export function saveCommand(): Command {
   const command = withCommonOptions(new Command('save'))
     .description('take a snapshot now')
+    .argument('[stack]', 'have a member of this stack take it; any keys given are added to its own')
+    .option('--cluster <name>', 'which cluster, if the stack has several')
     .addOption(endpointsOption())
     .option('--to <location>', 's3://bucket/prefix or a directory', checkAddress)
     .option('--pin [reason]', 'never prune it')
     .option('--rebuilt', "this etcd replaces the location's last one, though its revision is lower");
-  return withEtcdOptions(withRecipientOptions(command)).action((options: SaveOptions) => saveAnyEtcd(command, options));
+  return withEtcdOptions(withRecipientOptions(command)).action((stack: string | undefined, options: SaveOptions) =>
+    stack === undefined ? saveAnyEtcd(command, options) : saveStack(command, stack, options),
+  );
 }
 
 function pinReason({ pin }: SaveOptions): string | undefined {
   return pin === true ? '' : pin;
+}
+
+async function saveStack(command: Command, stack: string, options: SaveOptions): Promise<void> {
+  if (options.to !== undefined || command.getOptionValueSource('endpoints') === 'cli') {
+    command.error('error: give a stack, or else --endpoints and --to, but not both.');
+  }
+  if (!options.encryption || options.provider) {
+    command.error("error: a member uses the stack's own keys, so --no-encryption and --provider do not apply.");
+  }
+  const context = new Context(command);
+  const cluster = await findCluster(context, stack, options.cluster);
+  const extraKeys = chosenKeys(options).filter((key) => key.type !== 'program');
+  const location = await requestSnapshot(cluster, { pin: pinReason(options), extraKeys });
+  const { bucket, prefix } = cluster.spec.snapshots;
+  const catalogue = new Catalogue(context.bucket(bucket), prefix, cluster.state.bucket.name);
+  const snapshot = (await catalogue.list()).find(({ key }) => catalogue.store.url(key) === location);
+  if (!snapshot) throw new Error(`${location} was saved, but is no longer listed.`);
+  context.print(
+    { ...snapshotRow(catalogue, snapshot), pinned: snapshot.pinned },
+    (row) => `Saved revision ${row.revision} (${size(row.bytes)}) as ${row.location}`,
+  );
 }
 
 async function saveAnyEtcd(command: Command, options: SaveOptions): Promise<void> {

@@ -1,0 +1,86 @@
+import type { Command } from 'commander';
+import { highestRevision, restoreWaitsFor, servesClients, vouchedVolumes, type ClusterView } from '../../model/rebuild';
+import { isBusy } from '../../model/stack-status';
+import { conditionOf } from '../../model/status';
+import { withCommonOptions, type Context } from '../context';
+import { findCluster, type FoundCluster } from '../find-cluster';
+import { viewOf, waitOn, type PlacedRequest } from '../requests';
+
+/** What `restore` and `recover` have in common. */
+export interface RebuildOptions {
+  readonly cluster?: string;
+  readonly yes?: boolean;
+  readonly assumeDown?: string[];
+}
+
+export interface Rebuild {
+  readonly cluster: FoundCluster;
+  readonly view: ClusterView;
+  readonly terms: { readonly revisionFloor: number; readonly assumedDown: string[] };
+}
+
+/** The shape of both commands' `--json`. */
+export interface RebuildResult {
+  readonly generation: number;
+  readonly source: string;
+  readonly sha256: string;
+  /** The last revision of the data that came back. */
+  readonly restoredRevision: number;
+  /** The revision at which the cluster goes on. */
+  readonly revision: number;
+  readonly complete: boolean;
+  readonly missing: readonly { readonly name: string; readonly reason: string }[];
+}
+
+export function withRebuildOptions(command: Command): Command {
+  const addNames = (text: string, before: string[] = []): string[] => [
+    ...before,
+    ...text.split(/[\s,]+/).filter(Boolean),
+  ];
+  return withCommonOptions(command)
+    .argument('<stack>', "the stack's name or id")
+    .option('--cluster <name>', 'which cluster, if the stack has several')
+    .option('--assume-down <members>', 'members that do not report, and that you know are not running etcd', addNames)
+    .option('-y, --yes', 'do not ask');
+}
+
+export async function prepareRebuild(context: Context, stack: string, options: RebuildOptions): Promise<Rebuild> {
+  const cluster = await findCluster(context, stack, options.cluster);
+  if (isBusy(cluster.stack.status)) {
+    throw new Error(`${cluster.stack.name} is ${cluster.stack.status}. Wait for that to end, or cancel the update.`);
+  }
+  const view = await viewOf(cluster);
+  const terms = { revisionFloor: highestRevision(view), assumedDown: vouchedVolumes(view, options.assumeDown ?? []) };
+  return { cluster, view, terms };
+}
+
+/** Follows a confirmed restore or recovery to its end. The agents finish it even if this command does not. */
+export async function finishRebuild(
+  { cluster, view: before }: Rebuild,
+  request: PlacedRequest,
+): Promise<RebuildResult> {
+  const view = await waitOn(cluster, (seen) =>
+    restoreWaitsFor(seen, request.id, before.record.generation?.number ?? 0),
+  );
+  const { generation } = view.record;
+  if (!generation?.origin) throw new Error('The record does not say what was restored.');
+  const { source, sha256, revision, firstRevision } = generation.origin;
+  const missing = view.members
+    .filter(({ name }) => !servesClients(view, name))
+    .map(({ name }) => ({ name, reason: conditionOf(view.reports, name) }));
+  const result = { generation: generation.number, source, sha256, restoredRevision: revision, revision: firstRevision };
+  return { ...result, complete: missing.length === 0, missing };
+}
+
+export function printRebuild(context: Context, result: RebuildResult): void {
+  const { source, restoredRevision, revision, missing } = result;
+  const lines = [
+    `Restored ${source}, up to its revision ${restoredRevision}. The cluster serves, from revision ${revision}.`,
+    ...(missing.length > 0
+      ? ['It is incomplete. These members will set their data aside and join once they can:']
+      : []),
+    ...missing.map(({ name, reason }) => `  ${name}: ${reason}`),
+  ];
+  context.print(result, () => lines.join('\n'));
+  if (!result.complete) process.exitCode = 1;
+}

@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { Command } from 'commander';
+import { STATE_KEYS } from '../../model/layout';
+import { chooseWorker, highestRevision, type ClusterView } from '../../model/rebuild';
+import type { Staged } from '../../model/record';
+import { conditionOf } from '../../model/status';
+import { minorOf, releaseOf } from '../../model/version';
+import { seal, type SnapshotIdentity } from '../../snapshots/file-format';
+import { findSnapshot, readSnapshot, type SnapshotSource } from '../../snapshots/source';
+import { confirm } from '../confirm';
+import { Context } from '../context';
+import type { FoundCluster } from '../find-cluster';
+import { size } from '../format';
+import { PlacedRequest, waitOn } from '../requests';
+import { readIdentities, withIdentityOptions, type IdentityOptions } from '../snapshot/keys';
+import { fileKeyFor } from './file-key';
+import {
+  finishRebuild,
+  prepareRebuild,
+  printRebuild,
+  withRebuildOptions,
+  type Rebuild,
+  type RebuildOptions,
+} from './rebuild';
+
+interface Options extends RebuildOptions, IdentityOptions {
+  readonly snapshot: string;
+  readonly etcdVersion?: string;
+}
+
+export function restoreCommand(): Command {
+  return withIdentityOptions(withRebuildOptions(new Command('restore')))
+    .summary("replace all of a cluster's data with a snapshot's")
+    .description(
+      "Replace all of a cluster's data with a snapshot's. It checks first, then says what will be lost and asks.",
+    )
+    .requiredOption('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest')
+    .option('--etcd-version <version>', 'run this release, which the cluster has run before, on the restored data')
+    .action(async (stack: string, options: Options, command: Command) => {
+      const context = new Context(command);
+      const rebuild = await prepareRebuild(context, stack, options);
+      const source = await findSnapshot(options.snapshot, context.bucket);
+      const version = versionFor(rebuild, source, options.etcdVersion);
+      const { cluster, view, terms } = rebuild;
+      const worker = chooseWorker(view, ({ transferKey }) => transferKey !== undefined);
+      if (!worker?.status.transferKey) {
+        throw new Error(
+          'No member has a volume to stage the snapshot on. See cdk-etcd status and cdk-etcd member replace.',
+        );
+      }
+      const { name, volumeId } = worker.member;
+      const identities = await readIdentities(context, options);
+
+      await withinReach(cluster, { source, identities, transferKey: worker.status.transferKey }, (sealed) => {
+        const body = { kind: 'restore', volumeId, ...sealed, ...terms, version, confirmed: false } as const;
+        return PlacedRequest.during(cluster, view, body, async (request) => {
+          const stagedIn = ({ reports }: ClusterView): Staged | undefined =>
+            [reports.get(name)?.status.staged].find((staged) => staged?.token === request.id);
+          const seen = await waitOn(cluster, (each) => {
+            request.answerOf(each, name);
+            return stagedIn(each) ? undefined : `${name} to check the snapshot (${conditionOf(each.reports, name)})`;
+          });
+          await confirm(warning(seen, source, stagedIn(seen) as Staged), options.yes);
+          await request.amend({ confirmed: true });
+          printRebuild(context, { ...(await finishRebuild(rebuild, request)), source: source.location });
+        });
+      });
+    });
+}
+
+function versionFor({ cluster, view }: Rebuild, { location, manifest }: SnapshotSource, asked?: string): string {
+  const version = asked === undefined ? view.record.version : releaseOf(asked);
+  const atHand = [...new Set(cluster.spec.releases.map((release) => release.version))];
+  if (!atHand.includes(version)) throw new Error(`The cluster has only etcd ${atHand.join(', ')}, and not ${version}.`);
+  if (manifest && minorOf(manifest.etcdVersion) > minorOf(version)) {
+    throw new Error(`${location} is from etcd ${manifest.etcdVersion}, and ${version} must not run on newer data.`);
+  }
+  return version;
+}
+
+interface Delivery {
+  readonly source: SnapshotSource;
+  readonly identities: readonly SnapshotIdentity[];
+  readonly transferKey: string;
+}
+
+/**
+ * Members can read only their own snapshots' place. From there, just the file's key is handed over. Any other snapshot is
+ * checked here, and goes to the state bucket encrypted for the one member.
+ */
+async function withinReach(
+  { spec, state }: FoundCluster,
+  { source, identities, transferKey }: Delivery,
+  work: (sealed: { location: string; fileKey?: string }) => Promise<void>,
+): Promise<void> {
+  const { object, location } = source;
+  if (object?.bucket === spec.snapshots.bucket && object.key.startsWith(spec.snapshots.prefix) && source.manifest) {
+    return work({ location, fileKey: await fileKeyFor(source, identities, transferKey) });
+  }
+  const key = STATE_KEYS.upload(`${randomUUID()}.db.zst.age`);
+  await state.bucket.upload(key, await seal(readSnapshot(source, identities), [transferKey]));
+  try {
+    await work({ location: state.bucket.url(key) });
+  } finally {
+    // What is left behind can be read by that member alone, and goes with the stack.
+    await state.bucket.remove(key).catch(() => undefined);
+  }
+}
+
+function warning(view: ClusterView, { location, manifest }: SnapshotSource, staged: Staged): string {
+  const { record } = view;
+  const current = highestRevision(view);
+  const taken = manifest ? `, taken ${manifest.createdAt},` : '';
+  const loss =
+    manifest && manifest.clusterId === record.generation?.clusterId
+      ? `Every write after revision ${staged.revision} will be lost: ${Math.max(0, current - staged.revision)} revisions at the last report.`
+      : `It is not known to be of this cluster's current history. All that the cluster holds, at revision ${current}, will be lost.`;
+  return [
+    `${location}${taken} is whole, and holds revision ${staged.revision}.`,
+    loss,
+    ...(manifest && manifest.bytes > record.settings.quotaBytes
+      ? [`At ${size(manifest.bytes)} it is over the quota, so etcd will refuse writes until that is raised.`]
+      : []),
+    "Clients are cut off until the restore ends. Each member's data is kept on its volume, under set-aside/.",
+  ].join('\n');
+}

@@ -1,0 +1,54 @@
+import { Command } from 'commander';
+import type { ClusterView } from '../../model/rebuild';
+import { conditionOf } from '../../model/status';
+import { findSnapshot } from '../../snapshots/source';
+import { Context, withCommonOptions } from '../context';
+import { findCluster } from '../find-cluster';
+import { PlacedRequest, waitOn } from '../requests';
+import { readIdentities, withIdentityOptions, type IdentityOptions } from '../snapshot/keys';
+import { fileKeyFor } from './file-key';
+
+export function unlockCommand(): Command {
+  return withIdentityOptions(withCommonOptions(new Command('unlock')))
+    .summary("open a new cluster's initial snapshot with a key that stays on this computer")
+    .description('While a first deploy waits, hand one member the key to its initial snapshot, and to nothing else.')
+    .argument('<stack>', "the stack's name or id")
+    .option('--cluster <name>', 'which cluster, if the stack has several')
+    .action(async (stack: string, options: IdentityOptions & { cluster?: string }, command: Command) => {
+      const context = new Context(command);
+      const identities = await readIdentities(context, options);
+      const cluster = await findCluster(context, stack, options.cluster);
+      if (!cluster.spec.initialData) throw new Error('The cluster has no initialData.');
+      const view = await waitOn(cluster, (seen) => {
+        if (seen.record.generation?.origin ?? seen.record.generation?.clusterId) {
+          throw new Error('The cluster has its data, so there is nothing to unlock.');
+        }
+        return lockedSeed(seen) ? undefined : 'a member to ask for the key';
+      });
+      const { name, volumeId, location, transferKey } = lockedSeed(view) as LockedSeed;
+      const fileKey = await fileKeyFor(await findSnapshot(location, context.bucket), identities, transferKey);
+
+      await PlacedRequest.during(cluster, view, { kind: 'unlock', volumeId, location, fileKey }, (request) =>
+        waitOn(cluster, (seen) => {
+          request.answerOf(seen, name);
+          return seen.record.generation?.origin ? undefined : `${name} (${conditionOf(seen.reports, name)})`;
+        }),
+      );
+      context.print({ location, member: name }, () => `${name} has opened ${location}. The deploy goes on.`);
+    });
+}
+
+interface LockedSeed {
+  readonly name: string;
+  readonly volumeId: string;
+  readonly location: string;
+  readonly transferKey: string;
+}
+
+function lockedSeed({ members, record, reports }: ClusterView): LockedSeed | undefined {
+  const seed = members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId);
+  const { answer, transferKey } = (seed && reports.get(seed.name)?.status) ?? {};
+  return seed && transferKey && answer?.locked && answer.location
+    ? { name: seed.name, volumeId: seed.volumeId, location: answer.location, transferKey }
+    : undefined;
+}

@@ -1,0 +1,165 @@
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { GetObjectCommand, ListObjectVersionsCommand, S3Client } from '@aws-sdk/client-s3';
+import { generateX25519Identity, identityToRecipient } from 'age-encryption';
+import { Size } from 'aws-cdk-lib';
+import { SnapshotEncryption } from '../../lib';
+import { until } from '../sandbox';
+import type { EtcdAccess } from '../support/etcd-access';
+import { run } from '../support/run';
+import { STACK, Story } from '../support/story';
+
+const story = new Story();
+const MEMBERS = ['a-0', 'a-1', 'a-2'];
+
+let etcd: EtcdAccess;
+let identity: string;
+let snapshot: string;
+const file = (name: string) => join(story.sandbox.directory, name);
+const valueOf = (key: string) => etcd.etcdctl(['get', key, '--print-value-only']);
+const revision = async () => JSON.parse(await etcd.etcdctl(['get', 'x', '-w', 'json'])).header.revision as number;
+const addressOf = (member: string) => etcd.addresses()[MEMBERS.indexOf(member)]!;
+const restore = (source: string, ...more: string[]) => ['restore', STACK, '--snapshot', source, ...more];
+const withKey = () => ['--identity', file('key.txt')];
+const healthy = () => story.untilStatus('health', ({ health, waitingFor }) => health === 'healthy' && !waitingFor[0]);
+
+async function logsOfAllMachines(): Promise<string> {
+  return (await Promise.all(story.sandbox.instances().map(({ machine }) => machine.log()))).join('\n');
+}
+
+story.chapter('a cluster whose members hold only a public key takes a snapshot on request', async () => {
+  identity = await generateX25519Identity();
+  writeFileSync(file('key.txt'), `${identity}\n`);
+  const encryption = [SnapshotEncryption.age({ recipients: [await identityToRecipient(identity)] })];
+  await story.deploy({ snapshots: { encryption }, quota: Size.mebibytes(16) });
+  etcd = await story.etcd();
+  await etcd.etcdctl(['put', 'state', 'good']);
+
+  ({ location: snapshot } = await story.json('snapshot', 'save', STACK));
+
+  await etcd.etcdctl(['put', 'state', 'ruined']);
+  expect((await story.json('snapshot', 'list', STACK))[0].location).toBe(snapshot);
+});
+
+story.chapter('a bad file, a missing key and a missing --yes are each refused, and etcd never stops', async () => {
+  await story.json('snapshot', 'fetch', snapshot, '--out', file('plain.db'), ...withKey());
+  writeFileSync(file('short.db'), readFileSync(file('plain.db')).subarray(0, 10_000));
+  const stops = async () => (await logsOfAllMachines()).split('stopping etcd').length;
+  const before = await stops();
+
+  const refusals = [
+    await story.cli(...restore(file('short.db'), '--yes')),
+    await story.cli(...restore(snapshot, '--yes')),
+    await story.cli(...restore(snapshot, ...withKey())),
+    await story.cli('recover', STACK, '--yes'),
+  ];
+
+  expect(refusals.map(({ code }) => code)).toEqual([1, 1, 1, 1]);
+  expect(refusals.map(({ stderr }) => stderr)).toEqual([
+    expect.stringMatching(/short\.db.*cut short/),
+    expect.stringContaining(await identityToRecipient(identity)),
+    expect.stringMatching(/Every write after revision 2 will be lost: 1 revisions.*add --yes/s),
+    expect.stringContaining('has a quorum'),
+  ]);
+  expect(await valueOf('state')).toBe('ruined');
+  expect(await stops()).toBe(before);
+  await until('the staged data to go', () => MEMBERS.every((m) => !readdirSync(story.onVolume(m)).includes('staging')));
+});
+
+story.chapter('a restore goes through though each agent is killed at each step, and a watcher is told', async () => {
+  const seen = await revision();
+  let result: any;
+
+  const kills = await story.killingAgentsAtEachStep(async () => {
+    result = await story.json(...restore(snapshot, '--yes', ...withKey()));
+  });
+
+  for (const step of ['staging', 'stopped for the restore', 'generation 2 begins', 'staged data in place', 'learner']) {
+    expect(kills).toContainEqual(expect.stringContaining(step));
+  }
+  expect(result).toMatchObject({ generation: 2, source: snapshot, restoredRevision: 2, complete: true });
+  for (const member of MEMBERS) {
+    expect(await etcd.readAt(addressOf(member), 'state')).toBe('good');
+    expect(readdirSync(story.onVolume(member, 'set-aside'))).toHaveLength(1);
+  }
+  expect(await revision()).toBeGreaterThan(seen);
+  const watch = await run(etcd.program, ['watch', 'state', `--rev=${seen + 1}`], etcd.env());
+  expect(watch.stderr).toContain('required revision has been compacted');
+});
+
+story.chapter("the operator's private key has reached neither a machine nor a bucket", async () => {
+  const s3 = new S3Client(story.sandbox.clientConfig);
+  const Bucket = story.sandbox.stack(STACK)!.resources.find(({ type }) => type === 'Custom::EtcdSpec')!.physicalId;
+  const { Versions = [] } = await s3.send(new ListObjectVersionsCommand({ Bucket, Prefix: 'request' }));
+  const requests = await Promise.all(
+    Versions.map(async ({ Key, VersionId }) =>
+      (await s3.send(new GetObjectCommand({ Bucket, Key, VersionId }))).Body!.transformToString(),
+    ),
+  );
+  const handedOver = requests
+    .flatMap((text) => JSON.parse(text).fileKey ?? [])
+    .map((key) => Buffer.from(key, 'base64'));
+
+  expect(handedOver.length).toBeGreaterThan(0);
+  // An age header for one recipient, a nonce, and 16 bytes with their tag.
+  expect(new Set(handedOver.map(({ length }) => length))).toEqual(new Set([168 + 16 + 16 + 16]));
+  expect(requests.join() + (await logsOfAllMachines())).not.toContain(identity);
+  expect((await run('grep', ['-rlF', identity, story.onVolume('a-0', '..')])).stdout).toBe('');
+  expect(story.sandbox.calls.filter(({ service }) => service === 'kms')).toEqual([]);
+});
+
+story.chapter("a restore of etcdctl's file, alarm and all, goes on without a member that is offline", async () => {
+  await etcd.etcdctl(['put', 'state', 'full']);
+  const big = 'x'.repeat(100_000);
+  await until('the quota to fill', () => etcd.etcdctl(['put', 'big', big]).then(() => false, String), 120_000);
+  const [compactAt, first] = [String(await revision()), [addressOf('a-0')]];
+  await etcd.etcdctl(['compact', compactAt, '--physical']);
+  await etcd.etcdctl(['defrag'], first);
+  expect(await etcd.etcdctl(['alarm', 'list'])).toContain('NOSPACE');
+  await etcd.etcdctl(['snapshot', 'save', file('full.db')], first);
+  await etcd.etcdctl(['del', 'state']);
+  const [seen, comeBack] = [await revision(), await story.takeOffline('a-2')];
+
+  const { code, stdout } = await story.cli(...restore(file('full.db'), '--yes', '--json'));
+
+  expect([code, JSON.parse(stdout)]).toMatchObject([1, { complete: false, missing: [{ name: 'a-2' }] }]);
+  expect(JSON.parse(stdout).revision).toBeGreaterThan(seen);
+  expect(await etcd.etcdctl(['get', 'state', '--print-value-only'], first)).toBe('full');
+  await etcd.etcdctl(['put', 'state', 'writable'], first);
+
+  // It returns with S3 out of reach, so its volume still tells it to serve the old generation.
+  const isMember = (principal: string) => principal.includes('MemberRole');
+  const mendS3 = story.sandbox.failRequests(({ service, principal }) => service === 's3' && isMember(principal), {
+    status: 503,
+    code: 'SlowDown',
+  });
+  comeBack();
+  const log = () => story.machineOf('a-2').machine.log();
+  await until('it to notice', async () => (await log()).includes('serves another cluster'));
+  expect(await log()).not.toContain('starting etcd');
+  mendS3();
+  await healthy();
+  expect(await etcd.readAt(addressOf('a-2'), 'state')).toBe('writable');
+});
+
+story.chapter('with its quorum lost for good, the cluster is recovered from the most advanced disk', async () => {
+  const behind = await story.takeOffline('a-0');
+  await until('a write', () => etcd.etcdctl(['put', 'state', 'latest'], [addressOf('a-1')]));
+  await until('it to be applied', async () => (await etcd.readAt(addressOf('a-1'), 'state')) === 'latest');
+  await etcd.etcdctl(['put', 'one', 'more'], [addressOf('a-1')]);
+  const [ahead, wiped] = [await story.takeOffline('a-1'), await story.takeOffline('a-2')];
+  rmSync(story.onVolume('a-2', 'data'), { recursive: true });
+  await story.untilStatus('the outage', ({ members }) => members.every(({ state }) => state === 'preparing'));
+
+  const refused = await story.cli('recover', STACK, '--yes');
+  expect(refused.stderr).toContain('add --assume-down a-0,a-1,a-2');
+  // One disk is damaged, one is whole and one is empty.
+  writeFileSync(story.onVolume('a-0', 'data', 'member', 'wal', 'ffffffffffffffff-0000000000000000.wal'), 'damaged');
+  for (const resume of [behind, ahead, wiped]) resume();
+  await story.untilStatus('the machines', ({ members }) => members.every(({ state }) => state === 'recovering'));
+
+  const result = await story.json('recover', STACK, '--yes');
+
+  expect(result).toMatchObject({ generation: 4, source: 'the disk of a-1', complete: true });
+  for (const member of MEMBERS) expect(await etcd.readAt(addressOf(member), 'state')).toBe('latest');
+});
