@@ -7,6 +7,7 @@ import { handleEmptyBucket } from './empty-bucket';
 import { handleAttempt, runWatchdog } from './heartbeat-wait';
 import { handleMembership } from './membership';
 import { handlePinnedImage } from './pinned-image';
+import { runPruner } from './prune';
 import { handleSnapshotKey } from './snapshot-key';
 import { handleSpec } from './spec';
 
@@ -22,7 +23,8 @@ const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
 };
 
 /** Every function of cdk-etcd runs this one bundle. Its role decides what it can do. */
-export function handler(event: ResourceEvent | { time: string }, context: Context): Promise<void> {
+export function handler(event: ResourceEvent | { time: string } | { prune: unknown }, context: Context): Promise<void> {
+  if ('prune' in event) return runPruner(event.prune);
   if (!('RequestType' in event)) return runWatchdog(event);
   const unknown: ResourceHandler = () => Promise.reject(new Error(`${event.ResourceType} is not a cdk-etcd resource`));
   return serveResource(event, HANDLERS[event.ResourceType] ?? unknown, context.getRemainingTimeInMillis());

@@ -3,6 +3,7 @@ import {
   DeleteBucketCommand,
   PutBucketTaggingCommand,
   PutBucketVersioningCommand,
+  PutObjectLockConfigurationCommand,
 } from '@aws-sdk/client-s3';
 import { REGION } from '../account';
 import { physicalName, type Context, type ResourceTypes } from './type';
@@ -10,11 +11,17 @@ import { physicalName, type Context, type ResourceTypes } from './type';
 export const bucketTypes: ResourceTypes = {
   'AWS::S3::Bucket': {
     properties: `BucketName VersioningConfiguration Tags BucketEncryption PublicAccessBlockConfiguration
-      OwnershipControls LifecycleConfiguration LoggingConfiguration AccessControl`,
+      OwnershipControls LifecycleConfiguration LoggingConfiguration AccessControl ObjectLockEnabled
+      ObjectLockConfiguration`,
     replacedBy: 'BucketName',
     async create(context) {
       const name = physicalName(context, context.properties.BucketName, 63).toLowerCase();
-      await context.cloud.clients.s3.send(new CreateBucketCommand({ Bucket: name }));
+      await context.cloud.clients.s3.send(
+        new CreateBucketCommand({
+          Bucket: name,
+          ObjectLockEnabledForBucket: String(context.properties.ObjectLockEnabled) === 'true' || undefined,
+        }),
+      );
       context.resource.physicalId = name;
       await configure(context);
       const domains = {
@@ -35,9 +42,11 @@ export const bucketTypes: ResourceTypes = {
 };
 
 async function configure({ cloud, resource, properties }: Context): Promise<void> {
-  const { VersioningConfiguration, Tags } = properties;
+  const { VersioningConfiguration, ObjectLockConfiguration, Tags } = properties;
   const Bucket = resource.physicalId;
   if (VersioningConfiguration)
     await cloud.clients.s3.send(new PutBucketVersioningCommand({ Bucket, VersioningConfiguration }));
+  if (ObjectLockConfiguration)
+    await cloud.clients.s3.send(new PutObjectLockConfigurationCommand({ Bucket, ObjectLockConfiguration }));
   if (Tags) await cloud.clients.s3.send(new PutBucketTaggingCommand({ Bucket, Tagging: { TagSet: Tags } }));
 }

@@ -1,0 +1,75 @@
+import { messageOf } from '../model/errors';
+import { parseName } from '../model/snapshots/names';
+import { isAbandoned, reasonsToKeep, type Reason, type Retention } from '../model/snapshots/retention';
+import { Catalogue, isWhole, keyBeside, type Snapshot } from './catalogue';
+import { DRAFT_SUFFIX } from './whole-file';
+
+interface Item {
+  readonly location: string;
+  readonly revision: number;
+}
+
+export interface PruneReport {
+  readonly kept: (Item & { readonly reasons: readonly (Reason | 'locked')[] })[];
+  readonly removed: Item[];
+  /** The files of killed uploads, which were removed too. */
+  readonly leftovers: string[];
+  /** They are neither counted nor removed. */
+  readonly damaged: { readonly location: string; readonly problem: string }[];
+  readonly failed: { readonly location: string; readonly problem: string }[];
+}
+
+const AT_ONCE = 16;
+
+/** Removes what retention does not keep. One refusal does not stop the rest. */
+export async function prune(
+  { store, prefix, owner }: Catalogue,
+  retention: Retention,
+  { dryRun = false } = {},
+): Promise<PruneReport> {
+  const all = await new Catalogue(store, prefix).survey();
+  const everyones = all.filter(isWhole);
+  const own = everyones.filter(({ manifest }) => owner === undefined || manifest.owner === owner);
+  const damaged = all.flatMap((each) =>
+    isWhole(each) ? [] : { location: store.url(each.key), problem: each.problem },
+  );
+  const report: PruneReport = { kept: [], removed: [], leftovers: [], damaged, failed: [] };
+  const attempt = <T>(key: string, work: Promise<T>): Promise<T | undefined> =>
+    work.catch((error: unknown) => void report.failed.push({ location: store.url(key), problem: messageOf(error) }));
+
+  /** Returns why it stayed after all, if it did. */
+  async function remove({ key }: Snapshot): Promise<('pinned' | 'locked')[]> {
+    // In a versioned bucket S3 would accept the delete, and hide a snapshot that it is still bound to keep.
+    if (await store.isLocked(keyBeside(key, 'manifest'))) return ['locked'];
+    if (await store.has(keyBeside(key, 'pin'))) return ['pinned'];
+    if (dryRun) return [];
+    // The manifest first, so that a snapshot is never listed without its file.
+    await store.remove(keyBeside(key, 'manifest'));
+    await store.remove(key);
+    return [];
+  }
+
+  const waiting = [...reasonsToKeep(own, retention)];
+  while (waiting.length > 0) {
+    const batch = waiting.splice(0, AT_ONCE).map(async ([snapshot, reasons]) => ({
+      item: { location: store.url(snapshot.key), revision: snapshot.manifest.revision },
+      reasons: reasons.length > 0 ? reasons : await attempt(snapshot.key, remove(snapshot)),
+    }));
+    for (const { item, reasons } of await Promise.all(batch)) {
+      if (reasons?.length) report.kept.push({ ...item, reasons });
+      else if (reasons) report.removed.push(item);
+    }
+  }
+
+  const entries = await store.entries(prefix);
+  const keys = new Set(entries.map(({ key }) => key));
+  for (const { key, storedAtMs } of entries) {
+    const name = parseName(key.replace(DRAFT_SUFFIX, ''));
+    if (name?.part !== 'file' || keys.has(keyBeside(key, 'manifest')) || keys.has(keyBeside(key, 'pin'))) continue;
+    if (!isAbandoned({ ...name, storedAtMs }, everyones, owner)) continue;
+    const removal = dryRun ? Promise.resolve() : store.remove(key);
+    const noted = removal.then(() => report.leftovers.push(store.url(key)));
+    await attempt(key, noted);
+  }
+  return report;
+}
