@@ -108,15 +108,29 @@ export async function* readSnapshot(
 ): AsyncGenerator<Uint8Array, Checked> {
   const check = new DigestCheck();
   let file: Readable | undefined;
+  let fileBytes = 0;
+  async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) {
+      fileBytes += chunk.length;
+      yield chunk;
+    }
+  }
   try {
     file = await source.open();
-    yield* check.verify(unseal(file, identities));
+    yield* check.verify(unseal(counted(file), identities));
     if (source.manifest && check.result.sha256 !== source.manifest.sha256) {
       throw new BadFileError('damaged', 'it is not the snapshot that its manifest describes');
     }
     return check.result;
   } catch (error) {
-    throw new UnreadableSnapshotError(source, error);
+    // To age, a changed last chunk looks like a missing one. The manifest tells them apart.
+    const isAltered =
+      error instanceof BadFileError && error.problem === 'cut-short' && fileBytes === source.manifest?.fileBytes;
+    const altered = new BadFileError(
+      'damaged',
+      'it is damaged: it has its full length, but not the bytes that were saved',
+    );
+    throw new UnreadableSnapshotError(source, isAltered ? altered : error);
   } finally {
     file?.destroy();
   }

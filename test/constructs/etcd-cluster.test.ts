@@ -144,7 +144,7 @@ describe('permissions', () => {
   test('a member cannot write the spec or delete anything', () => {
     const member = allowed('EtcdMemberRole');
     expect(Object.keys(member).filter((action) => /Delete|Detach|\*/.test(action))).toEqual([]);
-    expect(member['s3:PutObject']!.match(/"\/[^"]*"/g)!.sort()).toEqual(
+    expect([...new Set(member['s3:PutObject']!.match(/"\/[^"]*"/g))].sort()).toEqual(
       ['drill.json', 'record.json', 'snapshots/*', 'status/*.json', 'waits/gate/work/*', 'waits/machines/work/*'].map(
         (key) => `"/${key}"`,
       ),

@@ -20,10 +20,9 @@ import { physicalName, type Context, type Provisioned, type ResourceTypes } from
 export const secretTypes: ResourceTypes = {
   'AWS::KMS::Key': {
     properties:
-      'Description KeyPolicy KeySpec KeyUsage MultiRegion EnableKeyRotation RotationPeriodInDays PendingWindowInDays Tags',
-    async create({ cloud, properties: { Description, KeySpec, KeyUsage, MultiRegion } }) {
-      const input = { Description, KeySpec, KeyUsage, MultiRegion: String(MultiRegion) === 'true' };
-      const { KeyMetadata } = await cloud.clients.kms.send(new CreateKeyCommand(input));
+      'Description KeyPolicy KeySpec KeyUsage EnableKeyRotation RotationPeriodInDays PendingWindowInDays Tags',
+    async create({ cloud, properties: { Description, KeySpec, KeyUsage } }) {
+      const { KeyMetadata } = await cloud.clients.kms.send(new CreateKeyCommand({ Description, KeySpec, KeyUsage }));
       return { physicalId: KeyMetadata!.KeyId!, attributes: { Arn: KeyMetadata!.Arn, KeyId: KeyMetadata!.KeyId } };
     },
     delete: ({ cloud, resource }) =>

@@ -1,0 +1,89 @@
+import type { Node } from '../../lib/agent/node';
+import { SnapshotTaker } from '../../lib/agent/snapshot-taker';
+import { clientConfig } from '../../lib/aws/client-config';
+import { EtcdClient } from '../../lib/etcd/client';
+import { situationOf } from '../../lib/model/decide/situation';
+import type { Observation } from '../../lib/model/observation';
+import { Catalogue } from '../../lib/snapshots/catalogue';
+import { createKeyring } from '../../lib/snapshots/keyring';
+import { member } from '../model/examples';
+import { until } from '../sandbox';
+import { LocalEtcd } from '../support/local-etcd';
+import { withBuckets } from '../support/s3-bucket';
+
+const world = withBuckets();
+let etcd: LocalEtcd;
+let clusterId: string;
+
+beforeAll(async () => {
+  etcd = await LocalEtcd.start();
+  const client = new EtcdClient(etcd.target);
+  ({ clusterId } = await client.status().finally(() => client.close()));
+});
+afterAll(() => etcd.stop());
+
+/** One member's taker, with one real etcd standing in for all three. By their turns the members go a-0, a-2, a-1. */
+function agent(index: number, { owner = 'state', generation = {}, everySeconds = 1 } = {}) {
+  const members = [0, 1, 2].map((each) => member(each));
+  const self = { name: `a-${index}`, address: members[index]!.address, stateBucket: owner };
+  const keyring = createKeyring({ ...clientConfig(), ...world.sandbox.clientConfig });
+  const node = {
+    self,
+    keyring,
+    s3: world.s3,
+    log: { write() {} },
+    etcd: { connect: () => new EtcdClient(etcd.target) },
+  };
+  const snapshots = { bucket: world.bucket.name, prefix: 'etcd/', everySeconds, encryption: [{ type: 'none' }] };
+  const record = { members: [], generation: { number: 1, clusterId, ...generation } };
+  const observation = {
+    self,
+    members,
+    spec: { state: 'present', value: { members: [], snapshots } },
+    record: { state: 'present', value: record },
+    disk: { note: { started: { acceptsClients: true } } },
+  } as unknown as Observation;
+  const taker = new SnapshotTaker(node as unknown as Node);
+  return {
+    consider: () => taker.consider(observation),
+    take: (pin?: string) => taker.take(situationOf(observation)!, { pin }),
+  };
+}
+
+const list = (owner?: string) => new Catalogue(world.bucket, 'etcd/', owner).list();
+
+test('when the member whose turn it is dies, the next follower steps in', async () => {
+  const [first, ...rest] = [0, 1, 2].map((index) => agent(index, { everySeconds: 4 }));
+  const newestIsBy = (name: string, agents: typeof rest) =>
+    until(`a snapshot by ${name}`, async () => {
+      for (const each of agents) each.consider();
+      return (await list())[0]?.manifest.member === name;
+    });
+  await newestIsBy('a-0', [first!, ...rest]);
+  // Its etcd still looks healthy to the others, which is the harder case.
+  await newestIsBy('a-2', rest);
+  expect((await list()).at(-1)!.manifest.member).toBe('a-0');
+});
+
+test('snapshots asked for at once each get a name, and their pins', async () => {
+  const { take } = agent(0);
+  const taken = await Promise.all([take('before an upgrade'), take()]);
+  expect(await list()).toMatchObject([
+    { key: taken[1].key, pinned: false },
+    { key: taken[0].key, pinned: true },
+  ]);
+});
+
+test("a new stack follows an old one's later generation, and neither hides the other's snapshots", async () => {
+  const old = await agent(0, { owner: 'old', generation: { number: 3 } }).take();
+  const next = await agent(0).take();
+  expect((await list()).map(({ key }) => key)).toEqual([next.key, old.key]);
+  expect((await new Catalogue(world.bucket, 'etcd/', 'old').newest())!.key).toBe(old.key);
+});
+
+test("a stranger's etcd, or a replaced generation, is never published", async () => {
+  await agent(0, { generation: { number: 2 } }).take();
+  await expect(agent(0, { generation: { number: 2, clusterId: 'c0' } }).take()).rejects.toThrow('belongs to cluster');
+  await expect(agent(1).take()).rejects.toThrow('which 2 has replaced');
+  expect(await world.bucket.keys('')).toHaveLength(2);
+});
