@@ -6,8 +6,8 @@ import type * as assets from 'aws-cdk-lib/aws-s3-assets';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { parseRecipient } from '../model/age-keys';
-import { KMS_CONTEXT, RESOURCE_TYPES } from '../model/layout';
-import { PROVIDER_NAME, type EncryptionConfig } from '../model/snapshot-config';
+import { KMS_CONTEXT, PROVIDER_NAME, RESOURCE_TYPES } from '../model/layout';
+import type { EncryptionConfig } from '../model/snapshot-config';
 import { allow } from './allow';
 import { invalid } from './validation';
 

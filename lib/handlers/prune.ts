@@ -1,13 +1,22 @@
 import { S3Client } from '@aws-sdk/client-s3';
+import * as z from 'zod';
 import { Bucket } from '../aws/bucket';
 import { clientConfig } from '../aws/client-config';
-import { PruneJob } from '../model/snapshots/retention';
+import type { PruneJob } from '../model/snapshots/prune-job';
 import { Catalogue } from '../snapshots/catalogue';
 import { prune } from '../snapshots/prune';
 
+const count = z.number().int().min(0);
+const Job: z.ZodType<PruneJob> = z.object({
+  bucket: z.string(),
+  prefix: z.string(),
+  owner: z.string(),
+  retention: z.object({ last: count.min(1), hourly: count, daily: count, monthly: count }),
+});
+
 /** Its job comes from the template alone, so nothing that a member writes can change what is kept. */
 export async function runPruner(job: unknown): Promise<void> {
-  const { bucket, prefix, owner, retention } = PruneJob.parse(job);
+  const { bucket, prefix, owner, retention } = Job.parse(job);
   const s3 = new S3Client({ ...clientConfig(), followRegionRedirects: true });
   const { kept, ...changes } = await prune(new Catalogue(new Bucket(s3, bucket), prefix, owner), retention);
   console.log(JSON.stringify({ kept: kept.length, ...changes }));

@@ -51,3 +51,6 @@ export const CLUSTER_TAG = 'cdk-etcd:cluster';
 
 /** Says nothing of stack or Region, since a snapshot must open in any. */
 export const KMS_CONTEXT = { 'cdk-etcd': 'snapshot' } as const;
+
+/** It goes into an age header, and before the `=` of `--provider`. */
+export const PROVIDER_NAME = /^[a-z0-9][a-z0-9-]{0,39}$/;

@@ -28,9 +28,6 @@ export const SnapshotConfig = z.looseObject({
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
 
-/** It goes into an age header, and before the `=` of `--provider`. */
-export const PROVIDER_NAME = /^[a-z0-9][a-z0-9-]{0,39}$/;
-
 /** Whether those who write snapshots this way can also read them. */
 export function canDecrypt(config: EncryptionConfig): boolean {
   return config.type !== 'age';

@@ -1,6 +1,7 @@
 import { messageOf } from '../model/errors';
 import { parseName } from '../model/snapshots/names';
-import { isAbandoned, reasonsToKeep, type Reason, type Retention } from '../model/snapshots/retention';
+import type { Retention } from '../model/snapshots/prune-job';
+import { isAbandoned, reasonsToKeep, type Reason } from '../model/snapshots/retention';
 import { Catalogue, isWhole, keyBeside, type Snapshot } from './catalogue';
 import { DRAFT_SUFFIX } from './whole-file';
 

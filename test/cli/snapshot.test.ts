@@ -189,6 +189,8 @@ test('wrong usage exits with 2, says why, and never prints a private key', async
     [['save', '--to', at('b'), '--age-recipient', identity], 'is a private key'],
     [['save', '--to', 's3:/bucket', '--no-encryption'], 'neither s3://bucket/path nor'],
     [['fetch', at('b'), '--out', at('o'), '--identity', identity], 'not the key itself'],
+    [['save', 'Main', '--to', at('b')], 'but not both'],
+    [['save', '--to', at('b'), '--no-encryption', '--user', 'root'], 'needs a password'],
     [['prune', at('b'), '--keep', '0'], '1 or more'],
     [['prune', at('b'), '--keep', '24h'], 'a count of snapshots'],
     [['verify', at('b'), '--etcd-dir', home], 'does not hold etcd'],

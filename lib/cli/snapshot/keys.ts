@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { resolve } from 'node:path';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseIdentities, parseRecipient } from '../../model/age-keys';
-import { PROVIDER_NAME } from '../../model/snapshot-config';
+import { PROVIDER_NAME } from '../../model/layout';
 import type { SnapshotIdentity } from '../../snapshots/file-format';
 import type { Key } from '../../snapshots/keyring';
 import { localProvider } from '../../snapshots/keys/provider';

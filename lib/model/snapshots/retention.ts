@@ -1,17 +1,6 @@
-import * as z from 'zod';
 import type { Snapshot } from './manifest';
+import type { Retention } from './prune-job';
 import { lineageOf } from './series';
-
-const count = z.number().int().min(0);
-
-export const Retention = z.object({ last: count.min(1), hourly: count, daily: count, monthly: count });
-export type Retention = z.infer<typeof Retention>;
-
-export const DEFAULT_RETENTION: Retention = { last: 24, hourly: 48, daily: 30, monthly: 12 };
-
-/** What a stack's schedule tells its pruner. */
-export const PruneJob = z.object({ bucket: z.string(), prefix: z.string(), owner: z.string(), retention: Retention });
-export type PruneJob = z.infer<typeof PruneJob>;
 
 /** How much of an ISO time names each tier's period. */
 const TIERS = { hourly: 13, daily: 10, monthly: 7 } as const;
@@ -50,7 +39,7 @@ export function reasonsToKeep(snapshots: readonly Snapshot[], retention: Retenti
 /** Latest period first. A period keeps its first snapshot, because no number of later ones can take that place. */
 function firstOfEachPeriod(own: readonly Snapshot[], clock: (each: Snapshot) => number, length: number): Snapshot[] {
   const firsts = new Map<string, Snapshot>();
-  for (const snapshot of own.toReversed().sort((a, b) => clock(a) - clock(b))) {
+  for (const snapshot of [...own].reverse().sort((a, b) => clock(a) - clock(b))) {
     const period = new Date(clock(snapshot)).toISOString().slice(0, length);
     if (!firsts.has(period)) firsts.set(period, snapshot);
   }

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import type { Snapshot } from '../../../lib/model/snapshots/manifest';
-import { DEFAULT_RETENTION, isAbandoned, reasonsToKeep } from '../../../lib/model/snapshots/retention';
+import { DEFAULT_RETENTION } from '../../../lib/model/snapshots/prune-job';
+import { isAbandoned, reasonsToKeep } from '../../../lib/model/snapshots/retention';
 import { HOUR, snapshot, START } from './examples';
 
 const ONLY_ONE = { last: 1, hourly: 0, daily: 0, monthly: 0 };

@@ -1,0 +1,11 @@
+export type Retention = Readonly<Record<'last' | 'hourly' | 'daily' | 'monthly', number>>;
+
+export const DEFAULT_RETENTION: Retention = { last: 24, hourly: 48, daily: 30, monthly: 12 };
+
+/** What a stack's schedule tells its pruner. */
+export interface PruneJob {
+  readonly bucket: string;
+  readonly prefix: string;
+  readonly owner: string;
+  readonly retention: Retention;
+}
