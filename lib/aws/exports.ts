@@ -50,8 +50,8 @@ export class Exports {
     return [...importers].sort();
   }
 
-  /** Undefined if there is no such stack. */
-  async deployed(nameOrId: string): Promise<DeployedStack | undefined> {
+  /** Undefined if there is no such stack. Its template is read if an export is imported, or if asked for. */
+  async deployed(nameOrId: string, needsTemplate = false): Promise<DeployedStack | undefined> {
     const summary = await this.stacks.find(nameOrId);
     if (!summary || summary.status === 'DELETE_COMPLETE') return undefined;
     const { id: stackId, status } = summary;
@@ -74,7 +74,7 @@ export class Exports {
     return {
       stackId,
       status,
-      template: imported.length > 0 ? await this.template(stackId) : {},
+      template: imported.length > 0 || (needsTemplate && resources.length > 0) ? await this.template(stackId) : {},
       parameters: new Map(Parameters.map((each) => [each.ParameterKey ?? '', each.ParameterValue ?? ''])),
       physicalIds: new Map(
         resources.flatMap(({ logicalId, physicalId }) => (physicalId ? [[logicalId, physicalId]] : [])),

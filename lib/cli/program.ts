@@ -3,6 +3,7 @@ import { doctorCommand } from './doctor';
 import { exportsCommand } from './exports';
 import { memberCommand } from './member';
 import { migrateCommand } from './migrate';
+import { preflightCommand } from './preflight';
 import { recoverCommand } from './restore/recover';
 import { restoreCommand } from './restore/restore';
 import { unlockCommand } from './restore/unlock';
@@ -15,6 +16,7 @@ export function cliProgram(): Command {
   return new Command('cdk-etcd')
     .description('Operate etcd clusters and stacks built with cdk-etcd.')
     .addCommand(exportsCommand())
+    .addCommand(preflightCommand())
     .addCommand(statusCommand())
     .addCommand(watchCommand())
     .addCommand(doctorCommand())

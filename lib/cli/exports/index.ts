@@ -1,13 +1,12 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { DEFAULT_EXPORTS_FILE } from '../../model/exports/file';
 import { Context, withCommonOptions } from '../context';
 import { checkReport, checkText } from './check';
+import { addName, addParameter, PARAMETER_HELP, sharedFlags, TEMPLATE_HELP } from './options';
 import { sync, syncText, type SyncOptions } from './sync';
 import { loadTargets, type TargetOptions } from './targets';
 
 const STACK_HELP = "the stack's name; can be repeated, and defaults to every stack of a cloud assembly";
-const TEMPLATE_HELP = 'a JSON or YAML template, or a cloud assembly such as cdk.out';
-const PARAMETER_HELP = 'a parameter that the deploy will set; can be repeated';
 
 export function exportsCommand(): Command {
   const check = withCommonOptions(new Command('check'))
@@ -46,23 +45,4 @@ export function exportsCommand(): Command {
     .description('keep the exports that other stacks import')
     .addCommand(check)
     .addCommand(record);
-}
-
-function addName(text: string, names: string[] = []): string[] {
-  if (text.trim() === '') throw new InvalidArgumentError('Give a name.');
-  return [...names, text.trim()];
-}
-
-function addParameter(text: string, parameters: [string, string][] = []): [string, string][] {
-  const [, name, value] = /^\s*([A-Za-z0-9]+)=(.*)$/s.exec(text) ?? [];
-  if (name === undefined || value === undefined) throw new InvalidArgumentError('Give Name=value, such as Members=5.');
-  return [...parameters, [name, value]];
-}
-
-/** Parameters' values are left out of what is printed, since they can be secrets. */
-function sharedFlags({ template, region, profile, parameter = [] }: TargetOptions): string[] {
-  const given = Object.entries({ template, region, profile }).flatMap(([name, value]) =>
-    value ? [`--${name}`, value] : [],
-  );
-  return [...given, ...parameter.flatMap(([name]) => ['--parameter', `${name}=...`])];
 }

@@ -17,6 +17,8 @@ export interface TargetOptions {
   readonly parameter?: [name: string, value: string][];
   readonly region?: string;
   readonly profile?: string;
+  /** Whether to read the deployed template even if no export is imported. */
+  readonly needsTemplate?: boolean;
 }
 
 /** A template that is about to be deployed. */
@@ -61,7 +63,7 @@ export async function loadTargets(options: TargetOptions, command: Command): Pro
       regions.get(config.region) ??
       new Exports(new CloudFormationClient({ ...config, maxAttempts: ATTEMPTS_WHEN_THROTTLED }));
     regions.set(config.region, exports);
-    targets.push({ ...(await lookUpStack(stack, exports)), proposal: proposals[index] });
+    targets.push({ ...(await lookUpStack(stack, exports, options)), proposal: proposals[index] });
   }
   return targets;
 }
@@ -104,8 +106,12 @@ async function readProposal(stack: Wanted, options: TargetOptions): Promise<Prop
   return { path, text, template: parseTemplate(text, path), parameters, synthesized };
 }
 
-async function lookUpStack({ stackName, displayName, account }: Wanted, exports: Exports): Promise<Target> {
-  const [deployed, region] = [await exports.deployed(stackName), await exports.region()];
+async function lookUpStack(
+  { stackName, displayName, account }: Wanted,
+  exports: Exports,
+  { needsTemplate }: TargetOptions,
+): Promise<Target> {
+  const [deployed, region] = [await exports.deployed(stackName, needsTemplate), await exports.region()];
   if (!deployed && displayName === undefined) {
     throw new Error(`There is no stack named '${stackName}' in ${region}. Check the name, --region and --profile.`);
   }

@@ -22,6 +22,7 @@ const IN_PLACE: Record<string, { properties: string; attributes: string }> = {
     properties: 'MapPublicIpOnLaunch Tags',
     attributes: 'SubnetId VpcId AvailabilityZone CidrBlock',
   },
+  'AWS::EC2::Volume': { properties: 'Iops Size Throughput VolumeType Tags', attributes: 'VolumeId' },
   'AWS::EC2::VPC': {
     properties: 'EnableDnsHostnames EnableDnsSupport Tags',
     attributes: 'VpcId CidrBlock DefaultSecurityGroup',
