@@ -10,10 +10,14 @@ const stack = new Stack(app, 'EtcdExample', {
   env: { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION },
 });
 
+const release = (name: string): EtcdVersion =>
+  EtcdVersion.of(context(`${name}Version`) ?? '3.6.14', {
+    sha256: context(`${name}Sha256`),
+    mirror: context('etcdMirror'),
+  });
+
 new EtcdCluster(stack, 'Etcd', {
   vpc: new Vpc(stack, 'Vpc', { natGateways: 1 }),
-  version: EtcdVersion.of(context('etcdVersion') ?? '3.6.14', {
-    sha256: context('etcdSha256'),
-    mirror: context('etcdMirror'),
-  }),
+  version: release('etcd'),
+  extraReleases: context('extraVersion') ? [release('extra')] : [],
 });

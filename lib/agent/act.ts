@@ -71,7 +71,7 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'updatePeerUrl':
       return voter(node, observation).updatePeerUrl(step.memberId, peerUrl(node.self.address));
     case 'moveLeader':
-      return node.etcd.client(node.self.address).moveLeader(step.toMemberId);
+      return voter(node, observation).moveLeader(step.toMemberId);
     case 'removeMember':
       return voter(node, observation, step.memberId).remove(step.memberId);
   }

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import type { Disk } from '../model/observation';
 import { Staged } from '../model/record';
 import { EMPTY_NOTE, VolumeNote } from '../model/volume-note';
-import { flushTree, ifExists, renameDurably, replaceFile } from './files';
+import { ifExists } from '../snapshots/whole-file';
+import { flushTree, renameDurably, replaceFile } from './files';
 
 /** The files on a member's mounted volume. */
 export class DataVolume {

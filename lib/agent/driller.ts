@@ -1,7 +1,7 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Bucket } from '../aws/bucket';
-import { situationOf, type Situation } from '../model/decide/situation';
+import type { Situation } from '../model/decide/situation';
 import { DRILL_FORMAT, type Drill } from '../model/drill';
 import { messageOf } from '../model/errors';
 import type { Observation } from '../model/observation';
@@ -9,6 +9,7 @@ import { snapshotTurn } from '../model/snapshot-turn';
 import { Catalogue } from '../snapshots/catalogue';
 import { findSnapshot, saveSnapshotFile } from '../snapshots/source';
 import { proveRestorable } from '../snapshots/verify';
+import { Eligibility } from './eligibility';
 import type { Node } from './node';
 import { whileThereIsRoom } from './room';
 
@@ -19,18 +20,14 @@ const RETRY_FAILED_AFTER_MS = 60 * 60_000;
 /** Takes this member's turns at proving that the newest snapshot restores. */
 export class Driller {
   private last?: { atMs: number; failed: boolean };
-  private ableSinceMs?: number;
+  private readonly eligibility = new Eligibility();
   private lookAtMs = 0;
 
   constructor(private readonly node: Node) {}
 
   consider(observation: Observation): void {
-    const situation = situationOf(observation);
-    if (!situation?.listed?.healthy || !situation.disk.note.started?.acceptsClients) {
-      this.ableSinceMs = undefined;
-      return;
-    }
-    this.ableSinceMs ??= Date.now();
+    const situation = this.eligibility.note(observation);
+    if (!situation) return;
     // A deploy or a restore needs the disk's room and the machine's time more.
     const isWanted = situation.gateOpen || situation.request !== undefined;
     if (isWanted || Date.now() < this.lookAtMs || !this.isMyTurn(situation)) return;
@@ -43,7 +40,7 @@ export class Driller {
   private isMyTurn({ members = [], self, spec }: Situation): boolean {
     if (spec.drillEverySeconds === undefined) return false;
     const everyMs = Math.min(spec.drillEverySeconds * 1000, this.last?.failed ? RETRY_FAILED_AFTER_MS : Infinity);
-    const schedule = { everyMs, lastMs: this.last?.atMs, ableSinceMs: this.ableSinceMs ?? Date.now() };
+    const schedule = { everyMs, lastMs: this.last?.atMs, ableSinceMs: this.eligibility.sinceMs ?? Date.now() };
     return snapshotTurn(members, self.address, schedule) <= Date.now();
   }
 

@@ -1,16 +1,6 @@
 import { open, readdir, rename, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
-/** Undefined if the path does not exist. Any other failure throws, since unreadable is not absent. */
-export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw error;
-  }
-}
-
 async function flush(path: string): Promise<void> {
   const handle = await open(path, 'r');
   try {

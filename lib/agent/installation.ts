@@ -13,7 +13,8 @@ import { STATE_KEYS } from '../model/layout';
 import type { Architecture } from '../model/releases';
 import type { Release } from '../model/spec';
 import { minorOf } from '../model/version';
-import { flushTree, ifExists, renameDurably } from './files';
+import { ifExists } from '../snapshots/whole-file';
+import { flushTree, renameDurably } from './files';
 
 const CHECKSUM_FILE = 'archive.sha256';
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;

@@ -25,16 +25,17 @@ export async function prepareRoll(node: Node, task: Extract<Task, { kind: 'prepa
     await installation.checkFlags(version, etcdCommand(node, config).args);
   }
   if (task.needsAuthOff && (await etcd.client(self.address).isAuthEnabled())) {
-    throw new PermanentError(
-      "etcd cannot roll from 3.4 to 3.5 with auth on. Run 'etcdctl auth disable' for the deploy",
-    );
+    throw new PermanentError("run 'etcdctl auth disable' first: etcd cannot roll from 3.4 to 3.5 with auth on");
   }
   if (task.needsNoV2Keys) {
     await installation
       .tool(task.running)
       .checkV2Store(volume.dataDirectory)
       .catch((cause: unknown) => {
-        throw new PermanentError('etcd 3.6 does not start while v2 keys are left', { cause });
+        const isLeftover = messageOf(cause).includes('custom content');
+        throw new PermanentError(isLeftover ? 'v2 keys are left, and 3.6 would not start' : 'the v2 check failed', {
+          cause,
+        });
       });
   }
 }

@@ -1,10 +1,11 @@
 import { Bucket } from '../aws/bucket';
-import { situationOf, type Situation } from '../model/decide/situation';
+import type { Situation } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import type { Observation } from '../model/observation';
 import type { EncryptionConfig } from '../model/snapshot-config';
 import { snapshotTurn } from '../model/snapshot-turn';
 import { Catalogue, type Snapshot } from '../snapshots/catalogue';
+import { Eligibility } from './eligibility';
 import type { Node } from './node';
 
 const STREAM_DEADLINE_MS = 30 * 60_000;
@@ -30,19 +31,14 @@ export class SnapshotTaker {
   private readonly lastMs = new Map<number, number>();
   private queue: Promise<unknown> = Promise.resolve();
   private busy = false;
-  private ableSinceMs?: number;
+  private readonly eligibility = new Eligibility();
   private retryAtMs = 0;
 
   constructor(private readonly node: Node) {}
 
   consider(observation: Observation): void {
-    const situation = situationOf(observation);
-    // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
-    if (!situation?.listed?.healthy || !situation.disk.note.started?.acceptsClients) {
-      this.ableSinceMs = undefined;
-      return;
-    }
-    this.ableSinceMs ??= Date.now();
+    const situation = this.eligibility.note(observation);
+    if (!situation) return;
     if (this.busy || Date.now() < this.retryAtMs || !this.isMyTurn(situation)) return;
     this.busy = true;
     void this.inOrder(() => this.takeTurn(situation))
@@ -73,7 +69,11 @@ export class SnapshotTaker {
     // A time far in the future comes from a wrong clock, and must not put snapshots off until then.
     const believable = lastMs !== undefined && lastMs <= now + everyMs ? lastMs : undefined;
     return (
-      snapshotTurn(members, self.address, { everyMs, lastMs: believable, ableSinceMs: this.ableSinceMs ?? now }) <= now
+      snapshotTurn(members, self.address, {
+        everyMs,
+        lastMs: believable,
+        ableSinceMs: this.eligibility.sinceMs ?? now,
+      }) <= now
     );
   }
 

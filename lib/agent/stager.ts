@@ -8,6 +8,7 @@ import { messageOf, PermanentError } from '../model/errors';
 import { peerUrl } from '../model/layout';
 import type { Answer } from '../model/operator-request';
 import { bumpFor } from '../model/revision-bump';
+import { whyTooNew } from '../model/rebuild';
 import type { Staging } from '../model/step';
 import { DigestCheck, type Checked } from '../snapshots/digest';
 import { BadFileError, WrongKeyError } from '../snapshots/file-format';
@@ -78,6 +79,8 @@ export class Stager {
     this.say('downloading and checking it');
     const snapshot = await findSnapshot(location, (name) => new Bucket(s3, name));
     this.location = snapshot.location;
+    const newer = whyTooNew(snapshot, this.job.version);
+    if (newer) throw new PermanentError(newer);
     const own = await transferKey.identity();
     const identities = [fileKey ? await takeOver(fileKey, own) : own, ...keyring.identities(keys)];
     return saveSnapshotFile(snapshot, identities, this.file, (chunks) => whileThereIsRoom(this.directory, chunks));

@@ -20,7 +20,7 @@ export class StatusReporter {
   ): Promise<MemberStatus> {
     const { self, instance, transferKey } = this.node;
     const disk = observation?.disk;
-    this.lastRevision = observation?.local?.revision ?? this.lastRevision;
+    this.lastRevision = observation?.local?.revision ?? this.lastRevision ?? (await this.reportedBefore());
     const phase = observation ? phaseOf(observation) : 'preparing';
     const voters = observation?.members?.filter((member) => !member.isLearner) ?? [];
     return {
@@ -42,6 +42,13 @@ export class StatusReporter {
       staged: disk?.staged,
       answer: disk?.note.answer,
     };
+  }
+
+  /** A restore goes by the last revision, and often comes after a restart at which etcd did not start. */
+  private async reportedBefore(): Promise<number | undefined> {
+    const { state, self } = this.node;
+    if (this.last) return undefined;
+    return valueOf(await lookUp(state.readReports([self])))?.get(self.name)?.status.lastRevision;
   }
 
   /** At once when something has changed, except for figures that change with every write to etcd. */

@@ -6,7 +6,8 @@ import type { TlsFiles } from '../etcd/flags';
 import type { BootConfig } from '../model/boot-config';
 import type { Disk } from '../model/observation';
 import type { Spec } from '../model/spec';
-import { ifExists, replaceFile } from './files';
+import { ifExists } from '../snapshots/whole-file';
+import { replaceFile } from './files';
 import type { Host } from './host';
 
 /** `server` faces clients, `peer` faces other members, and `agent` is what the agent shows as a client. */

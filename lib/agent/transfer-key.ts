@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { ifExists, replaceFile } from './files';
+import { ifExists } from '../snapshots/whole-file';
+import { replaceFile } from './files';
 
 /** An age key that never leaves the volume. With it an operator can hand this member the key to one snapshot. */
 export class TransferKey {

@@ -21,6 +21,8 @@ export interface ClusterStatus {
   readonly change: string | null;
   /** How the cluster differs from its template, and the edit to make. */
   readonly drift: string | null;
+  /** Why the last upgrade, change of settings or restore that was given up came to that. */
+  readonly lastFailure: string | null;
   readonly leader: string | null;
   readonly revision: number | null;
   readonly members: readonly MemberRow[];
@@ -116,6 +118,7 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
     version: record?.version ?? null,
     change: record?.roll ? `${record.roll.undo ? 'undoing ' : ''}${describeRoll(record.roll)}` : null,
     drift: (record && !isBusy(stack.status) ? driftOf(spec, record) : undefined) ?? null,
+    lastFailure: record?.abandoned?.reason ?? null,
     leader: leader?.name ?? null,
     revision: revisions.length > 0 ? Math.max(...revisions) : null,
     members,

@@ -1,4 +1,4 @@
-import { CommanderError, type Command } from 'commander';
+import { CommanderError, InvalidArgumentError, type Command } from 'commander';
 import { version } from '../../package.json';
 import { messageOf } from '../model/errors';
 
@@ -17,6 +17,8 @@ export async function runProgram(program: Command): Promise<void> {
     await program.parseAsync();
   } catch (error) {
     if (error instanceof CommanderError) {
+      // commander has printed the others. This one is from inside an action.
+      if (error instanceof InvalidArgumentError) console.error(`error: ${error.message}`);
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
     } else {
       console.error(`${program.name()}: ${messageOf(error)}`);

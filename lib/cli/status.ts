@@ -43,7 +43,7 @@ async function readStatus(context: Context, stackName: string, clusterName?: str
 }
 
 function statusText(status: ClusterStatus): string {
-  const { lastSnapshot, lastDrill, change, drift, members, waitingFor } = status;
+  const { lastSnapshot, lastDrill, change, drift, lastFailure, members, waitingFor } = status;
   const cell = (value: string | number | null): string => String(value ?? '-');
   const age = lastSnapshot && duration((Date.now() - Date.parse(lastSnapshot.createdAt)) / 1000);
   const summary = table([
@@ -55,6 +55,7 @@ function statusText(status: ClusterStatus): string {
       ? [['Drill', `${lastDrill.failure ? 'failed' : 'passed'} ${duration(lastDrill.ageSeconds)} ago`]]
       : []),
     ...(change ? [['Under way', change]] : []),
+    ...(lastFailure ? [['Last failure', lastFailure]] : []),
     ...(drift ? [['Drift', drift]] : []),
   ]);
   const rows = members.map((member) => [

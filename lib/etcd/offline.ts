@@ -25,7 +25,7 @@ export class OfflineTool {
   }
 
   /**
-   * Makes a data directory of a plain snapshot. With `bump`, its revision rises by that much and all history counts as
+   * Makes a data directory of a plain snapshot, whose digest the caller has just checked. With `bump`, its revision rises by that much and all history counts as
    * compacted. The directory appears only when whole: etcd would serve from what a failed restore leaves.
    */
   async restore(snapshot: string, directory: string, { name, peerUrl, token }: Founder, bump = 0): Promise<void> {
@@ -35,7 +35,7 @@ export class OfflineTool {
     await this.run(
       ...['snapshot', 'restore', snapshot, `--data-dir=${draft}`, `--name=${name}`],
       ...[`--initial-cluster=${name}=${peerUrl}`, `--initial-advertise-peer-urls=${peerUrl}`],
-      `--initial-cluster-token=${token}`,
+      ...[`--initial-cluster-token=${token}`, '--skip-hash-check'],
       ...(bump > 0 ? [`--bump-revision=${bump}`, '--mark-compacted'] : []),
     );
     await rename(draft, directory);

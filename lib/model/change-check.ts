@@ -62,7 +62,7 @@ function whyVersionForbidden(change: Change): string | undefined {
 }
 
 function explain(refusal: UpgradeRefusal, { record, after, stackName }: Change): string {
-  const pinned = record?.lastSnapshots?.findLast(({ version }) => minorOf(version) === minorOf(after.version));
+  const pinned = record?.lastSnapshots?.filter(({ version }) => minorOf(version) === minorOf(after.version)).at(-1);
   if (!refusesDowngrade(refusal) || !pinned) return `${refusal.reason} ${refusal.fix}`;
   const restore = `cdk-etcd restore ${stackName} --snapshot ${pinned.location} --etcd-version ${pinned.version}`;
   const optIn = refusal.code === 'downgrade-not-allowed' ? ', or set upgrades.allowDowngrade' : '';
@@ -73,7 +73,13 @@ function architecturesOf({ releases }: Proposal): string[] {
   return [...new Set(releases.map(({ architecture }) => architecture))].sort();
 }
 
-function whyMembersForbidden({ before, after }: Change): string | undefined {
+function whyMembersForbidden(change: Change): string | undefined {
+  const { before, after } = change;
+  // Members that leave do so only after the gate.
+  const voters = new Set([...before.members, ...after.members].map(({ name }) => name));
+  if (voters.size === 2 && restartsEtcd(change)) {
+    return 'Of two members neither can restart and leave a quorum. Replace the member in one deploy, and change the version or settings in another.';
+  }
   for (const member of after.members) {
     const old = before.members.find(({ name }) => name === member.name) ?? member;
     if (member.subnetId !== old.subnetId) {
@@ -86,13 +92,18 @@ function whyMembersForbidden({ before, after }: Change): string | undefined {
   return undefined;
 }
 
+type Difference = Pick<Change, 'before' | 'after' | 'record'>;
+
+function restartsEtcd({ before, after, record }: Difference): boolean {
+  const running = record ?? before;
+  return running.version !== after.version || !isDeepStrictEqual(running.settings, after.settings);
+}
+
 /** Whether an update restarts etcd, replaces a machine, or adds or removes a member. */
-export function disturbsMembers({ before, after, record }: Pick<Change, 'before' | 'after' | 'record'>): boolean {
+export function disturbsMembers(change: Difference): boolean {
   const machines = (proposal: Proposal): string[] =>
     proposal.members.map((member) => `${member.name} ${member.machine}`).sort();
-  const running = record ?? before;
-  const restarts = running.version !== after.version || !isDeepStrictEqual(running.settings, after.settings);
-  return restarts || !isDeepStrictEqual(machines(before), machines(after));
+  return restartsEtcd(change) || !isDeepStrictEqual(machines(change.before), machines(change.after));
 }
 
 /** Why the cluster is in no state for an update that disturbs members. The user may overrule this. */

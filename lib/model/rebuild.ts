@@ -1,6 +1,7 @@
 import { quorumWithout, type ClusterRecord } from './record';
 import type { SpecMember } from './spec';
 import { canJoin, conditionOf, freshStatus, isAtHand, type MemberStatus, type Reports } from './status';
+import { minorOf } from './version';
 
 /** A cluster as an operator's command sees it. */
 export interface ClusterView {
@@ -32,7 +33,7 @@ export function vouchedVolumes({ record, reports }: ClusterView, assumeDown: rea
   const vouched = volumesOf((name) => assumeDown.includes(name) && !isAtHand(reports, name));
   const loose = quorumWithout(record, [...vouched, ...volumesOf((name) => isAtHand(reports, name))]);
   if (loose.length === 0) return vouched;
-  const names = loose.map(({ name }) => name);
+  const names = loose.map(({ name }) => name).sort();
   const conditions = names.map((name) => `${name}: ${conditionOf(reports, name)}`).join('; ');
   throw new Error(
     `Too many members cannot be stopped, and might still be serving (${conditions}). Once you are sure that they are down, add --assume-down ${[...assumeDown, ...names].join(',')}.`,
@@ -79,4 +80,14 @@ export function restoreWaitsFor(view: ClusterView, id: string, generationBefore:
   const behind = names.filter((name) => !servesClients(view, name));
   const awaited = behind.length === names.length ? behind : behind.filter((name) => canJoin(reports, name));
   return awaited.length > 0 ? `the restored cluster to form (${conditions(awaited)})` : undefined;
+}
+
+/** etcd itself mostly serves a newer minor's snapshot, with no promise that it is safe. */
+export function whyTooNew(
+  { location, manifest }: { location: string; manifest?: { etcdVersion: string } },
+  version: string,
+): string | undefined {
+  return manifest && minorOf(manifest.etcdVersion) > minorOf(version)
+    ? `etcd ${version} must not run on a snapshot from ${manifest.etcdVersion}: ${location}`
+    : undefined;
 }

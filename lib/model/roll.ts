@@ -47,7 +47,7 @@ export function describeRoll({ kind, to }: Roll): string {
 export function driftOf(spec: Spec, record: ClusterRecord): string | undefined {
   if (record.roll || (spec.isRollback && nextRoll(spec, record))) return undefined;
   if (record.version !== spec.version) {
-    return `The cluster runs etcd ${record.version}, and the template names ${spec.version}. Set version to ${record.version} or later, and deploy.`;
+    return `The cluster runs etcd ${record.version}, and the template names ${spec.version}. Set version to ${record.version}, and deploy.`;
   }
   return isDeepStrictEqual(record.settings, spec.settings)
     ? undefined

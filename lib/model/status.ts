@@ -35,7 +35,7 @@ export const MemberStatus = z.looseObject({
   snapshotError: z.string().optional(),
   /** detached, blank, unrecognised, formatted or mounted. */
   volume: z.string().optional(),
-  /** What etcd last reported to this agent, even if it no longer answers. */
+  /** What etcd last reported, even if it no longer answers. */
   lastRevision: z.number().optional(),
   hasData: z.boolean().optional(),
   /** The age public key for secrets that are meant for this member alone. */

@@ -125,7 +125,7 @@ export function describeStep(step: Step): string {
     case 'promoteLearner':
       return 'catching up to become a voter';
     case 'moveLeader':
-      return `handing leadership to ${step.toMemberId}`;
+      return 'taking over from a leader that is leaving';
     case 'removeMember':
       return `removing member ${step.memberId}: ${step.reason}`;
   }

@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Entry } from '../aws/bucket';
 import type { Store } from './store';
-import { unlessMissing, writeWholeFile } from './whole-file';
+import { ifExists, writeWholeFile } from './whole-file';
 
 /** A directory, used like a bucket. It is created by the first write. */
 export class Directory implements Store {
@@ -11,25 +11,25 @@ export class Directory implements Store {
 
   async entries(prefix: string): Promise<Entry[]> {
     const entries: Entry[] = [];
-    for (const name of (await unlessMissing(readdir(this.url(prefix)))) ?? []) {
-      const found = await unlessMissing(stat(this.url(prefix + name)));
+    for (const name of (await ifExists(readdir(this.url(prefix)))) ?? []) {
+      const found = await ifExists(stat(this.url(prefix + name)));
       if (found?.isFile()) entries.push({ key: prefix + name, bytes: found.size, storedAtMs: found.mtimeMs });
     }
     return entries;
   }
 
   async keys(prefix: string): Promise<string[]> {
-    const found = await unlessMissing(readdir(this.url(prefix), { recursive: true, withFileTypes: true }));
+    const found = await ifExists(readdir(this.url(prefix), { recursive: true, withFileTypes: true }));
     const files = (found ?? []).filter((entry) => !entry.isDirectory());
     return files.map(({ parentPath, name }) => relative(this.root, join(parentPath, name))).sort();
   }
 
   async has(key: string): Promise<boolean> {
-    return (await unlessMissing(stat(this.url(key)))) !== undefined;
+    return (await ifExists(stat(this.url(key)))) !== undefined;
   }
 
   async readText(key: string): Promise<{ value: string } | undefined> {
-    const bytes = await unlessMissing(readFile(this.url(key)));
+    const bytes = await ifExists(readFile(this.url(key)));
     return bytes && { value: new TextDecoder().decode(bytes) };
   }
 

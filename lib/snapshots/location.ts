@@ -4,7 +4,7 @@ import { fileURLToPath } from 'node:url';
 import type { Bucket } from '../aws/bucket';
 import { Directory } from './directory';
 import type { Store } from './store';
-import { unlessMissing } from './whole-file';
+import { ifExists } from './whole-file';
 
 export type BucketOf = (name: string) => Bucket;
 
@@ -42,7 +42,7 @@ export function locationAt(text: string, bucketOf: BucketOf): Place {
 export async function placeAt(text: string, bucketOf: BucketOf): Promise<Place> {
   const { bucket, path } = parseAddress(text);
   if (bucket === undefined) {
-    const found = await unlessMissing(stat(path));
+    const found = await ifExists(stat(path));
     if (!found) throw new Error(`There is no file or directory ${path}.`);
     if (!found.isDirectory()) return { store: new Directory(dirname(path)), prefix: '', key: basename(path) };
     return locationAt(text, bucketOf);

@@ -7,7 +7,7 @@ import { messageOf } from '../model/errors';
 export const DRAFT_SUFFIX = /\.\d+\.part$/;
 
 /** Undefined if the path does not exist. Any other failure throws, since unreadable is not absent. */
-export async function unlessMissing<T>(read: Promise<T>): Promise<T | undefined> {
+export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
   try {
     return await read;
   } catch (error) {
@@ -21,7 +21,7 @@ export async function writeWholeFile(
   path: string,
   chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
 ): Promise<void> {
-  if ((await unlessMissing(stat(path)))?.isFile() === false) throw new Error(`Cannot write ${path}: it is not a file`);
+  if ((await ifExists(stat(path)))?.isFile() === false) throw new Error(`Cannot write ${path}: it is not a file`);
   const draft = `${path}.${process.pid}.part`;
   // Opened first, so that a failure cannot overtake the file's creation and leave it behind.
   const file = await open(draft, 'w', 0o600).catch((error: unknown) => {

@@ -41,6 +41,7 @@ function agent(index: number, { owner = 'state', generation = {}, everySeconds =
     members,
     spec: { state: 'present', value: { members: [], snapshots } },
     record: { state: 'present', value: record },
+    request: { state: 'absent' },
     disk: { note: { started: { acceptsClients: true } } },
   } as unknown as Observation;
   const taker = new SnapshotTaker(node as unknown as Node);

@@ -40,6 +40,17 @@ test.each([
   [{ startTimeout: Duration.hours(2) }, /startTimeout is '2 hours'.*to 55 minutes.*at most an hour/],
   [{ snapshots: { every: Duration.millis(30) } }, /snapshots.every is '30 millis'\. Give from 10 seconds/],
   [{ snapshots: { encryption: [] } }, /snapshots.encryption is 'empty'/],
+  [{ heartbeatInterval: Duration.millis(250) }, /electionTimeout is '1000 ms'\. Give at least .* 1250 ms/],
+  [{ electionTimeout: Duration.minutes(1) }, /electionTimeout is '60000 ms'.*at most 50 seconds/],
+  [{ extraFlags: { 'enable-v2': 'true' } }, /^Main\/Etcd: extraFlags: etcd 3.6.14 has no --enable-v2/],
+  [{ upgrades: { soak: Duration.minutes(10) } }, /upgrades.soak is '10 minutes'.*to 9 minutes/],
+  [
+    {
+      restoreDrill: { enabled: true },
+      snapshots: { encryption: [SnapshotEncryption.age({ recipients: [RECIPIENT] })] },
+    },
+    /restoreDrill is 'on'.*cannot open a snapshot/,
+  ],
   [{ dnsName: 'https://etcd.example.internal' }, /dnsName is 'https:.*no scheme or port/],
   [{ dnsName: `${'x'.repeat(64)}.internal` }, /dnsName is 'xxx/],
   [{ exportPrefix: 'my_cluster' }, /exportPrefix is 'my_cluster'\. Give up to 239 letters/],

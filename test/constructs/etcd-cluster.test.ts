@@ -158,6 +158,19 @@ describe('permissions', () => {
     expect(Object.values(allowed('EtcdHandlerRole'))).not.toContain('"*"');
   });
 
+  test('an operator may write requests, uploads and pins, and reads no secret', () => {
+    const { stack, cluster } = newCluster();
+    cluster.grants.operate(new Role(stack, 'Operator', { assumedBy: new AccountRootPrincipal() }));
+
+    const operator = allowed('Operator', Template.fromStack(stack));
+    expect(operator['s3:PutObject']!.match(/"\/[^"]*"/g)!.sort()).toEqual([
+      '"/request.json"',
+      '"/snapshots/*.pin"',
+      '"/uploads/*"',
+    ]);
+    expect(Object.keys(operator).filter((action) => !/^(s3|cloudformation):/.test(action))).toEqual([]);
+  });
+
   test('a client gets the client certificate and its port, and no CA', () => {
     const { stack, cluster } = newCluster();
     cluster.grants.connect(new Role(stack, 'Client', { assumedBy: new AccountRootPrincipal() }));

@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
+import { canBumpRevision } from '../../lib/model/releases';
 import { Sandbox, until, ZONES_CONTEXT } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
 import { startMirror, type Mirror } from '../sandbox/tools/mirror';
@@ -28,8 +29,12 @@ function expectEqual(found: string, wanted: string) {
 
 /** Points the example app at the mirror, which serves the etcd that this computer has. */
 async function appContext(mirror: Mirror): Promise<Record<string, string>> {
-  const { version, sha256 } = await mirror.publish((await ensureTools()).etcd.default);
-  return { etcdVersion: version, etcdSha256: sha256, etcdMirror: mirror.url };
+  const { etcd } = await ensureTools();
+  const { version, sha256 } = await mirror.publish(etcd.default);
+  const context = { etcdVersion: version, etcdSha256: sha256, etcdMirror: mirror.url };
+  if (canBumpRevision(version)) return context;
+  const extra = await mirror.publish(etcd['3.5']);
+  return { ...context, extraVersion: extra.version, extraSha256: extra.sha256 };
 }
 
 async function deployExample(sandbox: Sandbox, context: Record<string, string>) {

@@ -124,6 +124,7 @@ test.each([
     'panic: tocommit(108) is out of range\n\ngoroutine 1 [running]:\nmain.main()',
     'panic: tocommit(108) is out of range',
   ],
+  ['{"level":"panic","msg":"failed to open","error":"invalid database"}\npanic: failed to open', 'invalid database'],
   ['Illegal instruction\n', 'Illegal instruction'],
   ['', 'no output'],
 ])('the reason for an exit is picked out of its output (%#)', (output, reason) => {

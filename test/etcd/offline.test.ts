@@ -4,6 +4,7 @@ import { EtcdClient } from '../../lib/etcd/client';
 import { OfflineTool } from '../../lib/etcd/offline';
 import { withScratchEtcd } from '../../lib/etcd/scratch-etcd';
 import { ensureTools } from '../sandbox/tools';
+import { until } from '../sandbox/until';
 import { LocalEtcd } from '../support/local-etcd';
 
 const FOUNDER = { name: 'a-0', peerUrl: 'https://192.0.2.1:2380', token: 'token' };
@@ -36,8 +37,13 @@ describe.each(['3.4', '3.5'] as const)('etcd %s with auth on', (minor) => {
 
   test('a failed restore says why, and leaves no directory for etcd to start on', async () => {
     writeFileSync(path('short.db'), Buffer.alloc(1024));
-    await expect(tool.restore(path('short.db'), path('failed'), FOUNDER)).rejects.toThrow(/missing hash/);
+    await expect(tool.restore(path('short.db'), path('failed'), FOUNDER)).rejects.toThrow(/failed to open database/);
     expect(existsSync(path('failed'))).toBe(false);
+  });
+
+  test('auth is seen to be on', async () => {
+    const client = new EtcdClient(etcd.target);
+    expect(await client.isAuthEnabled().finally(() => client.close())).toBe(true);
   });
 
   test('a login is used, and a wrong one is refused', async () => {
@@ -48,4 +54,25 @@ describe.each(['3.4', '3.5'] as const)('etcd %s with auth on', (minor) => {
     expect(await count('secret')).toBe(2);
     await expect(count('wrong')).rejects.toThrow(/authentication failed/);
   });
+});
+
+test('v2 keys are found in the directory of an etcd that is running', async () => {
+  const build = (await ensureTools()).etcd['3.5'];
+  const etcd = await LocalEtcd.start({ build, flags: ['--enable-v2', '--snapshot-count=1'] });
+  const check = () => new OfflineTool(join(build.directory, 'etcdutl')).checkV2Store(join(etcd.directory, 'data'));
+  try {
+    await etcd.etcdctl('put', 'v3', 'key');
+    await check();
+
+    await fetch(`${etcd.url}/v2/keys/old`, { method: 'PUT', body: new URLSearchParams({ value: 'key' }) });
+    await until('a raft snapshot that holds it', async () => {
+      await etcd.etcdctl('put', 'v3', 'key');
+      return check().then(
+        () => false,
+        (error) => /custom content/.test(error.message),
+      );
+    });
+  } finally {
+    await etcd.stop();
+  }
 });

@@ -215,12 +215,10 @@ describe('leaving', () => {
     );
   });
 
-  test('a leader hands over to a member that stays', () => {
-    const members = [member(0, { isLeader: true }), member(1, { isLeader: false }), member(2)];
-    expect(next({ spec: present(spec([2])), departures: ['vol-0'], members })).toEqual({
-      kind: 'moveLeader',
-      toMemberId: 'id2',
-    });
+  test('a member that stays takes over from a leader before it removes it', () => {
+    const claim = { member: 'a-0', volumeId: 'vol-0', purpose: 'remove a-1' };
+    const leaving = { spec: present(spec([0])), record: present(record({ claim })), departures: ['vol-1'] };
+    expect(next(leaving)).toEqual({ kind: 'moveLeader', toMemberId: 'id0' });
   });
 });
 

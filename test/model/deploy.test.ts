@@ -30,8 +30,8 @@ describe('an update', () => {
 
   test.each([
     [on('3.4.24'), /cannot be downgraded from 3.5.30 to 3.4.24/],
-    [on('3.7.1', flags({ 'enable-v2': 'true' })), /enable-v2.*3\.[67]/],
-    [on('3.6.14', flags({ 'max-learners': '2' })), /max-learners.*3\.5\.33/],
+    [on('3.7.1', flags({ 'enable-v2': 'true' })), /3.7.1 has no --enable-v2/],
+    [on('3.6.14', flags({ 'max-learners': '2' })), /3.5.33 has no --max-learners/],
     [on('3.6.14', graviton), /separate deploys/],
     [proposal(undefined, { subnetId: 'subnet-2' }), /a-0 cannot move from subnet-1 to subnet-2/],
     [proposal(undefined, { volumeGiB: 19 }), /a-0 cannot shrink.*back to 20 GiB/],
@@ -53,6 +53,14 @@ describe('an update', () => {
       /Set version to 3.6.14, or set upgrades.allowDowngrade.*restore Main --snapshot s3:\/\/b\/pinned --etcd-version 3.5.33$/,
     );
     expect(whyForbidden(change(on('3.5.33'), { record: upgraded, allowDowngrade: true }))).toBeUndefined();
+  });
+
+  test('may not restart etcd while one member takes over from another', () => {
+    const swap = (after: Proposal) => whyForbidden(change(after, { before: proposal([0]) }));
+    expect([swap(proposal([1])), swap({ ...proposal([1]), version: '3.5.33' })]).toEqual([
+      undefined,
+      expect.stringMatching(/Of two members/),
+    ]);
   });
 
   test('may not lower the quota to what the database already takes', () => {

@@ -1,7 +1,7 @@
 import { open, readFile, stat, statfs } from 'node:fs/promises';
 import { looksUnwritten } from '../../model/blank-disk';
 import type { VolumeState } from '../../model/observation';
-import { ifExists } from '../files';
+import { ifExists } from '../../snapshots/whole-file';
 import { run } from '../../etcd/run';
 
 const SAMPLE_BYTES = 4 * 1024 * 1024;

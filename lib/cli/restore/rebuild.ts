@@ -32,11 +32,17 @@ export interface RebuildResult {
   readonly missing: readonly { readonly name: string; readonly reason: string }[];
 }
 
-export function withRebuildOptions(command: Command): Command {
-  const addNames = (text: string, before: string[] = []): string[] => [
+export function addNames(text: string, before: string[] = []): string[] {
+  return [
     ...before,
-    ...text.split(/[\s,]+/).filter(Boolean),
+    ...text
+      .toLowerCase()
+      .split(/[\s,]+/)
+      .filter(Boolean),
   ];
+}
+
+export function withRebuildOptions(command: Command): Command {
   return withCommonOptions(command)
     .argument('<stack>', "the stack's name or id")
     .option('--cluster <name>', 'which cluster, if the stack has several')

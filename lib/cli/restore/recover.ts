@@ -5,13 +5,21 @@ import { freshStatus } from '../../model/status';
 import { confirm } from '../confirm';
 import { Context } from '../context';
 import { PlacedRequest } from '../requests';
-import { finishRebuild, prepareRebuild, printRebuild, withRebuildOptions, type RebuildOptions } from './rebuild';
+import {
+  addNames,
+  finishRebuild,
+  prepareRebuild,
+  printRebuild,
+  withRebuildOptions,
+  type RebuildOptions,
+} from './rebuild';
 
 export function recoverCommand(): Command {
   return withRebuildOptions(new Command('recover'))
     .summary('rebuild a cluster that has lost its quorum for good, from the most advanced disk that is left')
     .description('Rebuild a cluster that has lost its quorum for good, from the most advanced disk that is left.')
-    .action(async (stack: string, options: RebuildOptions, command: Command) => {
+    .option('--without <members>', 'members whose disks cannot be read, and are given up', addNames)
+    .action(async (stack: string, options: RebuildOptions & { without?: string[] }, command: Command) => {
       const context = new Context(command);
       const rebuild = await prepareRebuild(context, stack, options);
       const { cluster, view, terms } = rebuild;
@@ -19,7 +27,9 @@ export function recoverCommand(): Command {
       if (serving) {
         throw new Error(`${serving.name} has a quorum, so there is nothing to recover. See cdk-etcd member replace.`);
       }
-      const survivors = view.record.members.filter((m) => isVoter(m) && freshStatus(view.reports, m.name)?.hasData);
+      const survivors = view.record.members
+        .filter((member) => isVoter(member) && freshStatus(view.reports, member.name)?.hasData)
+        .filter(({ name }) => !options.without?.includes(name));
       if (survivors.length === 0) throw new Error('No member that reports has data. Use cdk-etcd restore.');
 
       await confirm(

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { Command } from 'commander';
 import { STATE_KEYS } from '../../model/layout';
-import { chooseWorker, highestRevision, type ClusterView } from '../../model/rebuild';
+import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../model/rebuild';
 import type { Staged } from '../../model/record';
 import { conditionOf } from '../../model/status';
-import { minorOf, releaseOf } from '../../model/version';
+import { releaseOf } from '../../model/version';
 import { seal, type SnapshotIdentity } from '../../snapshots/file-format';
 import { findSnapshot, readSnapshot, type SnapshotSource } from '../../snapshots/source';
 import { confirm } from '../confirm';
@@ -68,13 +68,12 @@ export function restoreCommand(): Command {
     });
 }
 
-function versionFor({ cluster, view }: Rebuild, { location, manifest }: SnapshotSource, asked?: string): string {
+function versionFor({ cluster, view }: Rebuild, source: SnapshotSource, asked?: string): string {
   const version = asked === undefined ? view.record.version : releaseOf(asked);
   const atHand = [...new Set(cluster.spec.releases.map((release) => release.version))];
   if (!atHand.includes(version)) throw new Error(`The cluster has only etcd ${atHand.join(', ')}, and not ${version}.`);
-  if (manifest && minorOf(manifest.etcdVersion) > minorOf(version)) {
-    throw new Error(`${location} is from etcd ${manifest.etcdVersion}, and ${version} must not run on newer data.`);
-  }
+  const newer = whyTooNew(source, version);
+  if (newer) throw new Error(newer);
   return version;
 }
 
@@ -110,14 +109,19 @@ async function withinReach(
 function warning(view: ClusterView, { location, manifest }: SnapshotSource, staged: Staged): string {
   const { record } = view;
   const current = highestRevision(view);
+  const reached =
+    current >= staged.revision ? `was last seen at revision ${current}` : 'has not said how far it has come';
   const taken = manifest ? `, taken ${manifest.createdAt},` : '';
   const loss =
     manifest && manifest.clusterId === record.generation?.clusterId
-      ? `Every write after revision ${staged.revision} will be lost: ${Math.max(0, current - staged.revision)} revisions at the last report.`
-      : `It is not known to be of this cluster's current history. All that the cluster holds, at revision ${current}, will be lost.`;
+      ? `Every write after revision ${staged.revision} will be lost. The cluster ${reached}.`
+      : "It is not known to be of this cluster's current history. All that the cluster holds will be lost.";
   return [
     `${location}${taken} is whole, and holds revision ${staged.revision}.`,
     loss,
+    ...(manifest
+      ? []
+      : ['Nothing says which etcd wrote it. Make sure that it was no newer minor than the cluster runs.']),
     ...(manifest && manifest.bytes > record.settings.quotaBytes
       ? [`At ${size(manifest.bytes)} it is over the quota, so etcd will refuse writes until that is raised.`]
       : []),

@@ -1,4 +1,4 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { OlderHistoryError } from '../../model/snapshots/series';
 import { Catalogue } from '../../snapshots/catalogue';
 import { locationAt } from '../../snapshots/location';
@@ -68,10 +68,7 @@ async function saveAnyEtcd(command: Command, options: SaveOptions): Promise<void
     command.error('error: give --age-recipient, --kms-key, --secret or --provider, or else --no-encryption.');
   }
   const context = new Context(command);
-  const targets = await readTargets(command, endpoints).catch((error: unknown) => {
-    if (error instanceof InvalidArgumentError) command.error(`error: ${error.message}`);
-    throw error;
-  });
+  const targets = await readTargets(command, endpoints);
   const { store, prefix } = locationAt(to, context.bucket);
   const catalogue = new Catalogue(store, prefix);
   const job = { ...(await context.keyring.recipients(keys)), targets, catalogue, rebuilt, pin: pinReason(options) };

@@ -1,7 +1,7 @@
 import type { Observation } from '../observation';
 import { isPassive, type Step } from '../step';
 import { enterCluster, handleCrashing } from './join';
-import { attachHardware, growVolume, refuseForeignData, stockVolume } from './machine';
+import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } from './machine';
 import { followReplacement } from './replace';
 import { followRequest } from './requests';
 import { restartIfAiling } from './restart';
@@ -17,19 +17,24 @@ export function decide(observation: Observation): Step {
   if (attaching) return attaching;
   const situation = situationOf(observation);
   if (!situation) return wait(whyFrozen(observation) ?? 'the data volume');
-  const preparing =
-    leaveOldGeneration(situation) ??
-    followReplacement(situation) ??
-    refuseForeignData(situation) ??
-    stockVolume(situation);
-  if (preparing) return preparing;
-  const { restore } = situation.record;
-  const step = restore
-    ? followRestore(situation, restore)
-    : (guardRoll(situation) ?? restartIfAiling(situation) ?? runEtcd(situation));
+  const step = leaveOldGeneration(situation) ?? followReplacement(situation) ?? keepUp(situation);
   // These can take minutes or keep failing, and keeping etcd up comes first.
   if (!isPassive(step)) return step;
   return followRequest(situation) ?? discardStaleStaging(situation) ?? growVolume(situation) ?? step;
+}
+
+function keepUp(situation: Situation): Step {
+  const { restore } = situation.record;
+  // Even a member that could not run etcd must be fenced, or the restore would wait for it.
+  if (restore) return remember(situation) ?? followRestore(situation, restore);
+  return (
+    refuseForeignData(situation) ??
+    remember(situation) ??
+    stockVolume(situation) ??
+    guardRoll(situation) ??
+    restartIfAiling(situation) ??
+    runEtcd(situation)
+  );
 }
 
 function runEtcd(situation: Situation): Step {

@@ -25,7 +25,7 @@ export function makeWayForSuccessors(situation: Situation, members: readonly Etc
 
 /** Takes a member out of etcd, and then out of the record, which lets CloudFormation delete it. */
 export function seeOffDeparted(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
-  const { record, spec, listed } = situation;
+  const { record, listed } = situation;
   const entryOf = ({ address }: EnrolledMember): EtcdMember | undefined =>
     members.find((member) => member.address === address);
   const departed = record.members.filter(({ volumeId }) => situation.departures.includes(volumeId));
@@ -34,14 +34,12 @@ export function seeOffDeparted(situation: Situation, members: readonly EtcdMembe
     departed.find(({ volumeId }) => volumeId === record.claim?.volumeId) ??
     departed.find((each) => !entryOf(each)?.healthy) ??
     departed[0];
-  if (!leaver) return undefined;
-
-  if (!situation.wanted) {
-    const heir = members.find(({ address, healthy }) => healthy && spec.members.some((m) => m.address === address));
-    return listed?.isLeader && heir ? { kind: 'moveLeader', toMemberId: heir.id } : undefined;
-  }
+  if (!leaver || !situation.wanted) return undefined;
 
   const inEtcd = entryOf(leaver);
+  // Removing a leader would stop all writes until the others had missed it and held an election.
+  const isMyMove = situation.holdsClaim || record.claim?.volumeId === leaver.volumeId;
+  if (inEtcd?.isLeader && listed && isMyMove) return { kind: 'moveLeader', toMemberId: listed.id };
   if (inEtcd) return remove(situation, members, leaver, inEtcd);
   const change = {
     members: record.members.filter((member) => member !== leaver),

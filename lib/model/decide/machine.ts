@@ -52,12 +52,15 @@ export function refuseForeignData(situation: Situation): Step | undefined {
   return service.state === 'stopped' || !foreignData ? blocked(reason) : { kind: 'stopEtcd', reason };
 }
 
+/** Keeps the volume's copy of the spec and the record current. */
+export function remember({ disk, spec, record, frozen }: Situation): Step | undefined {
+  const isCurrent = isDeepStrictEqual(disk.note.spec, spec) && isDeepStrictEqual(disk.note.record, record);
+  return frozen || isCurrent ? undefined : { kind: 'remember', spec, record };
+}
+
 /** The next step toward a volume that holds all that etcd needs to start, if any is left. */
 export function stockVolume(situation: Situation): Step | undefined {
-  const { disk, spec, record, frozen } = situation;
-  if (!frozen && !(isDeepStrictEqual(disk.note.spec, spec) && isDeepStrictEqual(disk.note.record, record))) {
-    return { kind: 'remember', spec, record };
-  }
+  const { disk, spec } = situation;
   const certifying = disk.certificates === 'unusable' ? ({ kind: 'issueCertificates', spec } as const) : undefined;
   return install(situation, configOf(situation).version) ?? certifying;
 }

@@ -10,6 +10,9 @@ const HEAL_AFTER_SECONDS = 15;
 const DAMAGE =
   /\b(wal|walpb|snap|bbolt|bolt|crc|freelist|tocommit|SIGBUS)\b|corrupt|invalid database|checksum error|recover v3 backend|page \d+|unexpected EOF/i;
 
+/** The machine's faults, whose messages name the same files. */
+const NOT_DAMAGE = /no space left|permission denied|read-only file system|too many open files|cannot allocate|locked/i;
+
 /** Whether the cluster goes on, with every write, if this member's copy is taken away. */
 function isDispensable(members: readonly EtcdMember[] | undefined, listed: EtcdMember | undefined): boolean {
   if (!members) return false;
@@ -43,7 +46,7 @@ export function healDamage(situation: Situation, reason: string, forSeconds: num
   // During a roll, the likelier cause is the new binary, and putting the old one back is the cure.
   if (situation.record.roll || !wanted || !disk.hasData || forSeconds < HEAL_AFTER_SECONDS || !DAMAGE.test(reason))
     return undefined;
-  if (!isDispensable(members, listed)) return undefined;
+  if (NOT_DAMAGE.test(reason) || !isDispensable(members, listed)) return undefined;
   return listed
     ? underClaim(situation, 'heal', { kind: 'removeMember', memberId: listed.id, reason })
     : { kind: 'stopEtcd', reason: 'its data is damaged' };

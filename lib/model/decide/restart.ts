@@ -5,6 +5,8 @@ import type { Step } from '../step';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import { configOf, wait, type Situation } from './situation';
 
+const REPAIR = 'repair its address';
+
 /** Why etcd must be started anew, if it must. */
 function whyOutdated(situation: Situation): string | undefined {
   const { service, disk } = situation;
@@ -40,14 +42,20 @@ export function restartIfAiling(situation: Situation): Step | undefined {
   if (!reason) return undefined;
   const stop: Step = { kind: 'stopEtcd', reason };
   if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
-  // Its clients may not reach it while its peers do, so it may still be part of the quorum.
-  if (!members) return service.misaddressed ? underClaim(situation, 'restart', stop) : undefined;
-  return listed && canRestart(members, listed.id) ? stop : undefined;
+  // Agents cannot reach a misaddressed member, so if most are, no count of the healthy would ever allow a restart.
+  if (service.misaddressed) return underClaim(situation, REPAIR, stop);
+  return members && listed && canRestart(members, listed.id) ? stop : undefined;
+}
+
+/** A quorum may take the repair of the next member too. */
+export function awaitQuorum(situation: Situation): Step {
+  const waiting = wait('a quorum');
+  return situation.record.claim?.purpose === REPAIR ? withoutClaim(situation, waiting) : waiting;
 }
 
 /** etcd takes client URLs from its flags, but keeps the peer URL that a member was added with. */
 export function repairPeerUrl(situation: Situation, self: EtcdMember): Step | undefined {
   return self.peerUrl === peerUrl(situation.self.address)
     ? undefined
-    : underClaim(situation, 'repair its address', { kind: 'updatePeerUrl', memberId: self.id });
+    : underClaim(situation, REPAIR, { kind: 'updatePeerUrl', memberId: self.id });
 }

@@ -1,6 +1,7 @@
 import type { RequestOf } from '../operator-request';
 import { quorumWithout, type Generation, type Restore, type Staged } from '../record';
 import type { Step } from '../step';
+import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
 import { stage, stagedFor } from './stage';
 
@@ -19,7 +20,10 @@ export function takeUpRecovery(situation: Situation, request: RequestOf<'recover
   const { id, disks, revisionFloor, assumedDown } = request;
   if (!disks.includes(situation.self.volumeId)) return undefined;
   if (situation.members) return abandon(situation, id, 'the cluster has a quorum');
-  const { version } = situation.record;
+  const { roll, members } = situation.record;
+  // The version may have risen unrecorded, and the newer binary reads either.
+  const mayHaveRisen = roll?.kind === 'minor' && members.every(({ volumeId }) => roll.moved.includes(volumeId));
+  const { version } = mayHaveRisen ? roll.to : situation.record;
   const restore = { id, candidates: disks, fromDisks: true, version, revisionFloor, assumedDown, fenced: [] };
   return amendRecord(situation, { restore }, 'that a recovery begins');
 }
@@ -35,9 +39,12 @@ export function followRestore(situation: Situation, restore: Restore): Step {
   const awaited = unheard.length > 0 ? unheard : quorumWithout(record, [...fenced, ...restore.assumedDown]);
   if (awaited.length > 0) return wait(`${awaited.map(({ name }) => name).join(', ')} to stop for the restore`);
 
+  // A disk that could not be read may be the most advanced, and the operator has not agreed to lose it.
+  const failures = restore.fenced.flatMap(({ failure }) => failure ?? []);
   const offers = restore.fenced.filter(({ revision }) => revision !== undefined);
   const [best] = offers.sort((a, b) => Number(b.revision) - Number(a.revision));
-  if (!best) return abandon(situation, restore.id, restore.fenced.flatMap(({ failure }) => failure ?? []).join('; '));
+  const advice = restore.fromDisks && best ? ['to give up such a disk, name its member with --without'] : [];
+  if (!best || failures.length > 0) return abandon(situation, restore.id, [...failures, ...advice].join('; '));
   if (best.volumeId !== self.volumeId) return wait('another member to seed the restored cluster');
   const staged = stagedFor(situation, restore.id);
   return staged
@@ -49,7 +56,7 @@ function fence(situation: Situation, restore: Restore): Step {
   const { self, disk } = situation;
   const { id, version, revisionFloor } = restore;
   const isCandidate = restore.candidates.includes(self.volumeId);
-  if (isCandidate && restore.fromDisks && disk.hasData) {
+  if (isCandidate && restore.fromDisks && disk.hasData && !hasForeignData(situation)) {
     const salvaging = stage(situation, { id, token: id, source: 'disk', version, revisionFloor });
     if (salvaging) return salvaging;
   }

@@ -1,10 +1,11 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { EtcdMember } from '../observation';
 import type { Roll } from '../record';
 import { describeRoll } from '../roll';
 import type { Step } from '../step';
 import { minorOf } from '../version';
 import { canRestart, underClaim, withoutClaim } from './claim';
-import { amendRecord, amendRoll, answerTo, wait, type Situation } from './situation';
+import { amendRecord, amendRoll, answerTo, configOf, wait, type Situation } from './situation';
 
 /** How each minor refuses data whose cluster version has passed it. */
 const REFUSES_NEWER_DATA = /cannot be downgraded|invalid downgrade|version \\?"3\.\d+\.\d+\\?" is not supported/;
@@ -25,13 +26,13 @@ export function hasRisen({ clusterVersion, service }: Situation, roll: Roll): bo
 export function finishRoll(situation: Situation, roll: Roll): Step {
   const { record } = situation;
   const pinned = roll.snapshot ? [{ version: record.version, location: roll.snapshot }] : [];
-  const reason = `${describeRoll(roll)} went past its point of no return, and stands: ${roll.undo}`;
+  const reason = `${roll.undo}; ${describeRoll(roll)} was past its point of no return, and stands`;
   const change = {
     forcesRaftSnapshot: undefined,
     ...roll.to,
     roll: undefined,
     lastSnapshots: [...(record.lastSnapshots ?? []), ...pinned],
-    ...(roll.undo && { abandoned: { id: roll.attempt, reason } }),
+    abandoned: roll.undo ? { id: roll.attempt, reason } : roll.kind === 'rollback' ? record.abandoned : undefined,
   };
   return amendRecord(situation, change, `that ${describeRoll(roll)} is complete`);
 }
@@ -56,9 +57,10 @@ export function guardRoll(situation: Situation): Step | undefined {
       `that ${describeRoll(roll)} failed`,
     );
   }
-  // A member that is not serving costs the cluster nothing, so it goes back first and needs no claim.
+  // Going back costs nothing for a member that is down, or has not yet left, so it needs no turn.
   const isDown = crashing || (members ? !listed?.healthy : record.members.length === 1);
-  return undoing && isDown ? moveBack(situation, roll) : undefined;
+  const hasYetToRestart = !isDeepStrictEqual(disk.note.started, configOf(situation));
+  return undoing && (isDown || hasYetToRestart) ? moveBack(situation, roll) : undefined;
 }
 
 function moveBack(situation: Situation, roll: Roll): Step {
@@ -89,7 +91,8 @@ export function undoRoll(situation: Situation, roll: Roll, members: readonly Etc
 function endUndo(situation: Situation, roll: Roll): Step {
   const id = `${roll.attempt} cancel`;
   if (roll.kind === 'downgrade' && !answerTo(situation, id)) return { kind: 'cancelDowngrade', id };
-  const reason = `${describeRoll(roll)} was undone: ${roll.undo ?? 'its deploy did not finish'}`;
+  // The cause comes first, since CloudFormation shows only the first 64 characters.
+  const reason = `${roll.undo ?? 'the deploy did not finish'}; ${describeRoll(roll)} was undone`;
   const change = { roll: undefined, abandoned: { id: roll.attempt, reason } };
   return amendRecord(situation, change, `that ${describeRoll(roll)} is undone`);
 }

@@ -2,7 +2,7 @@ import { isVoter } from '../record';
 import type { Step } from '../step';
 import { withoutClaim } from './claim';
 import { makeWayForSuccessors, seeOffDeparted } from './leave';
-import { repairPeerUrl, restartIfOutdated } from './restart';
+import { awaitQuorum, repairPeerUrl, restartIfOutdated } from './restart';
 import { takePartInRoll } from './roll';
 import { amendRecord, wait, type Situation } from './situation';
 
@@ -11,7 +11,7 @@ export function serve(situation: Situation): Step {
   const { local, members, listed, frozen } = situation;
   if (!local) return wait('etcd to answer');
   if (situation.hasAlarms) return { kind: 'disarmAlarms' };
-  if (!members || !listed) return wait('a quorum');
+  if (!members || !listed) return awaitQuorum(situation);
   if (listed.isLearner) return { kind: 'promoteLearner', memberId: listed.id };
   if (!listed.healthy) return wait('etcd to catch up');
   const change = frozen

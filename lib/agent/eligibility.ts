@@ -1,0 +1,16 @@
+import { situationOf, type Situation } from '../model/decide/situation';
+import type { Observation } from '../model/observation';
+
+/** Whether this member may take turns at the cluster's chores, and since when. */
+export class Eligibility {
+  sinceMs?: number;
+
+  /** Returns the member's situation if it may. */
+  note(observation: Observation): Situation | undefined {
+    const situation = situationOf(observation);
+    // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
+    const isEligible = situation?.listed?.healthy && situation.disk.note.started?.acceptsClients;
+    this.sinceMs = isEligible ? (this.sinceMs ?? Date.now()) : undefined;
+    return isEligible ? situation : undefined;
+  }
+}
