@@ -24,8 +24,9 @@ export default {
       ...shared,
       displayName: 'scenarios',
       testMatch: ['**/test/scenarios/**/*.test.ts'],
-      testPathIgnorePatterns: ['\\.host\\.test\\.ts$'],
+      testPathIgnorePatterns: ['\\.(host|long)\\.test\\.ts$'],
     },
+    { ...shared, displayName: 'long', testMatch: ['**/*.long.test.ts'] },
     { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },
   ],
 };

@@ -1,4 +1,4 @@
-// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|unit|scenarios|host [arguments]`.
+// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|unit|scenarios|long|host [arguments]`.
 // Plain JavaScript, because nothing is installed yet.
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
@@ -42,5 +42,6 @@ if (task === 'demo') {
   const node24 = run(process.execPath, ['--require', 'tsx/cjs', '--eval', printNode24], { stdio: 'pipe' }).trim();
   const jest = [node24, 'node_modules/jest/bin/jest.js', ...rest, '--selectProjects', ...task.split(',')];
   const [program, ...args] = task === 'host' ? ['scripts/in-private-network.sh', ...jest] : jest;
-  run(program, args, { env: { ...process.env, CDK_ETCD_USER_NODE: process.execPath } });
+  // The CDK's own template linter takes seconds for each synthesis. `npm start` still runs it.
+  run(program, args, { env: { CDK_VALIDATION: 'false', ...process.env, CDK_ETCD_USER_NODE: process.execPath } });
 }

@@ -5,12 +5,14 @@ import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
 import { migrate, migrateTenfold } from './migrate';
 import { largeSnapshots, snapshots } from './snapshots';
+import { writeGap } from './write-gap';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
   snapshots,
+  'write-gap': writeGap,
   'snapshots-large': largeSnapshots,
 };
 

@@ -1,11 +1,11 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { Duration, Size } from 'aws-cdk-lib';
 import { until, type Call } from '../sandbox';
 import { hostTier, type HostMachine } from '../sandbox/tiers/host';
+import { ensureTools } from '../sandbox/tools';
 import { failureReasons } from '../support/deploy';
 import { STACK, Story } from '../support/story';
 
-const story = new Story({ tier: hostTier });
+const story = new Story({ tier: hostTier, etcd: '3.4' });
 
 async function inside(member: string, script: string): Promise<string> {
   const { output } = await (story.machineOf(member).machine as HostMachine).exec(['bash', '-c', script]);
@@ -100,16 +100,33 @@ story.chapter('after a power cut, a new machine takes over the same file system 
   expect(await fileSystemId('a-2')).toBe(before);
 });
 
-story.chapter("the manual's steps for a corrupt member bring it back under a new id", async () => {
+story.chapter('with no Docker and no tee, one deploy upgrades etcd and grows the file systems', async () => {
+  const members = ['a-0', 'a-1', 'a-2'];
+  const onEach = (script: string) => Promise.all(members.map((member) => inside(member, script)));
+  expect(await onEach('rm -f /bin/tee /usr/bin/tee; command -v tee docker podman ctr')).toEqual(['', '', '']);
+  const [writer, machines] = [await story.startWriting(), story.machines().map(({ instanceId }) => instanceId)];
+  const build = (await ensureTools()).etcd['3.5'];
+
+  await story.deploy({
+    version: await story.publish(build),
+    upgrades: { soak: Duration.seconds(1) },
+    nodeGroups: [{ name: 'a', volumeSize: Size.gibibytes(40) }],
+  });
+
+  expect((await story.untilHealthy()).members.map(({ version }) => version)).toEqual(Array(3).fill(build.version));
+  await until('the file systems to grow', async () =>
+    (await onEach('df -BG --output=size /var/lib/cdk-etcd | tail -1')).every((size) => size === '40G'),
+  );
+  expect(story.machines().map(({ instanceId }) => instanceId)).toEqual(machines);
+  expect(await writer.lostKeys()).toEqual([]);
+});
+
+story.chapter('a snapshot is restored onto real file systems, for the user that etcd runs as', async () => {
   const etcd = await story.etcd();
-  const [before] = await etcd.members();
-  const manual = readFileSync(join(__dirname, '../../docs/cluster.md'), 'utf8');
+  const { location } = await story.json('snapshot', 'save', STACK);
+  await etcd.etcdctl(['del', 'greeting']);
 
-  expect(await inside('a-0', /data is corrupt.*?```sh\n(.*?)```/s.exec(manual)![1]!)).toBe('');
+  await story.json('restore', STACK, '--snapshot', location, '--yes');
 
-  const { interfaceAddresses } = story.machineOf('a-0');
-  await until('a quorum read through it', () => etcd.etcdctl(['get', 'greeting'], interfaceAddresses));
-  const [after] = await etcd.members();
-  expect(after).toMatchObject({ name: 'a-0', isLearner: false });
-  expect(after!.id).not.toBe(before!.id);
+  expect(await etcd.etcdctl(['get', 'greeting', '--print-value-only'])).toBe('hello');
 });

@@ -13,16 +13,25 @@ const story = new Story({ etcd: '3.4' });
 const members = (count: number) => ({ nodeGroups: [{ name: 'a', members: count }] });
 const names = async () => (await (await story.etcd()).members()).map(({ name }) => name);
 
-story.chapter('one member grows to three through learners, under writes', async () => {
+story.chapter('a growth that is rolled back after its gate leaves the one member, with every write', async () => {
   await story.deploy(members(1));
   await (await story.etcd()).etcdctl(['put', 'greeting', 'hello']);
+  const writer = await story.startWriting();
+
+  await story.deployAndFailAfterGate(members(3), 'forward');
+
+  expect(await names()).toEqual(['a-0']);
+  expect(await writer.lostKeys()).toEqual([]);
+});
+
+story.chapter('one member grows to three through learners, under writes', async () => {
   const writer = await story.startWriting();
 
   await story.deploy(members(3));
 
   expect(await names()).toEqual(['a-0', 'a-1', 'a-2']);
   expect(await writer.lostKeys()).toEqual([]);
-  expect(story.sandbox.instances()).toHaveLength(3);
+  expect(story.machines()).toHaveLength(3);
 });
 
 story.chapter('a member that has lost its data rejoins under a new id, and starts no cluster of its own', async () => {
@@ -90,7 +99,11 @@ story.chapter('a roll is refused while a member is down, before any machine is t
   );
   const machines = story.machines().map(({ instanceId }) => instanceId);
 
-  const { code } = await story.tryDeploy({ nodeGroups: [{ name: 'a', instanceType: new InstanceType('m7i.large') }] });
+  const edit = { nodeGroups: [{ name: 'a', instanceType: new InstanceType('m7i.large') }] };
+  const foreseen = await story.cli('preflight', STACK, '--template', story.synthesize(edit));
+  expect([foreseen.code, foreseen.stdout]).toEqual([1, expect.stringContaining('a-2: attaching vol-')]);
+
+  const { code } = await story.tryDeploy(edit);
 
   expect(code).toBe(1);
   expect(failureReasons(story.sandbox, STACK)).toContainEqual(

@@ -2,8 +2,9 @@ import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GetObjectCommand, ListObjectVersionsCommand, S3Client } from '@aws-sdk/client-s3';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { Size } from 'aws-cdk-lib';
 import { SnapshotEncryption } from '../../lib';
+import { Connection } from '../../lib/etcd/connection';
+import { METHODS } from '../../lib/etcd/protocol';
 import { until } from '../sandbox';
 import type { EtcdAccess } from '../support/etcd-access';
 import { run } from '../support/run';
@@ -21,7 +22,6 @@ const revision = async () => JSON.parse(await etcd.etcdctl(['get', 'x', '-w', 'j
 const addressOf = (member: string) => etcd.addresses()[MEMBERS.indexOf(member)]!;
 const restore = (source: string, ...more: string[]) => ['restore', STACK, '--snapshot', source, ...more];
 const withKey = () => ['--identity', file('key.txt')];
-const healthy = () => story.untilStatus('health', ({ health, waitingFor }) => health === 'healthy' && !waitingFor[0]);
 
 async function logsOfAllMachines(): Promise<string> {
   return (await Promise.all(story.sandbox.instances().map(({ machine }) => machine.log()))).join('\n');
@@ -31,7 +31,7 @@ story.chapter('a cluster whose members hold only a public key takes a snapshot o
   identity = await generateX25519Identity();
   writeFileSync(file('key.txt'), `${identity}\n`);
   const encryption = [SnapshotEncryption.age({ recipients: [await identityToRecipient(identity)] })];
-  await story.deploy({ snapshots: { encryption }, quota: Size.mebibytes(16) });
+  await story.deploy({ snapshots: { encryption } });
   etcd = await story.etcd();
   await etcd.etcdctl(['put', 'state', 'good']);
 
@@ -58,7 +58,7 @@ story.chapter('a bad file, a missing key and a missing --yes are each refused, a
   expect(refusals.map(({ stderr }) => stderr)).toEqual([
     expect.stringMatching(/short\.db.*cut short/),
     expect.stringContaining(await identityToRecipient(identity)),
-    expect.stringMatching(/Every write after revision 2 will be lost: 1 revisions.*add --yes/s),
+    expect.stringMatching(/Every write after revision 2 will be lost.*last seen at revision 3.*add --yes/s),
     expect.stringContaining('has a quorum'),
   ]);
   expect(await valueOf('state')).toBe('ruined');
@@ -110,11 +110,12 @@ story.chapter("the operator's private key has reached neither a machine nor a bu
 
 story.chapter("a restore of etcdctl's file, alarm and all, goes on without a member that is offline", async () => {
   await etcd.etcdctl(['put', 'state', 'full']);
-  const big = 'x'.repeat(100_000);
-  await until('the quota to fill', () => etcd.etcdctl(['put', 'big', big]).then(() => false, String), 120_000);
-  const [compactAt, first] = [String(await revision()), [addressOf('a-0')]];
-  await etcd.etcdctl(['compact', compactAt, '--physical']);
-  await etcd.etcdctl(['defrag'], first);
+  const first = [addressOf('a-0')];
+  // As etcd raises it when the quota is full.
+  const connection = new Connection({ url: `https://${first[0]}:2379`, tls: etcd.pems });
+  await connection
+    .call(METHODS.alarm, { action: 1, memberId: '7', alarm: 1 }, 10_000)
+    .finally(() => connection.close());
   expect(await etcd.etcdctl(['alarm', 'list'])).toContain('NOSPACE');
   await etcd.etcdctl(['snapshot', 'save', file('full.db')], first);
   await etcd.etcdctl(['del', 'state']);
@@ -138,7 +139,7 @@ story.chapter("a restore of etcdctl's file, alarm and all, goes on without a mem
   await until('it to notice', async () => (await log()).includes('serves another cluster'));
   expect(await log()).not.toContain('starting etcd');
   mendS3();
-  await healthy();
+  await story.untilHealthy();
   expect(await etcd.readAt(addressOf('a-2'), 'state')).toBe('writable');
 });
 
@@ -158,7 +159,10 @@ story.chapter('with its quorum lost for good, the cluster is recovered from the 
   for (const resume of [behind, ahead, wiped]) resume();
   await story.untilStatus('the machines', ({ members }) => members.every(({ state }) => state === 'recovering'));
 
-  const result = await story.json('recover', STACK, '--yes');
+  const doubtful = await story.cli('recover', STACK, '--yes');
+  expect(doubtful.stderr).toMatch(/Nothing was replaced: a-0: .*--without/);
+
+  const result = await story.json('recover', STACK, '--without', 'a-0', '--yes');
 
   expect(result).toMatchObject({ generation: 4, source: 'the disk of a-1', complete: true });
   for (const member of MEMBERS) expect(await etcd.readAt(addressOf(member), 'state')).toBe('latest');

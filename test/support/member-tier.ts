@@ -34,7 +34,8 @@ export async function memberTier(): Promise<Tier> {
     boot({ userData, imageId }) {
       const config = /'(\{"region".*\})'/.exec(userData)?.[1];
       if (!config || imageId === BROKEN_IMAGES.neverBoots) return undefined;
-      return { command: node24, args: [program, config, String(imageId !== BROKEN_IMAGES.cannotMount)] };
+      const args = [program, config, String(imageId !== BROKEN_IMAGES.cannotMount)];
+      return { command: node24, args, env: { NODE_COMPILE_CACHE: join(dirname(program), 'compiled') } };
     },
   });
 }

@@ -1,5 +1,5 @@
 // What a process-tier machine runs: the product's agent loop, on a host that needs no privileges.
-import { appendFileSync, existsSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { runMember } from '../../lib/agent/loop';
 import { BootConfig } from '../../lib/model/boot-config';
@@ -7,6 +7,7 @@ import { ProcessHost } from './process-host';
 
 const [config, canMount] = process.argv.slice(2);
 const directory = process.env.SANDBOX_MACHINE_DIR!;
+writeFileSync(join(directory, 'agent.pid'), String(process.pid));
 const killList = join(directory, '../kill-list');
 
 // The agent logs a step once it has taken it, and before it has reported or observed anything more.

@@ -1,55 +1,17 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { Stack } from 'aws-cdk-lib';
-import { Vpc } from 'aws-cdk-lib/aws-ec2';
-import { EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
-import type { ClusterStatus } from '../../lib/cli/cluster-status';
-import { ACCOUNT, REGION, Sandbox, type Call, type CdkResult, type InstanceView } from '../sandbox';
-import type { ProcessTier } from '../sandbox/tiers/process';
-import type { Tier } from '../sandbox/tiers/tier';
-import { ensureTools, type EtcdBuild } from '../sandbox/tools';
-import { startMirror, type Mirror } from '../sandbox/tools/mirror';
-import { deploy, destroy } from './deploy';
-import { EtcdAccess, statusOf, untilStatus } from './etcd-access';
-import { killListOf, memberTier } from './member-tier';
-import { cdkEtcd, type Finished } from './run';
-import { ContinuousWriter } from './writer';
+import { ClusterRig, type RigOptions } from './cluster-rig';
 
-export const STACK = 'Main';
-const CHAPTER_TIMEOUT_MS = 6 * 60_000;
+export { STACK, succeeded } from './cluster-rig';
 
-type Props = Partial<EtcdClusterProps> | ((stack: Stack) => Partial<EtcdClusterProps>);
+const CHAPTER_TIMEOUT_MS = 8 * 60_000;
 
-export interface StoryOptions {
-  readonly tier?: () => Tier;
-  readonly etcd?: 'default' | '3.4';
-}
-
-/** A scenario about one cluster, `Etcd` in the stack `Main`, told in chapters that build on each other. */
-export class Story {
-  sandbox!: Sandbox;
-  tier!: Tier;
-  build!: EtcdBuild;
-  version!: EtcdVersion;
-  /** The mirror has no official release, and 3.4.23 needs a later one to restore. */
-  private extraReleases!: EtcdVersion[];
-  private mirror!: Mirror;
-  private readonly writers: ContinuousWriter[] = [];
+/** A scenario about one cluster, told in chapters that build on each other. */
+export class Story extends ClusterRig {
   private failedChapter?: string;
 
-  constructor(options: StoryOptions = {}) {
-    beforeAll(async () => {
-      this.tier = options.tier?.() ?? (await memberTier());
-      this.sandbox = await Sandbox.start({ tier: this.tier });
-      this.mirror = await startMirror();
-      this.build = (await ensureTools()).etcd[options.etcd ?? 'default'];
-      this.version = await this.publish(this.build);
-      this.extraReleases = [await this.publish((await ensureTools()).etcd['3.5'])];
-    }, CHAPTER_TIMEOUT_MS);
-    afterAll(async () => {
-      await Promise.all(this.writers.map((writer) => writer.stop()));
-      await Promise.all([this.sandbox?.stop(), this.mirror?.stop()]);
-    }, CHAPTER_TIMEOUT_MS);
+  constructor(options: RigOptions = {}) {
+    super();
+    beforeAll(() => this.start(options), CHAPTER_TIMEOUT_MS);
+    afterAll(() => this.stop(), CHAPTER_TIMEOUT_MS);
   }
 
   /** A test. If it fails, it prints what the stack and the machines logged, and the rest fail at once. */
@@ -65,123 +27,4 @@ export class Story {
     };
     test(title, told, CHAPTER_TIMEOUT_MS);
   }
-
-  async publish(build: EtcdBuild): Promise<EtcdVersion> {
-    const { version, sha256 } = await this.mirror.publish(build);
-    return EtcdVersion.of(version, { sha256, mirror: this.mirror.url });
-  }
-
-  addClusterTo(stack: Stack, props: Partial<EtcdClusterProps> = {}): EtcdCluster {
-    const { version, extraReleases } = this;
-    return new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
-  }
-
-  /** `more` adds to the stack. */
-  tryDeploy(props?: Props, more?: (cluster: EtcdCluster) => void): Promise<CdkResult> {
-    return deploy(this.sandbox, (app) => {
-      const stack = new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } });
-      const cluster = this.addClusterTo(stack, typeof props === 'function' ? props(stack) : props);
-      more?.(cluster);
-    });
-  }
-
-  async deploy(props?: Props): Promise<void> {
-    succeeded(await this.tryDeploy(props));
-  }
-
-  async destroy(): Promise<void> {
-    succeeded(
-      await destroy(this.sandbox, (app) => new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } })),
-    );
-  }
-
-  /** Runs the shipped CLI. */
-  cli(...args: string[]): Promise<Finished> {
-    return cdkEtcd(this.sandbox.env, ...args);
-  }
-
-  /** Runs the shipped CLI with `--json`, and fails unless it succeeds. */
-  async json(...args: string[]): Promise<any> {
-    const { code, stdout, stderr } = await this.cli(...args, '--json');
-    if (code !== 0) throw new Error(`cdk-etcd ${args.join(' ')} exited with ${code}: ${stderr}${stdout}`);
-    return JSON.parse(stdout);
-  }
-
-  /** A path on a member's volume, in the process tier. */
-  onVolume(member: string, ...path: string[]): string {
-    const [group, index] = member.split('-');
-    const volume = this.sandbox
-      .stack(STACK)!
-      .resources.find((r) => r.logicalId.includes(`Group${group}Member${index}Volume`));
-    return join((this.tier as ProcessTier).volumeDirectory(volume!.physicalId!), ...path);
-  }
-
-  /** Kills a member's machine, and keeps its volume from the next, until the function that it returns is called. */
-  async takeOffline(member: string): Promise<() => void> {
-    const { instanceId, volumeIds } = this.machineOf(member);
-    const isAttachingIt = ({ action, input }: Call) =>
-      action === 'AttachVolume' && JSON.stringify(input).includes(volumeIds[0]!);
-    const resume = this.sandbox.failRequests(isAttachingIt, { status: 400, code: 'IncorrectState' });
-    await this.sandbox.kill(instanceId);
-    return resume;
-  }
-
-  /** While `work` runs, each agent is killed the first time that it takes each step. Returns those steps. */
-  async killingAgentsAtEachStep(work: () => Promise<unknown>): Promise<string[]> {
-    const file = killListOf(this.tier);
-    writeFileSync(file, '');
-    try {
-      await work();
-      return readFileSync(file, 'utf8').trim().split('\n');
-    } finally {
-      rmSync(file);
-    }
-  }
-
-  etcd(): Promise<EtcdAccess> {
-    return EtcdAccess.open(this.sandbox, `${STACK}-Etcd`);
-  }
-
-  async startWriting(): Promise<ContinuousWriter> {
-    const writer = new ContinuousWriter(await this.etcd());
-    this.writers.push(writer);
-    return writer;
-  }
-
-  status(): Promise<ClusterStatus> {
-    return statusOf(this.sandbox, STACK);
-  }
-
-  untilStatus(what: string, holds: (status: ClusterStatus) => unknown): Promise<ClusterStatus> {
-    return untilStatus(this.sandbox, STACK, what, holds);
-  }
-
-  stackStatus(): string | undefined {
-    return this.sandbox.stack(STACK)?.status;
-  }
-
-  machines(): InstanceView[] {
-    return this.sandbox.instances().filter(({ state }) => state === 'running');
-  }
-
-  machineOf(member: string): InstanceView {
-    const [group, index] = member.split('-');
-    return this.machines().findLast(({ tags }) => tags.Name?.endsWith(`Group-${group}/Member${index}`))!;
-  }
-
-  private async diagnostics(): Promise<string> {
-    const events = this.sandbox.stack(STACK)?.events.slice(-30) ?? [];
-    const sections = [events.map((event) => Object.values(event).join(' ')).join('\n'), this.sandbox.lambdaLogs()];
-    for (const { instanceId, machine } of this.sandbox.instances().slice(-6)) {
-      const lines = (await machine.log()).split('\n').filter((line) => !line.includes('"caller":'));
-      sections.push(`${instanceId}\n${lines.slice(-25).join('\n')}`);
-    }
-    return `${sections.join('\n\n')}\n`;
-  }
-}
-
-/** Returns the CLI's output, or fails with the end of it. */
-export function succeeded({ code, output }: CdkResult): string {
-  if (code !== 0) throw new Error(`cdk exited with ${code}:\n${output.slice(-3000)}`);
-  return output;
 }

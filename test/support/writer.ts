@@ -3,7 +3,10 @@ import { Client, credentials } from '@grpc/grpc-js';
 import { Writer as ProtobufWriter } from 'protobufjs';
 import type { EtcdAccess } from './etcd-access';
 
-const PAUSE_MS = 20;
+export interface Pace {
+  readonly pauseMs: number;
+  readonly deadlineMs: number;
+}
 
 /** Writes new keys without a break, moving to the next member after a failure, and notes each acknowledgement. */
 export class ContinuousWriter {
@@ -13,7 +16,10 @@ export class ContinuousWriter {
   private running = true;
   private readonly finished: Promise<void>;
 
-  constructor(private readonly etcd: EtcdAccess) {
+  constructor(
+    private readonly etcd: EtcdAccess,
+    private readonly pace: Pace = { pauseMs: 50, deadlineMs: 1_000 },
+  ) {
     this.finished = this.write();
   }
 
@@ -25,6 +31,7 @@ export class ContinuousWriter {
   /** Stops writing, and returns the acknowledged keys that some member does not have. */
   async lostKeys(): Promise<string[]> {
     await this.stop();
+    if (this.acknowledged.length === 0) throw new Error('No write was acknowledged, so none could be lost');
     const lost = new Set<string>();
     for (const address of this.etcd.addresses()) {
       const keys = await this.etcd.etcdctl(['get', this.prefix, '--prefix', '--keys-only'], [address]);
@@ -39,9 +46,9 @@ export class ContinuousWriter {
     while (this.running) {
       const addresses = this.etcd.addresses();
       const client = this.connect(addresses[turn++ % addresses.length]!);
-      for (let ok = true; ok && this.running; await sleep(PAUSE_MS)) {
+      for (let ok = true; ok && this.running; await sleep(this.pace.pauseMs)) {
         const key = this.prefix + count++;
-        ok = await put(client, key);
+        ok = await put(client, key, this.pace.deadlineMs);
         if (!ok) continue;
         this.acknowledged.push(key);
         this.longestGapMs = Math.max(this.longestGapMs, performance.now() - lastAt);
@@ -60,12 +67,12 @@ export class ContinuousWriter {
   }
 }
 
-function put(client: Client, key: string): Promise<boolean> {
+function put(client: Client, key: string, deadlineMs: number): Promise<boolean> {
   // A PutRequest: field 1 is the key, and field 2 the value.
   const request = Buffer.from(ProtobufWriter.create().uint32(10).string(key).uint32(18).string('x').finish());
   const raw = (bytes: Buffer) => bytes;
   return new Promise((resolve) => {
-    const options = { deadline: Date.now() + 1_000 };
+    const options = { deadline: Date.now() + deadlineMs };
     client.makeUnaryRequest('/etcdserverpb.KV/Put', raw, raw, request, options, (error) => resolve(!error));
   });
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { rename, rm } from 'node:fs/promises';
 import path from 'node:path';
 import semver from 'semver';
+import { KNOWN_CHECKSUMS } from '../../../lib/model/releases';
 import { cached, findCached, withProgress } from './cache';
 import { debianMirror, unpackDebianPackages } from './debian';
 import { ETCD_PROGRAMS, type EtcdBuild, inspectBuild } from './etcd-build';
@@ -48,6 +49,20 @@ export async function ensureEtcd(minor: EtcdMinor): Promise<EtcdBuild> {
   const installed = findCached(name) ? undefined : await findInstalled(minor);
   if (installed) return installed;
   return inspectBuild(await cached(name, (directory) => withProgress(`etcd ${minor}`, () => obtain(minor, directory))));
+}
+
+/** A 3.5 with a lower patch than `ensureEtcd` gives, to upgrade from. Debian's stable release keeps its version. */
+export async function ensureEarlierPatch(): Promise<EtcdBuild> {
+  const directory = await cached('etcd-3.5-earlier', (empty) =>
+    withProgress('an earlier etcd 3.5', async () => {
+      const mirror = await debianMirror();
+      const sha256 = KNOWN_CHECKSUMS['3.5.21']!;
+      await (mirror
+        ? takeFromDebian('3.5', mirror, 'trixie', empty)
+        : downloadRelease({ version: '3.5.21', sha256 }, empty));
+    }),
+  );
+  return inspectBuild(directory);
 }
 
 async function findInstalled(minor: EtcdMinor): Promise<EtcdBuild | undefined> {

@@ -1,0 +1,3 @@
+import { tellSuccession } from '../support/succession';
+
+tellSuccession('secret', 'provider', 'none');

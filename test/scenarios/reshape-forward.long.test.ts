@@ -1,0 +1,4 @@
+import { tellReshapes } from '../support/reshapes';
+import { Story } from '../support/story';
+
+tellReshapes(new Story(), 'forward');

@@ -1,0 +1,178 @@
+import { mkdirSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { Duration, Size } from 'aws-cdk-lib';
+import { MachineImage } from 'aws-cdk-lib/aws-ec2';
+import type { EtcdClusterProps, EtcdVersion } from '../../lib';
+import { REGION } from '../sandbox';
+import { ensureTools, type EtcdBuild } from '../sandbox/tools';
+import { ensureEarlierPatch } from '../sandbox/tools/etcd';
+import { failureReasons } from '../support/deploy';
+import type { EtcdAccess } from '../support/etcd-access';
+import { STACK, Story } from '../support/story';
+
+const story = new Story({ etcd: '3.4' });
+const MEMBERS = ['a-0', 'a-1', 'a-2'];
+
+let etcd: EtcdAccess;
+let builds: { earlier: EtcdBuild; later: EtcdBuild };
+let versions: { earlier: EtcdVersion; later: EtcdVersion };
+
+const on = (version: EtcdVersion, more: Partial<EtcdClusterProps> = {}) => ({
+  version,
+  upgrades: { soak: Duration.seconds(1) },
+  ...more,
+});
+const three = <T>(value: T) => [value, value, value];
+const lastFailure = () => failureReasons(story.sandbox, STACK).at(-1);
+const machineIds = () => story.machines().map(({ instanceId }) => instanceId);
+const dataDirectories = () => MEMBERS.map((member) => statSync(story.onVolume(member, 'data', 'member')).ino);
+
+async function running(): Promise<string[]> {
+  const statuses = JSON.parse(await etcd.etcdctl(['endpoint', 'status', '-w', 'json']));
+  return statuses.map(({ Status }: any) => Status.version);
+}
+
+/** The steps that the agents take while `work` runs, of those that match. */
+async function stepsOf(work: () => Promise<unknown>, pattern: RegExp): Promise<string[]> {
+  const before = (await story.steps()).length;
+  await work();
+  return (await story.steps()).slice(before).filter((step) => pattern.test(step));
+}
+
+story.chapter('with auth on, an upgrade from 3.4 is refused before any member stops', async () => {
+  builds = { earlier: await ensureEarlierPatch(), later: (await ensureTools()).etcd['3.5'] };
+  versions = { earlier: await story.publish(builds.earlier), later: await story.publish(builds.later) };
+  await story.deploy(on(story.version));
+  etcd = await story.etcd();
+  for (const command of ['user add root:secret', 'user grant-role root root', 'auth enable']) {
+    await etcd.etcdctl(command.split(' '));
+  }
+
+  const stops = await stepsOf(() => story.tryDeploy(on(versions.earlier)), /stopping etcd/);
+
+  expect(stops).toEqual([]);
+  expect(lastFailure()).toMatch(/etcdctl auth disable/);
+  expect((await story.status()).lastFailure).toMatch(/with auth on; the upgrade .* was undone/);
+  await etcd.etcdctl(['--user=root:secret', 'auth', 'disable']);
+});
+
+for (const [position, survivors] of [
+  ['first', 0],
+  ['second', 1],
+  ['last', 2],
+] as const) {
+  story.chapter(
+    `a new binary that crashes on the ${position} member is taken back, and no data is touched`,
+    async () => {
+      const directory = mkdtempSync(join(story.sandbox.directory, 'crashing-'));
+      const started = join(story.sandbox.directory, 'started');
+      rmSync(started, { recursive: true, force: true });
+      mkdirSync(started);
+      const script = `#!/bin/sh
+      for word; do case $word in --name=*) name=\${word#*=};; esac; done
+      if [ "$1" != --version ] && [ ! -e '${started}'/$name ]; then
+        [ $(ls '${started}' | wc -l) -lt ${survivors} ] || { echo 'panic: illegal instruction'; exit 2; }
+        touch '${started}'/$name
+      fi
+      exec '${builds.earlier.directory}/etcd' "$@"`;
+      writeFileSync(join(directory, 'etcd'), script, { mode: 0o755 });
+      const [before, writer] = [dataDirectories(), await story.startWriting()];
+
+      const { code } = await story.tryDeploy(on(await story.publish({ version: builds.earlier.version, directory })));
+
+      expect([code, story.stackStatus()]).toEqual([1, 'UPDATE_ROLLBACK_COMPLETE']);
+      expect(lastFailure()).toMatch(/illegal instruction/);
+      expect(readdirSync(started)).toHaveLength(survivors);
+      expect(await running()).toEqual(three(story.build.version));
+      expect(await writer.lostKeys()).toEqual([]);
+      expect(dataDirectories()).toEqual(before);
+    },
+  );
+}
+
+story.chapter(
+  'a stack rollback after the cluster version rose finishes, with etcd serving on the new one',
+  async () => {
+    versions.earlier = await story.publish(builds.earlier);
+    await etcd.etcdctl(['put', 'era', 'before']);
+    const [before, writer] = [dataDirectories(), await story.startWriting()];
+
+    await story.deployAndFailAfterGate(on(versions.earlier), 'forward');
+
+    expect(await running()).toEqual(three(builds.earlier.version));
+    expect(await writer.lostKeys()).toEqual([]);
+    expect(dataDirectories()).toEqual(before);
+    expect((await story.status()).drift).toContain(`Set version to ${builds.earlier.version}`);
+  },
+);
+
+story.chapter('a deploy that names the old minor is refused, and the command that it offers goes back', async () => {
+  await etcd.etcdctl(['put', 'era', 'after']);
+
+  await story.tryDeploy(on(story.version, { quota: Size.gibibytes(3) }));
+
+  const command = /cannot be downgraded.*cdk-etcd (restore Main --snapshot \S+ --etcd-version [\d.]+)/.exec(
+    lastFailure()!,
+  );
+  const listed = await story.json('snapshot', 'list', STACK);
+  expect(listed.filter(({ pinned, location }: any) => pinned && command![1]!.includes(location))).toHaveLength(1);
+  await story.json(...command![1]!.split(' '), '--yes');
+  expect(await running()).toEqual(three(story.build.version));
+  expect(await etcd.etcdctl(['get', 'era', '--print-value-only'])).toBe('before');
+  expect((await story.status()).drift).toBeNull();
+});
+
+story.chapter('3.4 becomes 3.5 in place, leader last, though each agent is killed at each step', async () => {
+  const before = [machineIds(), story.sandbox.exports(), await etcd.members()];
+  const [{ leader }, writer] = [await story.untilHealthy(), await story.startWriting()];
+
+  const kills = await story.killingAgentsAtEachStep(() => story.deploy(on(versions.earlier)));
+
+  for (const step of [
+    'its flags',
+    'taking a snapshot',
+    'its turn',
+    'stopping',
+    'starting',
+    'comparing',
+    'is complete',
+  ]) {
+    expect(kills).toContainEqual(expect.stringContaining(step));
+  }
+  expect(kills.findLast((step) => step.includes('stopping etcd'))).toContain(leader);
+  expect(await running()).toEqual(three(builds.earlier.version));
+  expect(await writer.lostKeys()).toEqual([]);
+  expect([machineIds(), story.sandbox.exports(), await etcd.members()]).toEqual(before);
+});
+
+story.chapter('a patch and new settings are rolled back with the stack', async () => {
+  const writer = await story.startWriting();
+  const change = on(versions.later, { electionTimeout: Duration.seconds(2) });
+
+  const starts = await stepsOf(() => story.deployAndFailAfterGate(change, 'reverse'), /starting etcd/);
+
+  expect(starts.map((step) => step.split(' ').at(-1))).toEqual(
+    [builds.later.version, builds.earlier.version].flatMap(three),
+  );
+  expect(await writer.lostKeys()).toEqual([]);
+  expect(await story.status()).toMatchObject({ version: builds.earlier.version, drift: null, change: null });
+});
+
+story.chapter('a patch, an image and a flag change in one deploy', async () => {
+  const imageId = 'ami-0123456789abcdef0';
+  const nodeGroups = [{ name: 'a', machineImage: MachineImage.genericLinux({ [REGION]: imageId }) }];
+  const props = on(versions.later, { nodeGroups, extraFlags: { 'max-request-bytes': '4096' } });
+  const [foreseen] = (await story.json('preflight', STACK, '--template', story.synthesize(props))).clusters;
+  expect(foreseen.steps.map(({ action }: any) => action)).toEqual(
+    expect.arrayContaining(['replace-machine', 'restart']),
+  );
+  expect(foreseen).toMatchObject({ upgrade: { from: builds.earlier.version, pointOfNoReturn: null }, losses: [] });
+  const writer = await story.startWriting();
+
+  await story.deploy(props);
+
+  expect(await running()).toEqual(three(builds.later.version));
+  expect(story.machines()).toMatchObject(three({ imageId }));
+  expect(await writer.lostKeys()).toEqual([]);
+  await expect(etcd.etcdctl(['put', 'big', 'x'.repeat(5000)])).rejects.toThrow(/request is too large/);
+});
