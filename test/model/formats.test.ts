@@ -1,7 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import type { ZodType } from 'zod';
 import { BootConfig } from '../../lib/model/boot-config';
 import { decide } from '../../lib/model/decide';
+import { Drill } from '../../lib/model/drill';
+import { OperatorRequest } from '../../lib/model/operator-request';
 import { ClusterRecord } from '../../lib/model/record';
 import { Departure, Spec } from '../../lib/model/spec';
 import { MemberStatus } from '../../lib/model/status';
@@ -20,6 +23,21 @@ test.each([
   ['member.json', BootConfig],
 ])('%s of format 1 opens whole', (name, schema) => {
   expect(schema.parse(stored(name))).toEqual(stored(name));
+});
+
+describe('what restores and upgrades stored in format 1', () => {
+  const directory = join(__dirname, '../fixtures/operations-v1');
+  const schemas: Record<string, ZodType> = {
+    drill: Drill,
+    record: ClusterRecord,
+    request: OperatorRequest,
+    spec: Spec,
+  };
+
+  test.each(readdirSync(directory))('%s opens whole', (name) => {
+    const object = JSON.parse(readFileSync(join(directory, name), 'utf8'));
+    expect(schemas[/^[a-z]+/.exec(name)![0]]!.parse(object)).toEqual(object);
+  });
 });
 
 test('a member starts from a volume of format 1 alone', () => {
