@@ -13,6 +13,7 @@ export default {
   testTimeout: 60_000,
   // Scenarios spend much of their time waiting, so two fit on two cores.
   maxWorkers: 2,
+  testSequencer: './scripts/scenarios-first.mjs',
   projects: [
     {
       ...shared,
@@ -26,7 +27,12 @@ export default {
       testMatch: ['**/test/scenarios/**/*.test.ts'],
       testPathIgnorePatterns: ['\\.(host|long)\\.test\\.ts$'],
     },
-    { ...shared, displayName: 'long', testMatch: ['**/*.long.test.ts'] },
+    {
+      ...shared,
+      displayName: 'long',
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,upgrade}.test.ts'],
+      globals: { LONG_RUN: true },
+    },
     { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },
   ],
 };

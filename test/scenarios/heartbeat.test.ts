@@ -2,6 +2,7 @@ import { Duration, type App } from 'aws-cdk-lib';
 import { until, type Call, type CdkResult } from '../sandbox';
 import { deploy, failureReasons } from '../support/deploy';
 import { AGENT, Jobs, jobStack } from '../support/heartbeat-jobs';
+import { LONG_RUN } from '../support/long-run';
 import { cdkEtcd, run, USER_NODE, type Finished } from '../support/run';
 
 jest.setTimeout(300_000);
@@ -9,7 +10,9 @@ jest.setTimeout(300_000);
 const HOUR = 60;
 const FAILING = ['Killed', 'Absent', 'Stalled'];
 
-describe.each(['refused', 'lost', 'kept'] as const)('when early signals are %s', (earlySignals) => {
+const READINGS = (['refused', 'lost', 'kept'] as const).slice(0, LONG_RUN ? 3 : 1);
+
+describe.each(READINGS)('when early signals are %s', (earlySignals) => {
   const jobs = new Jobs();
   // Checking every minute is slow, so only the shorter of the long jobs has that, and under one reading.
   const hours3 = { timeout: Duration.hours(4), checkEveryMinutes: earlySignals === 'refused' ? undefined : 30 };

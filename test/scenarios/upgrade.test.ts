@@ -8,6 +8,7 @@ import { ensureTools, type EtcdBuild } from '../sandbox/tools';
 import { ensureEarlierPatch } from '../sandbox/tools/etcd';
 import { failureReasons } from '../support/deploy';
 import type { EtcdAccess } from '../support/etcd-access';
+import { LONG_RUN } from '../support/long-run';
 import { STACK, Story } from '../support/story';
 
 const story = new Story({ etcd: '3.4' });
@@ -56,11 +57,7 @@ story.chapter('with auth on, an upgrade from 3.4 is refused before any member st
   await etcd.etcdctl(['--user=root:secret', 'auth', 'disable']);
 });
 
-for (const [position, survivors] of [
-  ['first', 0],
-  ['second', 1],
-  ['last', 2],
-] as const) {
+for (const [survivors, position] of [...['first', 'second', 'last'].entries()].slice(LONG_RUN ? 0 : -1)) {
   story.chapter(
     `a new binary that crashes on the ${position} member is taken back, and no data is touched`,
     async () => {
