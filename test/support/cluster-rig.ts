@@ -13,7 +13,7 @@ import { deploy, destroy, synthesize } from './deploy';
 import { EtcdAccess, statusOf, untilStatus } from './etcd-access';
 import { killListOf, memberTier } from './member-tier';
 import { cdkEtcd, type Finished } from './run';
-import { ContinuousWriter, type Pace } from './writer';
+import { ContinuousWriter } from './writer';
 
 export const STACK = 'Main';
 
@@ -149,8 +149,8 @@ export class ClusterRig {
     return EtcdAccess.open(this.sandbox, `${STACK}-Etcd`);
   }
 
-  async startWriting(pace?: Pace): Promise<ContinuousWriter> {
-    const writer = new ContinuousWriter(await this.etcd(), pace);
+  async startWriting(): Promise<ContinuousWriter> {
+    const writer = new ContinuousWriter(await this.etcd());
     this.writers.push(writer);
     return writer;
   }

@@ -3,23 +3,16 @@ import { Client, credentials } from '@grpc/grpc-js';
 import { Writer as ProtobufWriter } from 'protobufjs';
 import type { EtcdAccess } from './etcd-access';
 
-export interface Pace {
-  readonly pauseMs: number;
-  readonly deadlineMs: number;
-}
+const PAUSE_MS = 50;
 
 /** Writes new keys without a break, moving to the next member after a failure, and notes each acknowledgement. */
 export class ContinuousWriter {
   readonly acknowledged: string[] = [];
-  longestGapMs = 0;
   private readonly prefix = `writes/${Date.now()}/`;
   private running = true;
   private readonly finished: Promise<void>;
 
-  constructor(
-    private readonly etcd: EtcdAccess,
-    private readonly pace: Pace = { pauseMs: 50, deadlineMs: 1_000 },
-  ) {
+  constructor(private readonly etcd: EtcdAccess) {
     this.finished = this.write();
   }
 
@@ -42,17 +35,14 @@ export class ContinuousWriter {
   }
 
   private async write(): Promise<void> {
-    let [turn, count, lastAt] = [0, 0, performance.now()];
+    let [turn, count] = [0, 0];
     while (this.running) {
       const addresses = this.etcd.addresses();
       const client = this.connect(addresses[turn++ % addresses.length]!);
-      for (let ok = true; ok && this.running; await sleep(this.pace.pauseMs)) {
+      for (let ok = true; ok && this.running; await sleep(PAUSE_MS)) {
         const key = this.prefix + count++;
-        ok = await put(client, key, this.pace.deadlineMs);
-        if (!ok) continue;
-        this.acknowledged.push(key);
-        this.longestGapMs = Math.max(this.longestGapMs, performance.now() - lastAt);
-        lastAt = performance.now();
+        ok = await put(client, key);
+        if (ok) this.acknowledged.push(key);
       }
       client.close();
     }
@@ -67,12 +57,12 @@ export class ContinuousWriter {
   }
 }
 
-function put(client: Client, key: string, deadlineMs: number): Promise<boolean> {
+function put(client: Client, key: string): Promise<boolean> {
   // A PutRequest: field 1 is the key, and field 2 the value.
   const request = Buffer.from(ProtobufWriter.create().uint32(10).string(key).uint32(18).string('x').finish());
   const raw = (bytes: Buffer) => bytes;
   return new Promise((resolve) => {
-    const options = { deadline: Date.now() + deadlineMs };
+    const options = { deadline: Date.now() + 1_000 };
     client.makeUnaryRequest('/etcdserverpb.KV/Put', raw, raw, request, options, (error) => resolve(!error));
   });
 }
