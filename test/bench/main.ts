@@ -4,6 +4,7 @@ import { table } from '../../lib/cli/format';
 import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
 import { migrate, migrateTenfold } from './migrate';
+import { replay } from './replay';
 import { largeSnapshots, snapshots } from './snapshots';
 import { writeGap } from './write-gap';
 
@@ -11,6 +12,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
+  replay,
   snapshots,
   'write-gap': writeGap,
   'snapshots-large': largeSnapshots,

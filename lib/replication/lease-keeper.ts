@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isRefusal, type ClusterConnection } from '../etcd/cluster-connection';
+import { DATA_METHODS } from '../etcd/data-protocol';
+import { grantLease, LEASE_NOT_FOUND, leaseTime, listLeases, renewLeases, showLease } from '../etcd/leases';
+import { PermanentError } from '../model/errors';
+import type { SeenLease } from './change-stream';
+import { inGroups } from './in-groups';
+
+/** For a lease that had gone before its time could be looked up. Later revisions delete its keys. */
+const UNKNOWN_SECONDS = 60;
+const LOOK_EVERY_MS = 100;
+const RENEW_AFTER_SHARE = 0.25;
+
+/** Keeps every lease of a copy alive, since one that ended there with keys would add a revision of its own. */
+export class LeaseKeeper {
+  private readonly dueAtMs = new Map<string, number>();
+  private readonly stopping = new AbortController();
+  private renewing?: Promise<void>;
+  private failure?: Error;
+
+  constructor(private readonly copy: ClusterConnection) {}
+
+  async start(): Promise<void> {
+    const ids = await listLeases(this.copy);
+    if (!ids) throw new PermanentError(`To be replayed into, ${this.copy.name} must be etcd 3.3 or later.`);
+    for (const id of ids) this.dueAtMs.set(id, 0);
+    await this.renew();
+    this.renewing = this.keepRenewing().catch((error: unknown) => void (this.failure = error as Error));
+  }
+
+  /** Grants those that the copy lacks, under their own ids. */
+  async ensure(leases: readonly SeenLease[]): Promise<void> {
+    if (this.failure) throw this.failure;
+    // The first word on a lease is the one that has its time.
+    const wanted = new Map(leases.toReversed().map(({ id, time }) => [id, time?.grantedSeconds ?? UNKNOWN_SECONDS]));
+    const missing = [...wanted].filter(([id]) => !this.dueAtMs.has(id));
+    await inGroups(missing, async ([id, seconds]) => {
+      await grantLease(this.copy, id, seconds);
+      this.dueAtMs.set(id, 0);
+    });
+  }
+
+  /** Revokes the leases that the source no longer has, and grants those that never had a key. It adds no revision. */
+  async reconcile(source: ClusterConnection): Promise<void> {
+    const ids = new Set([...((await listLeases(source)) ?? []), ...this.dueAtMs.keys()]);
+    await inGroups([...ids], async (id) => {
+      const time = await leaseTime(source, id);
+      if (time) return this.ensure([{ id, time }]);
+      const { keys } = await this.copy.call(DATA_METHODS.leaseTime, { id, keys: true });
+      if (keys.length > 0) {
+        throw new Error(`Lease ${showLease(id)} has ended on ${source.name}, which has not been replayed yet.`);
+      }
+      this.dueAtMs.delete(id);
+      await this.copy.call(DATA_METHODS.revoke, { id }).catch((error: unknown) => {
+        if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;
+      });
+    });
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.renewing;
+  }
+
+  private async keepRenewing(): Promise<void> {
+    while (await sleep(LOOK_EVERY_MS, true, { signal: this.stopping.signal }).catch(() => false)) await this.renew();
+  }
+
+  private async renew(): Promise<void> {
+    const nowMs = Date.now();
+    const due: string[] = [];
+    for (const [id, atMs] of this.dueAtMs) if (atMs <= nowMs) due.push(id);
+    for (const [id, seconds] of await renewLeases(this.copy, due)) {
+      // If it had keys, the next revision's check tells.
+      if (seconds === 0) this.dueAtMs.delete(id);
+      else if (this.dueAtMs.has(id)) this.dueAtMs.set(id, nowMs + seconds * 1000 * RENEW_AFTER_SHARE);
+    }
+  }
+}
