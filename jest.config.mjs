@@ -30,7 +30,7 @@ export default {
     {
       ...shared,
       displayName: 'long',
-      testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,upgrade}.test.ts'],
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,migration,restore,upgrade}.test.ts'],
       globals: { LONG_RUN: true },
     },
     { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },

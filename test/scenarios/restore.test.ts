@@ -108,7 +108,7 @@ story.chapter("the operator's private key has reached neither a machine nor a bu
   expect(story.sandbox.calls.filter(({ service }) => service === 'kms')).toEqual([]);
 });
 
-story.chapter("a restore of etcdctl's file, alarm and all, goes on without a member that is offline", async () => {
+story.longChapter("a restore of etcdctl's file, alarm and all, goes on without a member that is offline", async () => {
   await etcd.etcdctl(['put', 'state', 'full']);
   const first = [addressOf('a-0')];
   // As etcd raises it when the quota is full.
@@ -143,7 +143,7 @@ story.chapter("a restore of etcdctl's file, alarm and all, goes on without a mem
   expect(await etcd.readAt(addressOf('a-2'), 'state')).toBe('writable');
 });
 
-story.chapter('with its quorum lost for good, the cluster is recovered from the most advanced disk', async () => {
+story.longChapter('with its quorum lost for good, the cluster is recovered from the most advanced disk', async () => {
   const behind = await story.takeOffline('a-0');
   await until('a write', () => etcd.etcdctl(['put', 'state', 'latest'], [addressOf('a-1')]));
   await until('it to be applied', async () => (await etcd.readAt(addressOf('a-1'), 'state')) === 'latest');

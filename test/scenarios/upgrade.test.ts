@@ -40,11 +40,16 @@ async function stepsOf(work: () => Promise<unknown>, pattern: RegExp): Promise<s
   return (await story.steps()).slice(before).filter((step) => pattern.test(step));
 }
 
-story.chapter('with auth on, an upgrade from 3.4 is refused before any member stops', async () => {
+story.chapter('a cluster starts on 3.4', async () => {
   builds = { earlier: await ensureEarlierPatch(), later: (await ensureTools()).etcd['3.5'] };
   versions = { earlier: await story.publish(builds.earlier), later: await story.publish(builds.later) };
   await story.deploy(on(story.version));
   etcd = await story.etcd();
+
+  expect(await running()).toEqual(three(story.build.version));
+});
+
+story.longChapter('with auth on, an upgrade from 3.4 is refused before any member stops', async () => {
   for (const command of ['user add root:secret', 'user grant-role root root', 'auth enable']) {
     await etcd.etcdctl(command.split(' '));
   }
@@ -87,7 +92,7 @@ for (const [survivors, position] of [...['first', 'second', 'last'].entries()].s
   );
 }
 
-story.chapter(
+story.longChapter(
   'a stack rollback after the cluster version rose finishes, with etcd serving on the new one',
   async () => {
     versions.earlier = await story.publish(builds.earlier);
@@ -103,46 +108,54 @@ story.chapter(
   },
 );
 
-story.chapter('a deploy that names the old minor is refused, and the command that it offers goes back', async () => {
-  await etcd.etcdctl(['put', 'era', 'after']);
+story.longChapter(
+  'a deploy that names the old minor is refused, and the command that it offers goes back',
+  async () => {
+    await etcd.etcdctl(['put', 'era', 'after']);
 
-  await story.tryDeploy(on(story.version, { quota: Size.gibibytes(3) }));
+    await story.tryDeploy(on(story.version, { quota: Size.gibibytes(3) }));
 
-  const command = /cannot be downgraded.*cdk-etcd (restore Main --snapshot \S+ --etcd-version [\d.]+)/.exec(
-    lastFailure()!,
-  );
-  const listed = await story.json('snapshot', 'list', STACK);
-  expect(listed.filter(({ pinned, location }: any) => pinned && command![1]!.includes(location))).toHaveLength(1);
-  await story.json(...command![1]!.split(' '), '--yes');
-  expect(await running()).toEqual(three(story.build.version));
-  expect(await etcd.etcdctl(['get', 'era', '--print-value-only'])).toBe('before');
-  expect((await story.status()).drift).toBeNull();
-});
+    const command = /cannot be downgraded.*cdk-etcd (restore Main --snapshot \S+ --etcd-version [\d.]+)/.exec(
+      lastFailure()!,
+    );
+    const listed = await story.json('snapshot', 'list', STACK);
+    expect(listed.filter(({ pinned, location }: any) => pinned && command![1]!.includes(location))).toHaveLength(1);
+    await story.json(...command![1]!.split(' '), '--yes');
+    expect(await running()).toEqual(three(story.build.version));
+    expect(await etcd.etcdctl(['get', 'era', '--print-value-only'])).toBe('before');
+    expect((await story.status()).drift).toBeNull();
+  },
+);
 
-story.chapter('3.4 becomes 3.5 in place, leader last, though each agent is killed at each step', async () => {
-  const before = [machineIds(), story.sandbox.exports(), await etcd.members()];
-  const [{ leader }, writer] = [await story.untilHealthy(), await story.startWriting()];
+story.chapter(
+  '3.4 becomes 3.5 in place, leader last, though in the long run each agent is killed at each step',
+  async () => {
+    versions.earlier = await story.publish(builds.earlier);
+    const before = [machineIds(), story.sandbox.exports(), await etcd.members()];
+    const [{ leader }, writer] = [await story.untilHealthy(), await story.startWriting()];
+    const deploy = () => story.deploy(on(versions.earlier));
 
-  const kills = await story.killingAgentsAtEachStep(() => story.deploy(on(versions.earlier)));
+    const steps = await (LONG_RUN ? story.killingAgentsAtEachStep(deploy) : stepsOf(deploy, /./));
 
-  for (const step of [
-    'its flags',
-    'taking a snapshot',
-    'its turn',
-    'stopping',
-    'starting',
-    'comparing',
-    'is complete',
-  ]) {
-    expect(kills).toContainEqual(expect.stringContaining(step));
-  }
-  expect(kills.findLast((step) => step.includes('stopping etcd'))).toContain(leader);
-  expect(await running()).toEqual(three(builds.earlier.version));
-  expect(await writer.lostKeys()).toEqual([]);
-  expect([machineIds(), story.sandbox.exports(), await etcd.members()]).toEqual(before);
-});
+    for (const step of [
+      'its flags',
+      'taking a snapshot',
+      'its turn',
+      'stopping',
+      'starting',
+      'comparing',
+      'is complete',
+    ]) {
+      expect(steps).toContainEqual(expect.stringContaining(step));
+    }
+    expect(steps.findLast((step) => step.includes('stopping etcd'))).toContain(leader);
+    expect(await running()).toEqual(three(builds.earlier.version));
+    expect(await writer.lostKeys()).toEqual([]);
+    expect([machineIds(), story.sandbox.exports(), await etcd.members()]).toEqual(before);
+  },
+);
 
-story.chapter('a patch and new settings are rolled back with the stack', async () => {
+story.longChapter('a patch and new settings are rolled back with the stack', async () => {
   const writer = await story.startWriting();
   const change = on(versions.later, { electionTimeout: Duration.seconds(2) });
 
@@ -155,7 +168,7 @@ story.chapter('a patch and new settings are rolled back with the stack', async (
   expect(await story.status()).toMatchObject({ version: builds.earlier.version, drift: null, change: null });
 });
 
-story.chapter('a patch, an image and a flag change in one deploy', async () => {
+story.longChapter('a patch, an image and a flag change in one deploy', async () => {
   const imageId = 'ami-0123456789abcdef0';
   const nodeGroups = [{ name: 'a', machineImage: MachineImage.genericLinux({ [REGION]: imageId }) }];
   const props = on(versions.later, { nodeGroups, extraFlags: { 'max-request-bytes': '4096' } });

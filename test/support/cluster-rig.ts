@@ -133,6 +133,21 @@ export class ClusterRig {
     return resume;
   }
 
+  /** In the process tier. Its machine starts another, and etcd runs on. */
+  killAgent(member: string): void {
+    process.kill(this.agentPid(member), 'SIGKILL');
+  }
+
+  agentPid(member: string): number {
+    return Number(readFileSync(this.onVolume(member, '../..', this.machineOf(member).instanceId, 'agent.pid'), 'utf8'));
+  }
+
+  /** The member that seeded the current generation, by what the first one's volume has seen. */
+  seed(): string {
+    const { record } = JSON.parse(readFileSync(this.onVolume('a-0', 'note.json'), 'utf8'));
+    return record.members.find(({ volumeId }: any) => volumeId === record.generation.seedVolumeId).name;
+  }
+
   /** While `work` runs, each agent is killed the first time that it takes each step. Returns those steps. */
   async killingAgentsAtEachStep(work: () => Promise<unknown>): Promise<string[]> {
     const file = killListOf(this.tier);

@@ -1,4 +1,5 @@
 import { ClusterRig, type RigOptions } from './cluster-rig';
+import { LONG_RUN } from './long-run';
 
 export { STACK, succeeded } from './cluster-rig';
 
@@ -26,5 +27,10 @@ export class Story extends ClusterRig {
       this.failedChapter = undefined;
     };
     test(title, told, CHAPTER_TIMEOUT_MS);
+  }
+
+  /** A chapter that only `npm run test:long` has time for. The story must hold without it. */
+  longChapter(title: string, body: () => Promise<void>): void {
+    if (LONG_RUN) this.chapter(title, body);
   }
 }

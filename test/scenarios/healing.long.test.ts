@@ -28,7 +28,7 @@ async function confineToLoopback(member: string): Promise<() => void> {
   // An address of its own stands in for 127.0.0.1, which other programs on this computer use.
   const [address, loopback] = [addressOf(member), `127.${randomInt(1, 255)}.${randomInt(256)}.1`];
   const machine = story.onVolume(member, '../..', story.machineOf(member).instanceId);
-  const agent = Number(readFileSync(join(machine, 'agent.pid'), 'utf8'));
+  const agent = story.agentPid(member);
   process.kill(agent, 'SIGSTOP');
   await etcd.etcdctl(['member', 'update', (await idOf(member))!, `--peer-urls=https://${loopback}:2380`]);
 

@@ -1,3 +1,0 @@
-import { tellSuccession } from '../support/succession';
-
-tellSuccession('age');
