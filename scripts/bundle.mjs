@@ -34,7 +34,7 @@ const packLargeParts = {
   name: 'pack-large-parts',
   setup({ onLoad }) {
     onLoad({ filter: /[\\/](member-main|wait-connection)\.ts$/ }, async ({ path }) => {
-      const { outputFiles } = await build({ ...common, entryPoints: [path], write: false });
+      const { outputFiles } = await build({ ...common, entryPoints: [path], write: false, plugins: [englishOnly] });
       const packed = gzipSync(outputFiles[0].contents).toString('base64');
       const contents = `
         const source = require('node:zlib').gunzipSync(Buffer.from('${packed}', 'base64')).toString();

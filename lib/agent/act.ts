@@ -43,7 +43,7 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'stopEtcd':
       return host.stopEtcd();
     case 'setDataAside':
-      return volume.setDataAside();
+      return volume.setDataAside(step);
     case 'writeRecord': {
       const written = recordEtag !== undefined && (await node.state.replaceRecord(step.record, recordEtag));
       return written ? undefined : 'another member wrote first';

@@ -1,6 +1,7 @@
 import { EtcdClient, type ListedMember } from '../etcd/client';
 import type { ClientCredentials } from '../etcd/certificates';
-import { hostOf } from '../etcd/connection';
+import { ClusterConnection, type ClusterOptions } from '../etcd/cluster-connection';
+import { hostOf, type Target } from '../etcd/connection';
 import { readVersions } from '../etcd/versions';
 import { PORTS } from '../model/layout';
 import type { EtcdMember, EtcdStatus } from '../model/observation';
@@ -26,9 +27,15 @@ export class ClusterProbe {
 
   /** A connection that the caller owns and closes. */
   connect(address: string): EtcdClient {
-    if (!this.identity) throw new Error('the agent has no certificate yet');
-    const { serverName, credentials } = this.identity;
-    return new EtcdClient({ url: `https://${address}:${PORTS.agent}`, tls: { ...credentials, serverName } });
+    return new EtcdClient(this.targetAt(address));
+  }
+
+  /** The same for reading and writing data, through any of these members. */
+  cluster(addresses: readonly string[], options: ClusterOptions): ClusterConnection {
+    return new ClusterConnection(
+      addresses.map((address) => this.targetAt(address)),
+      options,
+    );
   }
 
   client(address: string): EtcdClient {
@@ -66,6 +73,12 @@ export class ClusterProbe {
       if (versions?.etcdcluster.startsWith('3.')) return versions.etcdcluster;
     }
     return undefined;
+  }
+
+  private targetAt(address: string): Target {
+    if (!this.identity) throw new Error('the agent has no certificate yet');
+    const { serverName, credentials } = this.identity;
+    return { url: `https://${address}:${PORTS.agent}`, tls: { ...credentials, serverName } };
   }
 
   private async askOne(address: string): Promise<Answer | undefined> {

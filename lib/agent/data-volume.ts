@@ -45,12 +45,17 @@ export class DataVolume {
     return files?.some((file) => file.endsWith('.wal')) ?? false;
   }
 
-  /** Moves whatever is in the data directory out of etcd's sight. Nothing is ever deleted or copied over. */
-  async setDataAside(): Promise<void> {
+  /**
+   * Moves whatever is in the data directory out of etcd's sight. Nothing that a client could have written to is ever
+   * deleted. Of the copies that were lost before their cutover, only the last is kept.
+   */
+  async setDataAside({ isLostCopy }: { isLostCopy?: boolean } = {}): Promise<void> {
     if (!(await ifExists(readdir(this.dataDirectory)))?.length) return;
     const aside = join(this.root, 'set-aside');
     await mkdir(aside, { recursive: true, mode: 0o700 });
-    await renameDurably(this.dataDirectory, join(aside, new Date().toISOString()));
+    const place = join(aside, isLostCopy ? 'lost-copy' : new Date().toISOString());
+    if (isLostCopy) await rm(place, { recursive: true, force: true });
+    await renameDurably(this.dataDirectory, place);
   }
 
   async staging(): Promise<Pick<Disk, 'hasStaging' | 'staged'>> {

@@ -46,10 +46,12 @@ export class DeployReporter {
     if (!progress) return;
     if (progress.done === progress.total) return this.settle(open, { succeeded: true });
 
-    const summary = JSON.stringify([open.attempt.id, progress]);
+    const { work, ...milestones } = progress;
+    const beat = work ? { ...work, detail: progress.detail } : { phase: open.name, ...milestones };
+    const summary = JSON.stringify([open.attempt.id, beat]);
     const atMs = performance.now();
     if (this.lastBeat?.summary === summary && atMs - this.lastBeat.atMs < BEAT_INTERVAL_MS) return;
-    await open.wait.beat(open.attempt, { phase: open.name, ...progress });
+    await open.wait.beat(open.attempt, beat);
     this.lastBeat = { summary, atMs };
   }
 

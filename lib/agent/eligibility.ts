@@ -1,3 +1,4 @@
+import { passesClientsOn } from '../model/decide/copy';
 import { situationOf, type Situation } from '../model/decide/situation';
 import type { Observation } from '../model/observation';
 
@@ -9,7 +10,8 @@ export class Eligibility {
   note(observation: Observation): Situation | undefined {
     const situation = situationOf(observation);
     // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
-    const isEligible = situation?.listed?.healthy && situation.disk.note.started?.acceptsClients;
+    const isEligible =
+      situation?.listed?.healthy && (situation.disk.note.started?.acceptsClients || passesClientsOn(situation));
     this.sinceMs = isEligible ? (this.sinceMs ?? Date.now()) : undefined;
     return isEligible ? situation : undefined;
   }

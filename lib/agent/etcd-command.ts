@@ -1,4 +1,4 @@
-import { etcdFlags } from '../etcd/flags';
+import { etcdFlags, REPLAY_ENVIRONMENT } from '../etcd/flags';
 import type { Bootstrap } from '../model/step';
 import type { EtcdConfig } from '../model/volume-note';
 import type { EtcdCommand } from './host';
@@ -8,7 +8,12 @@ export function etcdCommand(node: Node, config: EtcdConfig, bootstrap?: Bootstra
   const { self, volume, tls, installation } = node;
   const { name, address } = self;
   const files = { dataDirectory: volume.dataDirectory, serverTls: tls.files('server'), peerTls: tls.files('peer') };
-  return { ...installation.server(config.version), args: etcdFlags({ name, address, ...files, config, bootstrap }) };
+  const { binary, env } = installation.server(config.version);
+  return {
+    binary,
+    env: { ...env, ...(config.takesReplay && REPLAY_ENVIRONMENT) },
+    args: etcdFlags({ name, address, ...files, config, bootstrap }),
+  };
 }
 
 /** Whether two command lines have etcd listen on, and advertise, the same addresses. */

@@ -2,8 +2,9 @@ import { situationOf, type Situation } from '../model/decide/situation';
 import { messageOf, PermanentError } from '../model/errors';
 import type { Observation } from '../model/observation';
 import type { Answer } from '../model/operator-request';
+import type { Work } from '../model/status';
 import type { Staging, Task } from '../model/step';
-import { Background } from './background';
+import { Background, type Say } from './background';
 import type { Node } from './node';
 import { cancelDowngrade, compareHashes, enableDowngrade, prepareRoll } from './roll-tasks';
 import type { SnapshotTaker } from './snapshot-taker';
@@ -11,12 +12,19 @@ import { Stager } from './stager';
 
 /** The steps that run in the background. Each returns what it is at, until it is done. */
 export class LongSteps {
-  private readonly background = new Background();
+  private readonly background: Background;
 
   constructor(
     private readonly node: Node,
     private readonly snapshots: SnapshotTaker,
-  ) {}
+    wake: () => void,
+  ) {
+    this.background = new Background(wake);
+  }
+
+  get progress(): Work | undefined {
+    return this.background.work;
+  }
 
   stage(job: Staging): Promise<string | void> {
     return this.answering(`stage ${job.id}`, (say) => new Stager(this.node, job, say).run());
@@ -62,10 +70,7 @@ export class LongSteps {
   }
 
   /** The loop, and not the work, writes the answer: the note has one writer. */
-  private async answering(
-    key: string,
-    work: (say: (phase: string) => void) => Promise<Answer | void>,
-  ): Promise<string | void> {
+  private async answering(key: string, work: (say: Say) => Promise<Answer | void>): Promise<string | void> {
     const progress = await this.background.poll(key, work);
     if (!progress.done) return progress.phase;
     if (progress.value) await this.node.volume.amendNote({ answer: progress.value });

@@ -5,15 +5,14 @@ import { isInFlux, situationOf } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import { valueOf } from '../model/known';
 import type { Observation } from '../model/observation';
+import { tuneHeap } from '../snapshots/format/sweeper';
 import { act } from './act';
+import { Chores } from './chores';
 import { DeployReporter } from './deploy-reporter';
 import { DeployWatch } from './deploy-watch';
-import { Driller } from './driller';
 import type { Host } from './host';
-import { LongSteps } from './long-steps';
 import { assembleNode, type Node } from './node';
 import { Observer } from './observer';
-import { SnapshotTaker } from './snapshot-taker';
 import { StatusReporter } from './status-reporter';
 import { StepResults, type StepResult } from './step-result';
 
@@ -21,11 +20,13 @@ const SHORTEST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 5_000 };
 /** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
 const STUCK_AFTER_MS = 10 * 60_000;
+const HEAP_GROWING_PERCENT = 50;
 
 const LEVELS = { idle: 'info', done: 'info', waiting: 'info', fault: 'error' } as const;
 
 /** Observes, decides, acts and reports, for as long as the machine lives. */
 export async function runMember(self: BootConfig, host: Host): Promise<never> {
+  tuneHeap(HEAP_GROWING_PERCENT);
   const node = assembleNode(self, host);
   const member = new Member(node);
   node.log.write('info', 'agent started', { address: self.address, volumeId: self.volumeId });
@@ -42,7 +43,7 @@ export async function runMember(self: BootConfig, host: Host): Promise<never> {
     const longest = member.isChanging ? LONGEST_PAUSE_MS.changing : LONGEST_PAUSE_MS.otherwise;
     pauseMs = message === previous ? Math.min(pauseMs * 1.5 + 100, longest) : SHORTEST_PAUSE_MS;
     previous = message;
-    await sleep(pauseMs);
+    await member.pause(pauseMs);
   }
 }
 
@@ -54,28 +55,30 @@ class Member {
   private readonly results = new StepResults();
   private readonly statuses: StatusReporter;
   private readonly deployReporter: DeployReporter;
-  private readonly snapshots: SnapshotTaker;
-  private readonly drills: Driller;
-  private readonly longSteps: LongSteps;
+  private readonly chores: Chores;
+  private waking = new AbortController();
 
   constructor(private readonly node: Node) {
     this.deploy = new DeployWatch(node);
     this.observer = new Observer(node, this.deploy);
     this.statuses = new StatusReporter(node);
     this.deployReporter = new DeployReporter(node);
-    this.snapshots = new SnapshotTaker(node);
-    this.drills = new Driller(node);
-    this.longSteps = new LongSteps(node, this.snapshots);
+    this.chores = new Chores(node, () => this.waking.abort());
+  }
+
+  /** Cut short if a chore has had news since the last round began. */
+  async pause(ms: number): Promise<void> {
+    await sleep(ms, undefined, { signal: this.waking.signal }).catch(() => undefined);
+    this.waking = new AbortController();
   }
 
   async round(): Promise<StepResult> {
     let observation: Observation | undefined;
     let result: StepResult;
     try {
-      observation = await this.observer.observe();
+      observation = this.chores.beforeStep(await this.observer.observe());
       result = await this.takeStep(observation);
-      this.snapshots.consider(observation);
-      this.drills.consider(observation);
+      this.chores.afterStep(observation);
     } catch (error) {
       result = { state: 'waiting', message: `inspecting the machine: ${messageOf(error)}` };
     }
@@ -96,7 +99,11 @@ class Member {
     try {
       return this.results.finished(
         step,
-        await act(this.node, step, { observation, recordEtag: this.observer.recordEtag, longSteps: this.longSteps }),
+        await act(this.node, step, {
+          observation,
+          recordEtag: this.observer.recordEtag,
+          longSteps: this.chores.longSteps,
+        }),
       );
     } catch (error) {
       return this.results.failed(step, error, performance.now());
@@ -104,7 +111,7 @@ class Member {
   }
 
   private async report(observation: Observation | undefined, result: StepResult): Promise<void> {
-    const status = await this.statuses.compose(observation, result, this.snapshots.error);
+    const status = await this.statuses.compose(observation, result, this.chores.news);
     await this.statuses.publish(status);
     const spec = observation ? valueOf(observation.spec) : await this.node.state.readSpec();
     if (!spec) return;

@@ -9,6 +9,7 @@ import { Eligibility } from './eligibility';
 import type { Node } from './node';
 
 const STREAM_DEADLINE_MS = 30 * 60_000;
+const STATUS_DEADLINE_MS = 20_000;
 const RETRY_AFTER_MS = 30_000;
 
 export interface TakeOptions {
@@ -110,7 +111,9 @@ export class SnapshotTaker {
         member: self.name,
         encryptedTo: names,
       };
-      const snapshot = await catalogue.publish(client.snapshot(STREAM_DEADLINE_MS), recipients, origin, { pin });
+      const revisionNow = async (): Promise<number> => (await client.status(STATUS_DEADLINE_MS)).revision;
+      const stream = client.snapshot(STREAM_DEADLINE_MS);
+      const snapshot = await catalogue.publish(stream, recipients, origin, { pin, revisionNow });
       this.lastMs.set(generation.number, begun.getTime());
       const location = catalogue.store.url(snapshot.key);
       log.write('info', 'saved a snapshot', { location, revision });

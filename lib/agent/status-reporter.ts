@@ -5,6 +5,14 @@ import { STATUS_FORMAT, STATUS_INTERVAL_MS, type MemberStatus } from '../model/s
 import type { Node } from './node';
 import type { StepResult } from './step-result';
 
+/** What the work beside the loop has to say. */
+export interface ChoreNews extends Pick<
+  MemberStatus,
+  'snapshotError' | 'changeLogError' | 'work' | 'copy' | 'lateWrite'
+> {
+  readonly isDoorOpen: boolean;
+}
+
 /** Keeps this member's status object up to date. */
 export class StatusReporter {
   private last?: { summary: string; atMs: number };
@@ -16,7 +24,7 @@ export class StatusReporter {
   async compose(
     observation: Observation | undefined,
     result: StepResult,
-    snapshotError?: string,
+    { isDoorOpen, ...chores }: ChoreNews,
   ): Promise<MemberStatus> {
     const { self, instance, transferKey } = this.node;
     const disk = observation?.disk;
@@ -29,12 +37,12 @@ export class StatusReporter {
       instanceId: valueOf(await lookUp(instance.id())),
       launchVersion: valueOf(await lookUp(instance.launchVersion())),
       phase,
-      acceptsClients: phase === 'serving' && disk?.note.started?.acceptsClients === true,
+      acceptsClients: phase === 'serving' && (disk?.note.started?.acceptsClients === true || isDoorOpen),
       waitingFor: result.state === 'waiting' ? result.message : undefined,
       fault: result.state === 'fault' ? result.message : undefined,
       votersDown: voters.filter((voter) => !voter.healthy).map((voter) => voter.name),
       etcd: observation?.local && { ...observation.local },
-      snapshotError,
+      ...chores,
       volume: observation?.volume.state,
       lastRevision: this.lastRevision,
       hasData: disk?.hasData,
@@ -51,11 +59,13 @@ export class StatusReporter {
     return valueOf(await lookUp(state.readReports([self])))?.get(self.name)?.status.lastRevision;
   }
 
-  /** At once when something has changed, except for figures that change with every write to etcd. */
+  /** At once when something has changed, except for figures that change with every write to etcd or byte copied. */
   async publish(status: MemberStatus): Promise<void> {
     const summary = JSON.stringify({
       ...status,
       lastRevision: 0,
+      work: status.work?.phase,
+      copy: { ...status.copy, revision: 0, sourceRevision: 0, isCaughtUp: true },
       etcd: { ...status.etcd, revision: 0, databaseBytes: 0 },
     });
     const atMs = performance.now();

@@ -1,5 +1,7 @@
+import type { Point } from '../model/change-log/windows';
+import { isCopying } from '../model/copy';
 import type { Drill } from '../model/drill';
-import { PORTS } from '../model/layout';
+import { endpointOf } from '../model/layout';
 import { isRestoring, type ClusterRecord } from '../model/record';
 import { describeRoll, driftOf } from '../model/roll';
 import type { Spec } from '../model/spec';
@@ -12,7 +14,7 @@ export interface ClusterStatus {
   readonly stackStatus: string;
   readonly cluster: string;
   readonly endpoint: string;
-  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'restoring';
+  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'following' | 'restoring';
   readonly clusterId: string | null;
   /** Rises with each restore. */
   readonly generation: number | null;
@@ -27,7 +29,13 @@ export interface ClusterStatus {
   readonly revision: number | null;
   readonly members: readonly MemberRow[];
   readonly lastSnapshot: SnapshotRow | null;
+  /** The last revision that is in the bucket, if the change log has gone past the last snapshot. */
+  readonly lastLogged: Point | null;
   readonly lastDrill: DrillRow | null;
+  /** Set while it is a copy that awaits its cutover. */
+  readonly following: FollowingRow | null;
+  /** What its initial data could not carry over, or may lack. */
+  readonly notes: readonly string[];
   readonly waitingFor: readonly string[];
 }
 
@@ -60,12 +68,20 @@ export interface DrillRow {
   readonly failure: string | null;
 }
 
+export interface FollowingRow {
+  readonly source: string | null;
+  readonly revision: number | null;
+  readonly sourceRevision: number | null;
+  readonly caughtUp: boolean;
+}
+
 export interface StatusSources {
   readonly stack: { readonly name: string; readonly status: string };
   readonly spec: Spec;
   readonly record?: ClusterRecord;
   readonly reports: Reports;
   readonly lastSnapshot?: SnapshotRow;
+  readonly lastLogged?: Point;
   readonly drill?: { readonly value: Drill; readonly ageSeconds: number };
   /** Why the snapshots could not be listed. */
   readonly snapshotProblem?: string;
@@ -102,7 +118,8 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
     const condition =
       unhealthy.get(name) ?? (status?.waitingFor || status?.fault ? conditionOf(reports, name) : undefined);
     const snapshot = status?.snapshotError && `its last snapshot failed: ${status.snapshotError}`;
-    return [condition, snapshot].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
+    const log = status?.changeLogError && `it cannot ship the change log: ${status.changeLogError}`;
+    return [condition, snapshot, log, status?.lateWrite].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
   });
   if (snapshots.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${snapshots.snapshotProblem}`);
   if (drill?.value.failure) waitingFor.push(`the last restore drill failed: ${drill.value.failure}`);
@@ -111,7 +128,7 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
     stack: stack.name,
     stackStatus: stack.status,
     cluster: spec.clusterName,
-    endpoint: `https://${spec.dnsName}:${PORTS.client}`,
+    endpoint: endpointOf(spec),
     health: healthOf(record, names.length, unhealthy.size),
     clusterId: record?.generation?.clusterId ?? null,
     generation: record?.generation?.number ?? null,
@@ -123,8 +140,23 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
     revision: revisions.length > 0 ? Math.max(...revisions) : null,
     members,
     lastSnapshot: snapshots.lastSnapshot ?? null,
+    lastLogged: snapshots.lastLogged ?? null,
+    following: record && isCopying(record) ? followingRow(record, reports) : null,
+    notes: record?.generation?.origin?.notes ?? [],
     lastDrill: drill ? drillRow(drill.value, drill.ageSeconds) : null,
     waitingFor,
+  };
+}
+
+function followingRow({ generation, members }: ClusterRecord, reports: Reports): FollowingRow {
+  const seed = members.find(({ volumeId }) => volumeId === generation?.seedVolumeId);
+  const reported = seed && freshStatus(reports, seed.name)?.copy;
+  const copy = reported?.token === generation?.token ? reported : undefined;
+  return {
+    source: generation?.origin?.source ?? null,
+    revision: copy?.revision ?? null,
+    sourceRevision: copy?.sourceRevision ?? null,
+    caughtUp: copy?.isCaughtUp === true && !copy.trouble,
   };
 }
 
@@ -139,6 +171,7 @@ function roleOf({ isLeader, isLearner }: { isLeader: boolean; isLearner: boolean
 
 function healthOf(record: ClusterRecord | undefined, members: number, unhealthy: number): ClusterStatus['health'] {
   if (record && isRestoring(record)) return 'restoring';
+  if (record && isCopying(record)) return 'following';
   if (record && record.generation?.phase !== 'live') return 'forming';
   if (unhealthy === 0) return 'healthy';
   // A member serves only while its quorum reads work, so one is proof of a quorum.

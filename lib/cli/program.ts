@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { cutoverCommand } from './cutover';
 import { doctorCommand } from './doctor';
 import { exportsCommand } from './exports';
 import { memberCommand } from './member';
@@ -22,6 +23,7 @@ export function cliProgram(): Command {
     .addCommand(doctorCommand())
     .addCommand(upgradeCommand())
     .addCommand(migrateCommand())
+    .addCommand(cutoverCommand())
     .addCommand(snapshotCommand())
     .addCommand(restoreCommand())
     .addCommand(recoverCommand())

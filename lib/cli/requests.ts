@@ -24,20 +24,21 @@ export async function viewOf({ state, spec }: FoundCluster): Promise<ClusterView
   return { members: spec.members, record: record.value, reports };
 }
 
-/** Looks at the cluster until `waitsFor` names nothing. A terminal is told each change. */
+/** Looks at the cluster until `waitsFor` names nothing. A terminal is told each change, and with `tellsAll` a pipe too. */
 export async function waitOn(
   cluster: FoundCluster,
   waitsFor: (view: ClusterView) => string | undefined,
+  { pollMs = POLL_MS, tellsAll = false } = {},
 ): Promise<ClusterView> {
   let last = { reason: '', atMs: Date.now() };
-  for (; ; await sleep(POLL_MS)) {
+  for (; ; await sleep(pollMs)) {
     const view = await viewOf(cluster).catch((error: unknown) => `the state bucket: ${messageOf(error)}`);
     const reason = typeof view === 'string' ? view : waitsFor(view);
     if (reason === undefined) return view as ClusterView;
     // A silent member's age changes with every look, and is no progress.
     if (reason.replace(/\d+ s\b/g, '') !== last.reason.replace(/\d+ s\b/g, '')) {
       last = { reason, atMs: Date.now() };
-      if (process.stderr.isTTY) console.error(`Waiting for ${reason}`);
+      if (tellsAll || process.stderr.isTTY) console.error(`Waiting for ${reason}`);
     }
     if (Date.now() - last.atMs > STALL_MINUTES * 60_000) {
       throw new Error(`Gave up after ${STALL_MINUTES} minutes of waiting for ${reason}. See cdk-etcd status.`);

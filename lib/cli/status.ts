@@ -1,6 +1,8 @@
 import { Command } from 'commander';
+import { windowOf } from '../model/change-log/windows';
 import { lookUp, valueOf } from '../model/known';
 import { Catalogue } from '../snapshots/catalogue';
+import { ChangeLog } from '../snapshots/change-log';
 import { clusterStatus, type ClusterStatus } from './cluster-status';
 import { Context, withCommonOptions } from './context';
 import { findCluster } from './find-cluster';
@@ -31,6 +33,8 @@ async function readStatus(context: Context, stackName: string, clusterName?: str
     state.readDrill(),
   ]);
   const snapshot = valueOf(newest);
+  const log = new ChangeLog(catalogue.store, catalogue.prefix);
+  const segments = snapshot && valueOf(await lookUp(log.from(snapshot.manifest.clusterId, snapshot.manifest.revision)));
   return clusterStatus({
     stack,
     spec,
@@ -38,19 +42,34 @@ async function readStatus(context: Context, stackName: string, clusterName?: str
     reports,
     drill,
     lastSnapshot: snapshot && snapshotRow(catalogue, snapshot),
+    lastLogged: snapshot && windowOf(snapshot, segments ?? [])?.to,
     snapshotProblem: newest.state === 'unknown' ? newest.reason : undefined,
   });
 }
 
 function statusText(status: ClusterStatus): string {
-  const { lastSnapshot, lastDrill, change, drift, lastFailure, members, waitingFor } = status;
+  const { lastSnapshot, lastLogged, lastDrill, following, notes, change, drift, lastFailure, members, waitingFor } =
+    status;
   const cell = (value: string | number | null): string => String(value ?? '-');
-  const age = lastSnapshot && duration((Date.now() - Date.parse(lastSnapshot.createdAt)) / 1000);
+  const since = (time: string): string => duration((Date.now() - Date.parse(time)) / 1000);
+  const age = lastSnapshot && since(lastSnapshot.createdAt);
   const summary = table([
     ['Cluster', `${status.stack}/${status.cluster}: ${status.health} (stack ${status.stackStatus})`],
     ['Endpoint', status.endpoint],
     ['etcd', `${cell(status.version)}, leader ${cell(status.leader)}, revision ${cell(status.revision)}`],
     ['Snapshot', lastSnapshot ? `${age} ago, revision ${lastSnapshot.revision}, ${lastSnapshot.location}` : 'none'],
+    ...(lastLogged
+      ? [['Change log', `up to revision ${lastLogged.revision}, written ${since(lastLogged.time)} ago`]]
+      : []),
+    ...(following
+      ? [
+          [
+            'Following',
+            `${cell(following.source)}, at revision ${cell(following.revision)} of ${cell(following.sourceRevision)}`,
+          ],
+        ]
+      : []),
+    ...notes.map((note) => ['Note', note]),
     ...(lastDrill
       ? [['Drill', `${lastDrill.failure ? 'failed' : 'passed'} ${duration(lastDrill.ageSeconds)} ago`]]
       : []),

@@ -27,4 +27,11 @@ export class ClusterNetwork extends Construct {
       );
     }
   }
+
+  /** The source's own group says who may come in. Its address may be anywhere that the VPC has a route to. */
+  public allowToSource(port: number): void {
+    for (const peer of [ec2.Peer.anyIpv4(), ec2.Peer.anyIpv6()]) {
+      this.securityGroup.addEgressRule(peer, ec2.Port.tcp(port), 'The etcd that is being copied');
+    }
+  }
 }

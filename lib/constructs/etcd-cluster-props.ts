@@ -130,7 +130,7 @@ export interface EtcdClusterProps {
   readonly extraReleases?: EtcdVersion[];
 
   /**
-   * What the cluster starts with. It is read at the first deploy only.
+   * What the cluster starts with: a snapshot, or a copy of a running etcd. It never touches a cluster that has data.
    *
    * @default - nothing
    */

@@ -6,7 +6,7 @@ import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct, type IDependable } from 'constructs';
 import type { Proposal } from '../model/change-check';
-import { PORTS, RESOURCE_TYPES, STATE_KEYS } from '../model/layout';
+import { endpointOf, PORTS, RESOURCE_TYPES, STATE_KEYS } from '../model/layout';
 import type { Request } from '../model/spec';
 import { HandlerFunction } from './bundles';
 import { Certificates } from './certificates';
@@ -104,7 +104,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       snapshots: snapshots.config,
       soakSeconds: settings.soakSeconds,
       drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
-      initialData: props.initialData?._bind(this, role, snapshots.config.encryption),
+      ...props.initialData?._bind({ scope: this, members: role, network, ownKeys: snapshots.config.encryption }),
     };
     const addStep = (stepId: string, resourceType: string, properties: object): CustomResource =>
       new CustomResource(this, stepId, {
@@ -132,7 +132,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     this.ready = this.addDnsRecord(props.vpc, settings.dnsName, members, gate);
 
     this.dnsName = settings.dnsName;
-    this.endpoint = `https://${settings.dnsName}:${PORTS.client}`;
+    this.endpoint = endpointOf(settings);
     this.connections = new ec2.Connections({
       securityGroups: [network.securityGroup],
       defaultPort: ec2.Port.tcp(PORTS.client),

@@ -12,6 +12,13 @@ export interface SnapshotOptions {
   readonly every?: Duration;
 
   /**
+   * The log of every write, from which any moment between snapshots can be restored.
+   *
+   * @default - a write is in the bucket within 10 seconds
+   */
+  readonly changeLog?: ChangeLogOptions;
+
+  /**
    * Any one of these opens a snapshot.
    *
    * @default - a new KMS key, which outlives the stack
@@ -52,6 +59,23 @@ export interface SnapshotOptions {
    * @default - no Object Lock
    */
   readonly objectLock?: s3.ObjectLockRetention;
+}
+
+/** The change log lies beside the snapshots, under the same keys. It is kept back to the oldest `last` or `hourly` one. */
+export interface ChangeLogOptions {
+  /**
+   * Whether there is one.
+   *
+   * @default true
+   */
+  readonly enabled?: boolean;
+
+  /**
+   * How long a write may wait to be shipped, from 1 second to 1 hour. Each wait with a write in it costs one object.
+   *
+   * @default Duration.seconds(10)
+   */
+  readonly maxDelay?: Duration;
 }
 
 /** A snapshot is kept if any of these keeps it, or if it is pinned. Periods are in UTC, and empty ones do not count. */

@@ -3,6 +3,7 @@ import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
+import { LOG_FOLDER, LOG_SUFFIXES } from '../model/change-log/segments';
 import { DEFAULT_RETENTION, type PruneJob, type Retention } from '../model/snapshots/prune-job';
 import { allow } from './allow';
 import { HandlerFunction } from './bundles';
@@ -31,6 +32,8 @@ export class SnapshotPruner extends Construct {
     allow(pruner, ['s3:ListBucket'], [bucket.bucketArn]);
     allow(pruner, ['s3:GetObject', 's3:GetObjectRetention', 's3:GetObjectLegalHold'], objects('.json', '.pin'));
     allow(pruner, ['s3:DeleteObject'], objects('.json', '.db.zst*'));
+    const inLog = (suffix: string): string => bucket.arnForObjects(`${job.prefix}${LOG_FOLDER}*Z-*Z${suffix}`);
+    allow(pruner, ['s3:DeleteObject'], [inLog(`${LOG_SUFFIXES.changes}.zst*`), inLog(LOG_SUFFIXES.gap)]);
     bucket.encryptionKey?.grantDecrypt(pruner);
 
     const event = events.RuleTargetInput.fromObject({ prune: { bucket: bucket.bucketName, ...job } });

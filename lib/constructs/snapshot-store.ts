@@ -9,7 +9,7 @@ import type { Request } from '../model/spec';
 import { allow } from './allow';
 import { PRIVATE_BUCKET } from './scratch-bucket';
 import { SnapshotEncryption } from './snapshot-encryption';
-import type { SnapshotOptions } from './snapshot-options';
+import type { ChangeLogOptions, SnapshotOptions } from './snapshot-options';
 import { checkRetention, SnapshotPruner } from './snapshot-pruner';
 import { invalid, secondsWithin } from './validation';
 
@@ -46,7 +46,8 @@ export class SnapshotStore extends Construct {
     this.location = `s3://${this.bucket.bucketName}/${prefix}`;
     this.permit(parts.members, prefix);
     const encryption = this.bindKeys(cluster, options.encryption, parts);
-    this.config = { bucket: this.bucket.bucketName, prefix, everySeconds, encryption };
+    const changeLogSeconds = logDelaySeconds(cluster, options.changeLog);
+    this.config = { bucket: this.bucket.bucketName, prefix, everySeconds, changeLogSeconds, encryption };
     if (options.prune ?? true) {
       const retention = checkRetention(cluster, options.retention);
       new SnapshotPruner(this, 'Pruner', this.bucket, { prefix, owner: parts.owner, retention });
@@ -106,6 +107,13 @@ export class SnapshotStore extends Construct {
       removalPolicy: RemovalPolicy.RETAIN,
     });
   }
+}
+
+function logDelaySeconds(cluster: Construct, { enabled = true, maxDelay }: ChangeLogOptions = {}): number | undefined {
+  const prop = 'snapshots.changeLog.maxDelay';
+  if (!enabled && maxDelay) throw invalid(cluster, prop, 'set beside enabled: false', 'Leave out one of them.');
+  const limits = { least: Duration.seconds(1), most: Duration.hours(1) };
+  return enabled ? secondsWithin(cluster, prop, maxDelay ?? Duration.seconds(10), limits) : undefined;
 }
 
 /** Empty, or ending in one slash. It goes into IAM policies, where `*`, `?` and `$` are not text. */

@@ -67,6 +67,7 @@ export interface DataMessages {
     events: { isDelete: boolean; kv: KeyValue }[];
   };
   Empty: object;
+  CompactRequest: { revision: number };
   LeaseId: { id: string };
   GrantRequest: { ttl: number; id: string };
   LeaseTimeRequest: { id: string; keys: boolean };
@@ -100,6 +101,8 @@ const method = methodsOf<DataMessages>(`
   message TxnResponse { Header header = 1; bool succeeded = 2; repeated Result responses = 3; }
   message Outcome { Header header = 1; bool succeeded = 2; }
 
+  message CompactRequest { int64 revision = 1; }
+
   message WatchCreate { bytes key = 1; bytes rangeEnd = 2; int64 startRevision = 3; bool fragment = 8; }
   message WatchRequest { WatchCreate create = 1; }
   message Event { bool isDelete = 1; KeyValue kv = 2; }
@@ -122,6 +125,7 @@ export const DATA_METHODS = {
   put: method('KV/Put', 'PutRequest', 'Reply'),
   txn: method('KV/Txn', 'TxnRequest', 'TxnResponse'),
   write: { ...PLAIN_WRITE, encode: (request: TxnRequest) => encodeTxn(request, PLAIN_WRITE.encode) },
+  compact: method('KV/Compact', 'CompactRequest', 'Empty'),
   watch: method('Watch/Watch', 'WatchRequest', 'WatchResponse'),
   grant: method('Lease/LeaseGrant', 'GrantRequest', 'Empty'),
   revoke: method('Lease/LeaseRevoke', 'LeaseId', 'Empty'),

@@ -20,13 +20,21 @@ export interface EtcdLaunch {
   readonly bootstrap?: Bootstrap;
 }
 
+/** One revision must be one transaction, and a range deletion becomes an operation for each key. */
+export const REPLAY_LIMITS = { 'max-txn-ops': 10_000_000, 'max-request-bytes': 256 * 2 ** 20 } as const;
+
+/** On one thread, etcd mostly proposes calls in the order that they came, which more than doubles a replay's speed. */
+export const REPLAY_ENVIRONMENT = { GOMAXPROCS: '1' } as const;
+
+type Flags = Record<string, string | number | undefined>;
+
 /** etcd's command line, for the version that the launch names. */
 export function etcdFlags(launch: EtcdLaunch): string[] {
   const { address, config, bootstrap, serverTls, peerTls } = launch;
   const minor = minorOf(config.version);
   const agentUrl = `https://${address}:${PORTS.agent}`;
   const clientUrl = `https://${address}:${PORTS.client}`;
-  const flags: Record<string, string | number | undefined> = {
+  const flags: Flags = {
     // First, so that what follows wins.
     ...flagsFor(config.settings.extraFlags, config.version),
 
@@ -55,10 +63,17 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
     'heartbeat-interval': config.settings.heartbeatMs,
     'election-timeout': config.settings.electionMs,
     ...(config.forcesRaftSnapshot && { 'snapshot-count': 1 }),
+    // A copy is compacted when its source is, and not before.
+    ...(config.isCopy && { 'auto-compaction-retention': undefined }),
+    ...(config.takesReplay && REPLAY_LIMITS),
     logger: 'zap',
     // Keeps a returning member from forcing an election. It is the default from 3.5 on.
     'pre-vote': minor === 4 ? 'true' : undefined,
   };
+  return asArguments(flags);
+}
+
+export function asArguments(flags: Flags): string[] {
   return Object.entries(flags).flatMap(([flag, value]) => (value === undefined ? [] : [`--${flag}=${value}`]));
 }
 

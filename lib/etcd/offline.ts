@@ -41,6 +41,11 @@ export class OfflineTool {
     await rename(draft, directory);
   }
 
+  /** For `withScratchEtcd`. */
+  restoreForScratch(snapshot: string, directory: string): Promise<void> {
+    return this.restore(snapshot, directory, { name: 'default', peerUrl: 'http://localhost:2380', token: 'scratch' });
+  }
+
   /** Throws if the v2 store holds more than etcd's own entries. It only reads. */
   async checkV2Store(directory: string): Promise<void> {
     await this.run('check', 'v2store', `--data-dir=${directory}`);

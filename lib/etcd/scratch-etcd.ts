@@ -8,6 +8,7 @@ import { messageOf } from '../model/errors';
 import { createAuthority, issueLeaf } from './certificates';
 import { EtcdClient } from './client';
 import { exitReason } from './exit-reason';
+import { asArguments, REPLAY_ENVIRONMENT, REPLAY_LIMITS } from './flags';
 import { environment } from './run';
 
 /** etcd names a socket's file after the URL's host and port. */
@@ -19,6 +20,8 @@ export interface ScratchEtcd {
   readonly binary: string;
   readonly dataDirectory: string;
   readonly env?: Readonly<Record<string, string>>;
+  /** Lifts the limits on a request, and flushes nothing: what counts is the snapshot that is taken at the end. */
+  readonly isWrittenTo?: boolean;
 }
 
 /**
@@ -32,8 +35,8 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
   await writeFile(join(home, 'ca.pem'), authority.cert);
   await writeFile(join(home, 'leaf.pem'), leaf.cert + leaf.key);
 
-  const env = { ...environment(), ...etcd.env };
-  const child = spawn(etcd.binary, flags(etcd.dataDirectory), { cwd: home, env, stdio: ['ignore', 'ignore', 'pipe'] });
+  const env = { ...environment(), ...etcd.env, ...(etcd.isWrittenTo && REPLAY_ENVIRONMENT) };
+  const child = spawn(etcd.binary, flags(etcd), { cwd: home, env, stdio: ['ignore', 'ignore', 'pipe'] });
   let output = '';
   child.stderr.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-20_000)));
   let ending: string | undefined;
@@ -70,7 +73,7 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
   }
 }
 
-function flags(dataDirectory: string): string[] {
+function flags({ dataDirectory, isWrittenTo }: ScratchEtcd): string[] {
   const [client, peer] = [`unixs://${SOCKETS.client}`, `unix://${SOCKETS.peer}`];
   return [
     ...[`--data-dir=${resolve(dataDirectory)}`, '--force-new-cluster', '--logger=zap'],
@@ -80,5 +83,6 @@ function flags(dataDirectory: string): string[] {
     // With the gateway on, etcd logs a failure for each try to reach itself.
     '--enable-grpc-gateway=false',
     '--quota-backend-bytes=-1',
+    ...(isWrittenTo ? ['--unsafe-no-fsync', ...asArguments(REPLAY_LIMITS)] : []),
   ];
 }

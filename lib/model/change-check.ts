@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
+import { isCopying } from './copy';
 import { whyFlagsRefused } from './extra-flags';
 import { isRestoring, type ClusterRecord } from './record';
 import { planFor } from './release-supply';
@@ -109,6 +110,7 @@ export function disturbsMembers(change: Difference): boolean {
 /** Why the cluster is in no state for an update that disturbs members. The user may overrule this. */
 export function whyUnready({ before, record }: Change, reports: Reports): string | undefined {
   if (record && isRestoring(record)) return 'a restore is under way';
+  if (record && isCopying(record)) return 'it is a copy that awaits cdk-etcd cutover';
   if (record?.roll) return `${describeRoll(record.roll)} has yet to be finished or undone`;
   const names = before.members.map(({ name }) => name);
   const unhealthy = unhealthyMembers(names, reports).map(({ name, reason }) => `${name}: ${reason}`);

@@ -11,6 +11,11 @@ export function peerUrl(address: string): string {
   return `https://${address}:${PORTS.peer}`;
 }
 
+/** The URL for clients. */
+export function endpointOf({ dnsName }: { readonly dnsName: string }): string {
+  return `https://${dnsName}:${PORTS.client}`;
+}
+
 /** Keys in the state bucket. */
 export const STATE_KEYS = {
   spec: 'spec.json',

@@ -1,4 +1,5 @@
 import type { BootConfig } from './boot-config';
+import type { CopyReport } from './copy';
 import type { Known } from './known';
 import type { OperatorRequest } from './operator-request';
 import type { ClusterRecord, Staged } from './record';
@@ -85,6 +86,8 @@ export interface Observation {
   readonly absentMembers: readonly string[];
   /** Volumes of the members that CloudFormation is waiting to delete. */
   readonly departures: readonly string[];
+  /** From the member that follows a source. */
+  readonly copy?: CopyReport;
   /** A random value, in case this member seeds a generation. */
   readonly freshToken: string;
 }

@@ -19,8 +19,12 @@ const Rebuild = Envelope.extend({
   assumedDown: z.array(z.string()),
 });
 
-/** One snapshot, and its file key as only the named member can read it. A plain file has no key. */
-const SealedSnapshot = { location: z.string(), fileKey: z.string().optional() };
+/** A file of the change log's revisions, encrypted for the named member. */
+const HandedChanges = z.looseObject({ location: z.string(), clusterId: z.string() });
+export type HandedChanges = z.infer<typeof HandedChanges>;
+
+/** One snapshot, its file key as only the named member can read it, and what to replay on it. A plain file has no key. */
+const SealedSnapshot = { location: z.string(), fileKey: z.string().optional(), changes: HandedChanges.optional() };
 
 /** What an operator asks of the agents. There is one at a time, and it is acted on once. */
 export const OperatorRequest = z.discriminatedUnion('kind', [
@@ -42,6 +46,12 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
   Rebuild.extend({ kind: z.literal('recover'), disks: z.array(z.string()) }),
   Envelope.extend({ kind: z.literal('unlock'), volumeId: z.string(), ...SealedSnapshot }),
   Envelope.extend({ kind: z.literal('replace'), volumeId: z.string() }),
+  Envelope.extend({
+    kind: z.literal('cutover'),
+    quietSeconds: z.number().optional(),
+    timeoutSeconds: z.number(),
+    sourceIsGone: z.boolean().optional(),
+  }),
 ]);
 export type OperatorRequest = z.infer<typeof OperatorRequest>;
 export type RequestOf<Kind extends OperatorRequest['kind']> = Extract<OperatorRequest, { kind: Kind }>;

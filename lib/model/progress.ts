@@ -1,9 +1,10 @@
+import { isCopying } from './copy';
 import { situationOf, type Situation } from './decide/situation';
 import type { Observation } from './observation';
 import { isRestoring } from './record';
 import { describeRoll, nextRoll } from './roll';
 import type { SpecMember } from './spec';
-import { conditionOf, freshStatus, type Reports } from './status';
+import { conditionOf, freshStatus, type Reports, type Work } from './status';
 
 export type Phase = 'preparing' | 'joining' | 'recovering' | 'restoring' | 'serving' | 'leaving';
 
@@ -31,6 +32,8 @@ export interface DeployProgress {
   readonly detail?: string;
   /** Set during a roll. The milestones are then that roll's. */
   readonly phase?: string;
+  /** Set while the seed is at long work. Its count is then what shows progress. */
+  readonly work?: Work;
 }
 
 interface MemberProgress {
@@ -67,12 +70,21 @@ export function machinesProgress(members: readonly SpecMember[], reports: Report
   return sum(progress, progress.find(isBehind));
 }
 
-/** Complete when every member is a healthy voter, as this member sees for itself, and is open to clients. */
+/**
+ * Complete when every member is a healthy voter, as this member sees for itself, and is open to clients. A copy stays
+ * closed, and must have caught up instead.
+ */
 export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
   const roll = record.roll ?? nextRoll(spec, record);
+  const seed = spec.members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId);
+  const { copy, work } = (seed && freshStatus(reports, seed.name)) ?? {};
+  const isLevel = copy?.token === record.generation?.token && copy?.hasCaughtUp === true && !copy.trouble;
   const progress = spec.members.map(({ name, address, volumeId }): MemberProgress => {
     const listed = members?.find((member) => member.address === address);
-    const open = freshStatus(reports, name)?.acceptsClients === true && record.claim?.volumeId !== volumeId;
+    const isReady = isCopying(record)
+      ? isLevel || name !== seed?.name
+      : freshStatus(reports, name)?.acceptsClients === true;
+    const open = isReady && record.claim?.volumeId !== volumeId;
     // The last is never reached: a roll is over only when the record no longer has it.
     const rolled = roll ? [roll.prepared.includes(volumeId), roll.moved.includes(volumeId), false] : [];
     return {
@@ -83,9 +95,9 @@ export function gateProgress({ spec, record, members }: Situation, reports: Repo
   });
   const behind = progress.filter(isBehind);
   const blamed =
-    behind.find(({ name }) => name === record.claim?.member) ??
+    behind.find(({ name }) => name === (work ? seed?.name : record.claim?.member)) ??
     behind.find(({ milestones }) => !milestones[1]) ??
     behind.find(({ condition }) => !condition.startsWith('waiting for')) ??
     behind[0];
-  return { ...sum(progress, blamed), ...(roll && { phase: describeRoll(roll) }) };
+  return { ...sum(progress, blamed), ...(roll && { phase: describeRoll(roll) }), ...(work && { work }) };
 }

@@ -5,13 +5,19 @@ import { HOP_KINDS } from './upgrade-path';
 /** A data directory that is ready to seed the generation with this token. */
 export const Staged = z.looseObject({
   token: z.string(),
-  /** A snapshot's location, or the name of the member whose disk it was. */
+  /** A snapshot's location, a cluster's endpoints, or the name of the member whose disk it was. */
   source: z.string(),
   sha256: z.string(),
   /** The last revision that its data holds. */
   revision: z.number(),
-  /** Where the new generation starts: above any revision that a client may have seen. */
+  /** By when that was committed, if it came from the change log. */
+  time: z.string().optional(),
+  /** Where the new generation starts. Except in a copy, that is above any revision that a client may have seen. */
   firstRevision: z.number(),
+  /** Set if it is to follow the cluster that it came from. */
+  sourceClusterId: z.string().optional(),
+  /** What could not be carried over, or may be missing. */
+  notes: z.array(z.string()).optional(),
 });
 export type Staged = z.infer<typeof Staged>;
 
@@ -24,10 +30,14 @@ export const Generation = z.looseObject({
   seedVolumeId: z.string(),
   /** Set once the seed is up. From then on nothing may start this generation anew. */
   clusterId: z.string().optional(),
-  /** Set if it starts from data and not empty. A deploy forms the first kind, and an operator the second. */
-  startsFrom: z.enum(['initialData', 'restore']).optional(),
+  /** Set if it starts from data and not empty. One that starts from a cluster stays forming until its cutover. */
+  startsFrom: z.enum(['initialData', 'restore', 'cluster']).optional(),
   /** That data, once it is staged. */
   origin: Staged.optional(),
+  /** How many copies just before this one were lost before they caught up. */
+  lostCopies: z.number().optional(),
+  /** The request that opened a copy, and the last revision that it shares with its source. */
+  cutover: z.looseObject({ id: z.string(), revision: z.number() }).optional(),
 });
 export type Generation = z.infer<typeof Generation>;
 
@@ -107,6 +117,22 @@ export type ClusterRecord = z.infer<typeof ClusterRecord>;
 
 export function firstRecord(request: Request): ClusterRecord {
   return { format: 1, revision: 1, version: request.version, settings: request.settings, members: [] };
+}
+
+type Seeding = Pick<Generation, 'token' | 'seedVolumeId' | 'startsFrom' | 'origin' | 'lostCopies'>;
+
+/** The change that ends the current generation. Every member then sets its data aside and joins the next. */
+export function succeededBy(record: ClusterRecord, seeding: Seeding): Partial<ClusterRecord> {
+  const { generation, retiredTokens = [], members } = record;
+  return {
+    generation: { ...seeding, number: (generation?.number ?? 0) + 1, phase: 'forming' },
+    retiredTokens: [...retiredTokens, ...(generation ? [generation.token] : [])],
+    members: members.map((member) => ({ ...member, rejoining: true })),
+    claim: undefined,
+    roll: undefined,
+    forcesRaftSnapshot: undefined,
+    restore: undefined,
+  };
 }
 
 /** Whether it has been a voter of the current generation. */

@@ -24,6 +24,8 @@ export const SnapshotConfig = z.looseObject({
   bucket: z.string(),
   prefix: z.string(),
   everySeconds: z.coerce.number(),
+  /** How long a write may wait to be shipped. Absent if there is no change log. */
+  changeLogSeconds: z.coerce.number().optional(),
   encryption: z.array(EncryptionConfig).min(1),
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { ARCHITECTURES } from './releases';
 import { EncryptionConfig, SnapshotConfig } from './snapshot-config';
+import { SourceCluster } from './source-cluster';
 import { HOP_KINDS } from './upgrade-path';
 
 export const SpecMember = z.looseObject({
@@ -33,6 +34,8 @@ export const Settings = z.looseObject({
 });
 export type Settings = z.infer<typeof Settings>;
 
+const Moment = z.union([z.object({ at: z.string() }), z.object({ revision: z.coerce.number() })]);
+
 /** What the template asks for: the properties of the spec resource. */
 export const Request = z.looseObject({
   clusterName: z.string(),
@@ -49,7 +52,11 @@ export const Request = z.looseObject({
   /** Absent if there are no drills. */
   drillEverySeconds: z.coerce.number().optional(),
   /** Read only while the first generation has no data. */
-  initialData: z.looseObject({ location: z.string(), keys: z.array(EncryptionConfig) }).optional(),
+  initialData: z
+    .looseObject({ location: z.string(), keys: z.array(EncryptionConfig), moment: Moment.optional() })
+    .optional(),
+  /** The other kind of initial data. It is read until the cutover. */
+  sourceCluster: SourceCluster.optional(),
 });
 export type Request = z.infer<typeof Request>;
 

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { CopyReport } from './copy';
 import { Answer } from './operator-request';
 import { Staged } from './record';
 
@@ -6,6 +7,9 @@ export const STATUS_FORMAT = 1;
 export const STATUS_INTERVAL_MS = 30_000;
 /** Three missed reports. */
 const STALE_AFTER_SECONDS = 90;
+
+export const Work = z.object({ phase: z.string(), done: z.number().optional(), total: z.number().optional() });
+export type Work = z.infer<typeof Work>;
 
 /** What one member says of itself. */
 export const MemberStatus = z.looseObject({
@@ -33,6 +37,11 @@ export const MemberStatus = z.looseObject({
     })
     .optional(),
   snapshotError: z.string().optional(),
+  changeLogError: z.string().optional(),
+  /** Long work that a deploy may be waiting for. */
+  work: Work.optional(),
+  copy: CopyReport.optional(),
+  lateWrite: z.string().optional(),
   /** detached, blank, unrecognised, formatted or mounted. */
   volume: z.string().optional(),
   /** What etcd last reported, even if it no longer answers. */

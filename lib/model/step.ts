@@ -1,6 +1,8 @@
-import type { Answer } from './operator-request';
+import type { Moment } from './change-log/moment';
+import type { Answer, HandedChanges } from './operator-request';
 import type { ClusterRecord } from './record';
 import type { EncryptionConfig } from './snapshot-config';
+import type { SourceCluster } from './source-cluster';
 import type { Release, Spec } from './spec';
 import type { EtcdConfig } from './volume-note';
 
@@ -11,17 +13,32 @@ export interface Bootstrap {
   readonly peers: readonly { readonly name: string; readonly peerUrl: string }[];
 }
 
+export interface SnapshotInput {
+  readonly location: string;
+  readonly fileKey?: string;
+  readonly keys?: readonly EncryptionConfig[];
+  /** To go on from the snapshot: a moment for the member to find in the change log, or the revisions that lead to one. */
+  readonly moment?: Moment;
+  readonly changes?: HandedChanges;
+}
+
+export interface ClusterInput {
+  readonly cluster: SourceCluster;
+  readonly quotaBytes: number;
+}
+
 /** A data directory to prepare, beside the one in use. */
 export interface Staging {
   /** Of the request that a failure answers. */
   readonly id: string;
   readonly token: string;
-  readonly source:
-    'disk' | { readonly location: string; readonly fileKey?: string; readonly keys?: readonly EncryptionConfig[] };
+  readonly source: 'disk' | SnapshotInput | ClusterInput;
   /** The etcd that will run on it, and the release whose offline tool makes it. */
   readonly version: string;
   readonly toolVersion: string;
   readonly revisionFloor: number;
+  /** Nobody is waiting to hear of a failure, so none is final. */
+  readonly keepsTrying?: boolean;
 }
 
 /** Work whose outcome is kept on the volume, as the answer with the step's id. */
@@ -50,7 +67,8 @@ export type Step =
   | { readonly kind: 'installEtcd'; readonly release: Release }
   | { readonly kind: 'issueCertificates'; readonly spec: Spec }
   | { readonly kind: 'startEtcd'; readonly config: EtcdConfig; readonly bootstrap?: Bootstrap }
-  | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string }
+  /** `isLostCopy` lets the data take the place of an earlier copy's. */
+  | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string; readonly isLostCopy?: boolean }
   | { readonly kind: 'writeRecord'; readonly record: ClusterRecord; readonly reason: string }
   | { readonly kind: 'answer'; readonly answer: Answer }
   | (Task & { readonly id: string })
@@ -113,7 +131,8 @@ export function describeStep(step: Step): string {
     case 'updatePeerUrl':
       return 'correcting its peer URL';
     case 'stage':
-      return `staging ${step.source === 'disk' ? 'its own data' : step.source.location}`;
+      if (step.source === 'disk') return 'staging its own data';
+      return `staging ${'cluster' in step.source ? "the source's data" : step.source.location}`;
     case 'adoptStaged':
       return 'putting the staged data in place';
     case 'discardStaged':

@@ -53,7 +53,7 @@ export function flattenV2(roots: readonly V2Node[]): FlatTree {
   const twin = keys.find(({ key }, index) => keys[index - 1]?.key.equals(key));
   if (twin) throw new Error(`v2 lists ${JSON.stringify(twin.key.toString())} twice: their names are not UTF-8.`);
   const notes = [
-    'v2 does not list names that start with _, so only those given with --v2-hidden were copied.',
+    'v2 does not list names that start with _, so only those that were given as hidden paths were copied.',
     ...listed('v3 has no directories, so these empty ones were left out', empty),
     ...listed('v2 gives U+FFFD for bytes that are not UTF-8, so these may differ from what was written', garbled),
   ];

@@ -4,7 +4,12 @@ import { ClusterRecord, RunningConfig } from './record';
 import { Spec } from './spec';
 
 /** All that decides how etcd runs. When it changes, etcd must restart. */
-export const EtcdConfig = RunningConfig.extend({ acceptsClients: z.boolean() });
+export const EtcdConfig = RunningConfig.extend({
+  acceptsClients: z.boolean(),
+  /** Set until a cutover, and the second only on the member that follows the source. */
+  isCopy: z.boolean().optional(),
+  takesReplay: z.boolean().optional(),
+});
 export type EtcdConfig = z.infer<typeof EtcdConfig>;
 
 /** Kept on the data volume, so that a member can start with S3 out of reach. */

@@ -9,6 +9,7 @@ import { watchMember, type WatchResponse } from '../etcd/watch';
 import { PermanentError } from '../model/errors';
 import { ALL_KEYS, type KeyRange } from '../model/key-range';
 import { NO_LEASE } from '../model/migration';
+import { sweepAfter } from '../snapshots/format/sweeper';
 
 /** Past this many, the leases that were seen are forgotten, and so reported again. */
 const LEASES_REMEMBERED = 100_000;
@@ -23,7 +24,7 @@ export interface Change {
 export interface SeenLease {
   readonly id: string;
   /** Absent if the lease had gone by the time that it was looked up. */
-  readonly time?: LeaseTime;
+  readonly time?: Pick<LeaseTime, 'grantedSeconds'>;
 }
 
 /** All that one transaction, range deletion or lease expiry did, in etcd's order. */
@@ -55,8 +56,14 @@ export async function* changeStream(cluster: ClusterConnection, options: StreamO
     return Promise.all(ids.map(async (id) => ({ id, time: await leaseTime(cluster, id) })));
   };
   for await (const group of wholeRevisions(cluster, options)) {
+    sweepAfter(group.reduce((sum, each) => sum + bytesOf(each), 0));
     yield await Promise.all(group.map(async (each) => ({ ...each, leases: await firstSights(each.changes) })));
   }
+}
+
+/** About what a revision takes in memory. */
+export function bytesOf({ changes }: Pick<Revision, 'changes'>): number {
+  return changes.reduce((sum, { kv }) => sum + kv.key.length + kv.value.length + 400, 0);
 }
 
 interface Gathered {

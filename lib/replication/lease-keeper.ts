@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isRefusal, type ClusterConnection } from '../etcd/cluster-connection';
 import { DATA_METHODS } from '../etcd/data-protocol';
-import { grantLease, LEASE_NOT_FOUND, leaseTime, listLeases, renewLeases, showLease } from '../etcd/leases';
+import { grantLease, LEASE_NOT_FOUND, leaseTime, listLeases, renewLeases } from '../etcd/leases';
 import { PermanentError } from '../model/errors';
 import type { SeenLease } from './change-stream';
 import { inGroups } from './in-groups';
@@ -21,11 +21,17 @@ export class LeaseKeeper {
   constructor(private readonly copy: ClusterConnection) {}
 
   async start(): Promise<void> {
-    const ids = await listLeases(this.copy);
-    if (!ids) throw new PermanentError(`To be replayed into, ${this.copy.name} must be etcd 3.3 or later.`);
-    for (const id of ids) this.dueAtMs.set(id, 0);
+    await this.learn();
     await this.renew();
     this.renewing = this.keepRenewing().catch((error: unknown) => void (this.failure = error as Error));
+  }
+
+  /** Takes on the leases that something else has granted. */
+  async learn(): Promise<void> {
+    if (this.failure) throw this.failure;
+    const ids = await listLeases(this.copy);
+    if (!ids) throw new PermanentError(`To be replayed into, ${this.copy.name} must be etcd 3.3 or later.`);
+    for (const id of ids) if (!this.dueAtMs.has(id)) this.dueAtMs.set(id, 0);
   }
 
   /** Grants those that the copy lacks, under their own ids. */
@@ -42,14 +48,14 @@ export class LeaseKeeper {
 
   /** Revokes the leases that the source no longer has, and grants those that never had a key. It adds no revision. */
   async reconcile(source: ClusterConnection): Promise<void> {
-    const ids = new Set([...((await listLeases(source)) ?? []), ...this.dueAtMs.keys()]);
-    await inGroups([...ids], async (id) => {
+    const theirs = new Set(await listLeases(source));
+    const inDoubt = [...theirs, ...this.dueAtMs.keys()].filter((id) => theirs.has(id) !== this.dueAtMs.has(id));
+    await inGroups(inDoubt, async (id) => {
       const time = await leaseTime(source, id);
       if (time) return this.ensure([{ id, time }]);
       const { keys } = await this.copy.call(DATA_METHODS.leaseTime, { id, keys: true });
-      if (keys.length > 0) {
-        throw new Error(`Lease ${showLease(id)} has ended on ${source.name}, which has not been replayed yet.`);
-      }
+      // The revision that deletes them has yet to be replayed.
+      if (keys.length > 0) return;
       this.dueAtMs.delete(id);
       await this.copy.call(DATA_METHODS.revoke, { id }).catch((error: unknown) => {
         if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;

@@ -2,13 +2,15 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isRefusal, type ClusterConnection } from '../etcd/cluster-connection';
 import { DATA_METHODS, type Comparison, type Operation } from '../etcd/data-protocol';
 import { currentRevision, read } from '../etcd/kv';
+import { METHODS } from '../etcd/protocol';
 import { PermanentError } from '../model/errors';
 import { NO_LEASE } from '../model/migration';
 import type { Change, Revision } from './change-stream';
 import { LeaseKeeper } from './lease-keeper';
 import { TOO_LARGE, TOO_MANY } from './migrate/limits';
 
-const WINDOW = { most: 32, bytes: 4 * 2 ** 20 } as const;
+/** A run is what is sent before all of it is waited for, and a burst what is sent at once. */
+const MOST = { burst: 24, run: 512, runBytes: 4 * 2 ** 20 } as const;
 
 /** The copy has a history of its own now. Only a new restore mends that. */
 export class DivergedError extends PermanentError {}
@@ -19,10 +21,10 @@ export class DivergedError extends PermanentError {}
  *
  * Waiting for each transaction would cost a disk flush a revision, but etcd does not keep the order of calls that are
  * under way together. So each carries a comparison that holds only once the one before it is applied. One that overtakes
- * then does nothing, and is sent again.
+ * then does nothing, and is sent again. That is rare if the copy runs with `REPLAY_ENVIRONMENT`.
  */
 export class Replayer {
-  private window = 4;
+  private burst = 4;
 
   /** Starts keeping the copy's leases alive, until `close`. */
   static async start(copy: ClusterConnection): Promise<Replayer> {
@@ -60,11 +62,11 @@ export class Replayer {
       ),
     ]);
     while (this.applied < base + fresh.length) {
-      await this.send(orderable(fresh.slice(this.applied - base, this.applied - base + this.window)));
+      await this.send(orderable(fresh.slice(this.applied - base, this.applied - base + MOST.run)));
     }
   }
 
-  /** For when the source is quiet and all of it is applied: makes the copy's leases the source's. */
+  /** Makes the copy's leases the source's, as far as the revisions that are applied allow. */
   async reconcileLeases(source: ClusterConnection): Promise<void> {
     await this.leases.reconcile(source);
     await this.checkUntouched();
@@ -82,21 +84,20 @@ export class Replayer {
   }
 
   private async send(revisions: readonly Revision[]): Promise<void> {
-    const sent: Promise<boolean | Error>[] = [];
-    let isBroken = false;
-    for (const [index, revision] of revisions.entries()) {
-      // Calls that leave in one packet are the likeliest to change places.
-      if (index > 0) await nextTurn();
-      if (isBroken) break;
-      const outcome = this.transact(revision, revisions[index - 1]).catch((error: unknown) => error as Error);
-      void outcome.then((result) => (isBroken ||= result !== true));
-      sent.push(outcome);
+    // Two bursts are under way, so that one is encoded while etcd works on the other.
+    const bursts: Promise<(boolean | Error)[]>[] = [];
+    for (let from = 0; from < revisions.length; from += this.burst) {
+      if ((await bursts.at(-2))?.some((outcome) => outcome !== true)) break;
+      bursts.push(this.sendBurst(revisions.slice(from, from + this.burst), revisions[from - 1]));
+      await nextTurn();
     }
-    const outcomes = await Promise.all(sent);
+    const outcomes = (await Promise.all(bursts)).flat();
     const failure = outcomes.find((outcome) => typeof outcome !== 'boolean');
     if (failure) throw failure;
     const inOrder = outcomes.includes(false) ? outcomes.indexOf(false) : outcomes.length;
-    this.window = Math.min(WINDOW.most, inOrder === revisions.length ? this.window + 1 : Math.ceil(this.window / 2));
+    // A fault costs what was sent after it, so bursts are kept short beside the runs between faults.
+    const fitting = inOrder === revisions.length ? this.burst + 2 : (this.burst + inOrder / 4) / 2;
+    this.burst = Math.min(MOST.burst, Math.max(1, Math.floor(fitting)));
     this.applied += inOrder;
     const [first] = revisions;
     if (inOrder > 0 || !first) return;
@@ -104,6 +105,15 @@ export class Replayer {
     // The first has nothing to wait for. So an earlier try, whose answer was lost, applied it, or the copy differs.
     if (!(await this.holds(first))) throw this.diverged(`revision ${first.revision} does not fit its keys`);
     this.applied++;
+  }
+
+  private async sendBurst(revisions: readonly Revision[], previous?: Revision): Promise<(boolean | Error)[]> {
+    const sent = revisions.map((each, index) =>
+      this.transact(each, revisions[index - 1] ?? previous).catch((error: unknown) => error as Error),
+    );
+    // Go runs the goroutine that it readied last first. This call takes that place, so that no transaction does.
+    const decoy = revisions.length > 1 && this.copy.call(METHODS.status, {}).catch(() => undefined);
+    return (await Promise.all([Promise.all(sent), decoy]))[0];
   }
 
   private async transact({ revision, changes }: Revision, previous?: Revision): Promise<boolean> {
@@ -173,7 +183,7 @@ function orderable(revisions: readonly Revision[]): Revision[] {
     // A key that is created and deleted among them is absent both before and after, so its absence proves nothing.
     const undoesCreation = changes.some(({ isDelete, kv }) => isDelete && created.has(kv.key.toString('latin1')));
     if (undoesCreation) return revisions.slice(0, Math.max(1, index));
-    if (bytes > WINDOW.bytes) return revisions.slice(0, index + 1);
+    if (bytes > MOST.runBytes) return revisions.slice(0, index + 1);
   }
   return [...revisions];
 }

@@ -32,6 +32,8 @@ export interface PublishOptions {
   readonly pin?: string;
   /** Lets an etcd with no stack follow snapshots that are ahead of it. */
   readonly rebuilt?: boolean;
+  /** Gives etcd's revision. It is asked once the stream has begun, and so bounds what the snapshot holds. */
+  readonly revisionNow?: () => Promise<number>;
 }
 
 const READS_AT_ONCE = 32;
@@ -71,7 +73,7 @@ export class Catalogue {
     stream: AsyncIterable<Uint8Array>,
     recipients: readonly SnapshotRecipient[],
     origin: SnapshotOrigin,
-    { pin, rebuilt }: PublishOptions = {},
+    { pin, rebuilt, revisionNow }: PublishOptions = {},
   ): Promise<Snapshot> {
     const groups = await this.groups();
     const previous = await this.first(
@@ -85,7 +87,14 @@ export class Catalogue {
     const key = this.prefix + stemOf(series, origin) + SUFFIXES[recipients.length > 0 ? 'encrypted' : 'plain'];
 
     const check = new DigestCheck();
-    const sealed = await seal(check.verify(stream), recipients);
+    let upTo: Manifest['upTo'];
+    async function* bounded(): AsyncGenerator<Uint8Array> {
+      for await (const chunk of stream) {
+        if (revisionNow) upTo ??= { revision: await revisionNow(), time: new Date().toISOString() };
+        yield chunk;
+      }
+    }
+    const sealed = await seal(check.verify(bounded()), recipients);
     let fileBytes = 0;
     async function* counted(): AsyncGenerator<Uint8Array> {
       for await (const chunk of sealed) {
@@ -95,7 +104,8 @@ export class Catalogue {
     }
     await this.store.upload(key, counted(), { ifAbsent: true });
     if (pin !== undefined) await this.store.create(keyBeside(key, 'pin'), { format: PIN_FORMAT, reason: pin });
-    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, ...check.result, fileBytes };
+    const seriesSince = previous?.series === series ? previous.manifest.seriesSince : origin.createdAt;
+    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, upTo, seriesSince, ...check.result, fileBytes };
     // The file's name was ours alone, so a manifest that exists is this very write, retried.
     await this.store.create(keyBeside(key, 'manifest'), manifest);
     return { key, manifest, series, pinned: pin !== undefined, storedAtMs: Date.now() };

@@ -18,10 +18,13 @@ export class Directory implements Store {
     return entries;
   }
 
-  async keys(prefix: string): Promise<string[]> {
+  async keys(prefix: string, after = ''): Promise<string[]> {
     const found = await ifExists(readdir(this.url(prefix), { recursive: true, withFileTypes: true }));
     const files = (found ?? []).filter((entry) => !entry.isDirectory());
-    return files.map(({ parentPath, name }) => relative(this.root, join(parentPath, name))).sort();
+    return files
+      .map(({ parentPath, name }) => relative(this.root, join(parentPath, name)))
+      .filter((key) => key > after)
+      .sort();
   }
 
   async has(key: string): Promise<boolean> {

@@ -1,8 +1,10 @@
+import { spentSegments } from '../model/change-log/retention';
 import { messageOf } from '../model/errors';
 import { parseName } from '../model/snapshots/names';
 import type { Retention } from '../model/snapshots/prune-job';
 import { isAbandoned, reasonsToKeep, type Reason } from '../model/snapshots/retention';
 import { Catalogue, isWhole, keyBeside, type Snapshot } from './catalogue';
+import { ChangeLog } from './change-log';
 import { DRAFT_SUFFIX } from './whole-file';
 
 interface Item {
@@ -15,12 +17,16 @@ export interface PruneReport {
   readonly removed: Item[];
   /** The files of killed uploads, which were removed too. */
   readonly leftovers: string[];
+  /** How many segments of the change log went with them. */
+  segments: number;
   /** They are neither counted nor removed. */
   readonly damaged: { readonly location: string; readonly problem: string }[];
   readonly failed: { readonly location: string; readonly problem: string }[];
 }
 
 const AT_ONCE = 16;
+/** A daily, monthly or pinned snapshot stands alone, or the log would have to reach back as far. */
+const KEEPS_LOG: readonly (Reason | 'locked')[] = ['last', 'hourly', 'last before a restore', 'locked'];
 
 /** Removes what retention does not keep. One refusal does not stop the rest. */
 export async function prune(
@@ -28,38 +34,57 @@ export async function prune(
   retention: Retention,
   { dryRun = false } = {},
 ): Promise<PruneReport> {
+  // Before the snapshots, so that a new cluster's log is never seen without its first one.
+  const log = await new ChangeLog(store, prefix).all();
   const all = await new Catalogue(store, prefix).survey();
   const everyones = all.filter(isWhole);
   const own = everyones.filter(({ manifest }) => owner === undefined || manifest.owner === owner);
   const damaged = all.flatMap((each) =>
     isWhole(each) ? [] : { location: store.url(each.key), problem: each.problem },
   );
-  const report: PruneReport = { kept: [], removed: [], leftovers: [], damaged, failed: [] };
+  const report: PruneReport = { kept: [], removed: [], leftovers: [], segments: 0, damaged, failed: [] };
   const attempt = <T>(key: string, work: Promise<T>): Promise<T | undefined> =>
     work.catch((error: unknown) => void report.failed.push({ location: store.url(key), problem: messageOf(error) }));
+  const erase = (key: string): Promise<void> => (dryRun ? Promise.resolve() : store.remove(key));
 
   /** Returns why it stayed after all, if it did. */
   async function remove({ key }: Snapshot): Promise<('pinned' | 'locked')[]> {
     // In a versioned bucket S3 would accept the delete, and hide a snapshot that it is still bound to keep.
     if (await store.isLocked(keyBeside(key, 'manifest'))) return ['locked'];
     if (await store.has(keyBeside(key, 'pin'))) return ['pinned'];
-    if (dryRun) return [];
     // The manifest first, so that a snapshot is never listed without its file.
-    await store.remove(keyBeside(key, 'manifest'));
-    await store.remove(key);
+    await erase(keyBeside(key, 'manifest'));
+    await erase(key);
     return [];
   }
 
+  const anchors: Snapshot[] = [];
   const waiting = [...reasonsToKeep(own, retention)];
   while (waiting.length > 0) {
     const batch = waiting.splice(0, AT_ONCE).map(async ([snapshot, reasons]) => ({
+      snapshot,
       item: { location: store.url(snapshot.key), revision: snapshot.manifest.revision },
       reasons: reasons.length > 0 ? reasons : await attempt(snapshot.key, remove(snapshot)),
     }));
-    for (const { item, reasons } of await Promise.all(batch)) {
+    for (const { snapshot, item, reasons } of await Promise.all(batch)) {
+      if (reasons?.some((reason) => KEEPS_LOG.includes(reason))) anchors.push(snapshot);
       if (reasons?.length) report.kept.push({ ...item, reasons });
       else if (reasons) report.removed.push(item);
     }
+  }
+
+  const clustersOf = (snapshots: Snapshot[]): Set<string> =>
+    new Set(snapshots.map(({ manifest }) => manifest.clusterId));
+  const known = damaged.length === 0 ? clustersOf(everyones) : undefined;
+  const spent = spentSegments(log, { anchors, own: clustersOf(own), known });
+  while (spent.length > 0) {
+    const batch = spent.splice(0, AT_ONCE).map(({ key }) =>
+      attempt(
+        key,
+        erase(key).then(() => report.segments++),
+      ),
+    );
+    await Promise.all(batch);
   }
 
   const entries = await store.entries(prefix);
@@ -68,8 +93,7 @@ export async function prune(
     const name = parseName(key.replace(DRAFT_SUFFIX, ''));
     if (name?.part !== 'file' || keys.has(keyBeside(key, 'manifest')) || keys.has(keyBeside(key, 'pin'))) continue;
     if (!isAbandoned({ ...name, storedAtMs }, everyones, owner)) continue;
-    const removal = dryRun ? Promise.resolve() : store.remove(key);
-    const noted = removal.then(() => report.leftovers.push(store.url(key)));
+    const noted = erase(key).then(() => report.leftovers.push(store.url(key)));
     await attempt(key, noted);
   }
   return report;

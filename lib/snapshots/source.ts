@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { parseSegment } from '../model/change-log/segments';
 import { messageOf } from '../model/errors';
 import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
@@ -49,18 +50,24 @@ export async function snapshotAt(place: Place, owner?: string): Promise<Snapshot
   if (!newest) return sourceOf(place, (await newestForeign(place)).key);
 
   const whole = all.filter(isWhole);
-  const describe = ({ key, manifest }: Snapshot): string =>
-    `${place.store.url(key)} (revision ${manifest.revision}, taken ${manifest.createdAt})`;
   if (!isWhole(newest)) {
-    const instead = whole[0] ? ` To use the newest whole one, name it: ${describe(whole[0])}.` : '';
+    const instead = whole[0] ? ` To use the newest whole one, name it: ${describe(catalogue, whole[0])}.` : '';
     throw new Error(`Cannot read ${place.store.url(newest.key)}: ${newest.problem}.${instead}`);
   }
-  const rival = rivalOfNewest(whole);
-  if (rival) {
-    const choices = [newest, rival].map(describe).join(' or ');
-    throw new Error(`${catalogue.location} holds snapshots of more than one cluster. Name one, such as ${choices}.`);
-  }
+  refuseRivals(catalogue, whole);
   return sourceOf(place, newest.key, newest.manifest);
+}
+
+/** Throws if it is in doubt which cluster a location stands for. Takes its snapshots newest first. */
+export function refuseRivals(catalogue: Catalogue, snapshots: readonly Snapshot[]): void {
+  const rival = rivalOfNewest(snapshots);
+  if (!rival) return;
+  const choices = [...snapshots.slice(0, 1), rival].map((each) => describe(catalogue, each)).join(' or ');
+  throw new Error(`${catalogue.location} holds snapshots of more than one cluster. Name one, such as ${choices}.`);
+}
+
+function describe({ store }: Catalogue, { key, manifest }: Snapshot): string {
+  return `${store.url(key)} (revision ${manifest.revision}, taken ${manifest.createdAt})`;
 }
 
 async function namedSnapshot(place: Place, key: string): Promise<SnapshotSource> {
@@ -79,7 +86,7 @@ async function namedSnapshot(place: Place, key: string): Promise<SnapshotSource>
 
 /** Other tools' backups below a location, newest first. */
 export async function foreignBackupsAt({ store, prefix }: Place): Promise<ForeignBackup[]> {
-  return foreignBackups((await store.keys(prefix)).filter((key) => !parseName(key)));
+  return foreignBackups((await store.keys(prefix)).filter((key) => !parseName(key) && !parseSegment(prefix, key)));
 }
 
 async function newestForeign(place: Place): Promise<ForeignBackup> {
@@ -96,7 +103,7 @@ async function newestForeign(place: Place): Promise<ForeignBackup> {
   throw new Error(`There is no snapshot at ${location}.${hint}`);
 }
 
-function sourceOf({ store, bucket }: Place, key: string, manifest?: Manifest): SnapshotSource {
+export function sourceOf({ store, bucket }: Place, key: string, manifest?: Manifest): SnapshotSource {
   const object = bucket === undefined ? undefined : { bucket, key };
   return { location: store.url(key), object, manifest, open: () => store.download(key) };
 }
@@ -137,7 +144,7 @@ export async function* readSnapshot(
 }
 
 /** Sees the plain snapshot pass, and may throw to stop it. */
-type Through = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
+export type Through = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
 
 /** Writes the plain snapshot, or on any failure nothing. */
 export function saveSnapshotFile(

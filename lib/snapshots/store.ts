@@ -5,8 +5,8 @@ import type { Entry } from '../aws/bucket';
 export interface Store {
   /** The objects directly below a prefix. */
   entries(prefix: string): Promise<Entry[]>;
-  /** The objects below a prefix, at any depth. */
-  keys(prefix: string): Promise<string[]>;
+  /** The objects below a prefix, at any depth, in order. With `after`, only those that come later. */
+  keys(prefix: string, after?: string): Promise<string[]>;
   has(key: string): Promise<boolean>;
   readText(key: string): Promise<{ readonly value: string } | undefined>;
   /** Writes JSON. False if the key exists. */

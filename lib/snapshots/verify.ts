@@ -17,15 +17,13 @@ export interface Proof {
   readonly keys: number;
 }
 
-const FOUNDER = { name: 'default', peerUrl: 'http://localhost:2380', token: 'cdk-etcd-verify' };
-
 /** Restores a plain snapshot, starts etcd on it with no port open, and has that read every key and value. */
 export async function proveRestorable(snapshotFile: string, tools: ProofTools): Promise<Proof> {
   await mkdir(tools.workDirectory, { recursive: true });
   const directory = await mkdtemp(join(tools.workDirectory, 'verify-'));
   try {
     const dataDirectory = join(directory, 'data');
-    await tools.tool.restore(snapshotFile, dataDirectory, FOUNDER);
+    await tools.tool.restoreForScratch(snapshotFile, dataDirectory);
     return await withScratchEtcd({ binary: tools.etcd, dataDirectory, env: tools.env }, async (client) => {
       const { revision } = await client.status();
       const keys = await client.countKeys();

@@ -1,11 +1,10 @@
 import { join } from 'node:path';
-import fc from 'fast-check';
 import { readAuth } from '../../lib/etcd/auth';
-import { DATA_METHODS, type Operation } from '../../lib/etcd/data-protocol';
+import { DATA_METHODS } from '../../lib/etcd/data-protocol';
 import { currentRevision } from '../../lib/etcd/kv';
 import { grantLease, listLeases } from '../../lib/etcd/leases';
 import { OfflineTool } from '../../lib/etcd/offline';
-import { changeStream, type Revision } from '../../lib/replication/change-stream';
+import { changeStream } from '../../lib/replication/change-stream';
 import { compareAuth, compareClusters, compareKeys, compareLeases } from '../../lib/replication/compare';
 import { DivergedError, Replayer } from '../../lib/replication/replayer';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
@@ -14,6 +13,7 @@ import { EtcdData, QUICK } from '../support/etcd-data';
 import { startLocalCluster } from '../support/local-cluster';
 import { LocalEtcd } from '../support/local-etcd';
 import { run } from '../support/run';
+import { changesOf, history, randomWorkload } from '../support/workload';
 
 const SEED = 6;
 const cleanUp: (() => unknown)[] = [];
@@ -43,15 +43,6 @@ async function restoredCopy(url: string, directory: string) {
   const founder = { name: 'default', peerUrl: 'http://127.0.0.1:2380', token: 'copy' };
   await new OfflineTool(join(programs, 'etcdutl')).restore(file, dataDirectory, founder);
   return start('the copy', { dataDirectory, flags: [...QUICK, '--max-txn-ops=100000'] });
-}
-
-async function history(cluster: EtcdData, after: number, last: number): Promise<Revision[]> {
-  const revisions: Revision[] = [];
-  for await (const each of changeStream(cluster, { after })) {
-    revisions.push(...each);
-    if (revisions.at(-1)!.revision >= last) break;
-  }
-  return revisions;
 }
 
 async function replayer(copy: EtcdData): Promise<Replayer> {
@@ -94,26 +85,7 @@ test('source and copy agree at every revision, across restarts of the replayer a
   })().catch((error) => (failure = error));
   cleanUp.push(() => (done.abort(), following));
 
-  const change = fc.record({ key: fc.nat(25), remove: fc.boolean(), value: fc.uint8Array({ maxLength: 40 }) });
-  const steps = fc.sample(fc.uniqueArray(change, { selector: ({ key }) => key, minLength: 1, maxLength: 4 }), {
-    seed: SEED,
-    numRuns: 450,
-  });
-  for (const [index, changes] of steps.entries()) {
-    const operations = changes.map(({ key, remove, value }): Operation => {
-      const name = Buffer.from(`/k/${key}`);
-      return remove ? { remove: { key: name } } : { put: { key: name, value: Buffer.from(value) } };
-    });
-    const written = writer.write(operations);
-    if (index % 10 === 0) await written;
-    else written.catch(() => undefined);
-    if (index % 90 === 0) {
-      await grantLease(writer, String(100 + index), 4);
-      await Promise.all(['a', 'b'].map((name) => writer.put(`/expiring/${index}/${name}`, '', String(100 + index))));
-    }
-    if (index === 150) await writer.fill('/many/', 1000).then(() => writer.removeUnder('/many/'));
-    if (index === 250) await cluster.members[0]!.group.kill();
-  }
+  await randomWorkload(writer, SEED, (step) => step === 250 && cluster.members[0]!.group.kill());
   await grantLease(writer, '2', 700);
   await until('the leases to end', async () => (await listLeases(writer))!.length === 2);
   const last = await writer.put('/last', '');
@@ -125,8 +97,7 @@ test('source and copy agree at every revision, across restarts of the replayer a
 
   const [theirs, ours] = await Promise.all([history(source, first, last), history(copy, first, last)]);
   expect(theirs.some(({ changes }) => changes.length === 1000)).toBe(true);
-  const flat = (revisions: Revision[]) => revisions.map(({ changes }) => JSON.stringify(changes));
-  expect(flat(ours)).toEqual(flat(theirs));
+  expect(changesOf(ours)).toEqual(changesOf(theirs));
   for (let revision = first; revision < last; revision += 25) {
     expect(await compareKeys(source, copy, revision)).toBeUndefined();
   }

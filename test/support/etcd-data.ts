@@ -1,6 +1,5 @@
 import { ClusterConnection } from '../../lib/etcd/cluster-connection';
 import { DATA_METHODS, type KeyValue, type Operation } from '../../lib/etcd/data-protocol';
-import { methodsOf } from '../../lib/etcd/method';
 import { ALL_KEYS, prefixRange } from '../../lib/model/key-range';
 import type { LocalEtcd } from './local-etcd';
 
@@ -51,10 +50,6 @@ export class EtcdData extends ClusterConnection {
 
   async compact(): Promise<void> {
     const revision = await this.put('compacted', 'here');
-    await this.call(COMPACT, { revision });
+    await this.call(DATA_METHODS.compact, { revision });
   }
 }
-
-const COMPACT = methodsOf<{ Compact: { revision: number }; Empty: object }>(
-  'message Compact { int64 revision = 1; } message Empty {}',
-)('KV/Compact', 'Compact', 'Empty');

@@ -23,6 +23,9 @@ export async function memberTier(): Promise<Tier> {
     bundle: true,
     platform: 'node',
     mainFields: ['module', 'main'],
+    // As it is shipped, since the benchmarks measure its memory.
+    minify: true,
+    supported: { 'dynamic-import': false },
     write: false,
   });
   // By rename, since another sandbox may be starting machines from it.

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { isCopying } from '../../model/copy';
 import { highestRevision, restoreWaitsFor, servesClients, vouchedVolumes, type ClusterView } from '../../model/rebuild';
 import { isBusy } from '../../model/stack-status';
 import { conditionOf } from '../../model/status';
@@ -56,6 +57,11 @@ export async function prepareRebuild(context: Context, stack: string, options: R
     throw new Error(`${cluster.stack.name} is ${cluster.stack.status}. Wait for that to end, or cancel the update.`);
   }
   const view = await viewOf(cluster);
+  if (isCopying(view.record)) {
+    throw new Error(
+      'The cluster is a copy, which only cdk-etcd cutover may open. To start over, destroy the stack and deploy it again.',
+    );
+  }
   const terms = { revisionFloor: highestRevision(view), assumedDown: vouchedVolumes(view, options.assumeDown ?? []) };
   return { cluster, view, terms };
 }

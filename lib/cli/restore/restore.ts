@@ -1,19 +1,18 @@
-import { randomUUID } from 'node:crypto';
 import { Command } from 'commander';
-import { STATE_KEYS } from '../../model/layout';
+import { caveatOf } from '../../model/change-log/windows';
+import type { RequestOf } from '../../model/operator-request';
 import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../model/rebuild';
 import type { Staged } from '../../model/record';
 import { conditionOf } from '../../model/status';
 import { releaseOf } from '../../model/version';
-import { seal, type SnapshotIdentity } from '../../snapshots/file-format';
-import { findSnapshot, readSnapshot, type SnapshotSource } from '../../snapshots/source';
+import { readSnapshot, type SnapshotSource } from '../../snapshots/source';
 import { confirm } from '../confirm';
 import { Context } from '../context';
 import type { FoundCluster } from '../find-cluster';
 import { size } from '../format';
 import { PlacedRequest, waitOn } from '../requests';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../snapshot/keys';
-import { fileKeyFor } from './file-key';
+import { fileKeyFor, withChanges, withUpload, type Handover } from './handover';
 import {
   finishRebuild,
   prepareRebuild,
@@ -22,24 +21,24 @@ import {
   type Rebuild,
   type RebuildOptions,
 } from './rebuild';
+import { findTarget, withTargetOptions, type Target, type TargetOptions } from './target';
 
-interface Options extends RebuildOptions, IdentityOptions {
-  readonly snapshot: string;
+interface Options extends RebuildOptions, IdentityOptions, TargetOptions {
   readonly etcdVersion?: string;
 }
 
 export function restoreCommand(): Command {
-  return withIdentityOptions(withRebuildOptions(new Command('restore')))
-    .summary("replace all of a cluster's data with a snapshot's")
+  return withIdentityOptions(withTargetOptions(withRebuildOptions(new Command('restore'))))
+    .summary("replace all of a cluster's data with that of a snapshot or a moment")
     .description(
-      "Replace all of a cluster's data with a snapshot's. It checks first, then says what will be lost and asks.",
+      "Replace all of a cluster's data with that of a snapshot or a moment. It checks first, then says what will be lost and asks.",
     )
-    .requiredOption('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest')
     .option('--etcd-version <version>', 'run this release, which the cluster has run before, on the restored data')
     .action(async (stack: string, options: Options, command: Command) => {
       const context = new Context(command);
       const rebuild = await prepareRebuild(context, stack, options);
-      const source = await findSnapshot(options.snapshot, context.bucket);
+      const target = await findTarget(context, rebuild.cluster, options);
+      const source = target.snapshot;
       const version = versionFor(rebuild, source, options.etcdVersion);
       const { cluster, view, terms } = rebuild;
       const worker = chooseWorker(view, ({ transferKey }) => transferKey !== undefined);
@@ -50,8 +49,9 @@ export function restoreCommand(): Command {
       }
       const { name, volumeId } = worker.member;
       const identities = await readIdentities(context, options);
+      const handover = { state: cluster.state.bucket, identities, transferKey: worker.status.transferKey };
 
-      await withinReach(cluster, { source, identities, transferKey: worker.status.transferKey }, (sealed) => {
+      await withinReach(cluster, target, handover, (sealed) => {
         const body = { kind: 'restore', volumeId, ...sealed, ...terms, version, confirmed: false } as const;
         return PlacedRequest.during(cluster, view, body, async (request) => {
           const stagedIn = ({ reports }: ClusterView): Staged | undefined =>
@@ -60,7 +60,7 @@ export function restoreCommand(): Command {
             request.answerOf(each, name);
             return stagedIn(each) ? undefined : `${name} to check the snapshot (${conditionOf(each.reports, name)})`;
           });
-          await confirm(warning(seen, source, stagedIn(seen) as Staged), options.yes);
+          await confirm(warning(seen, target, stagedIn(seen) as Staged), options.yes);
           await request.amend({ confirmed: true });
           printRebuild(context, { ...(await finishRebuild(rebuild, request)), source: source.location });
         });
@@ -77,37 +77,31 @@ function versionFor({ cluster, view }: Rebuild, source: SnapshotSource, asked?: 
   return version;
 }
 
-interface Delivery {
-  readonly source: SnapshotSource;
-  readonly identities: readonly SnapshotIdentity[];
-  readonly transferKey: string;
-}
-
 /**
  * Members can read only their own snapshots' place. From there, just the file's key is handed over. Any other snapshot is
  * checked here, and goes to the state bucket encrypted for the one member.
  */
-async function withinReach(
-  { spec, state }: FoundCluster,
-  { source, identities, transferKey }: Delivery,
-  work: (sealed: { location: string; fileKey?: string }) => Promise<void>,
+function withinReach(
+  { spec }: FoundCluster,
+  { snapshot, point }: Target,
+  handover: Handover,
+  work: (sealed: Pick<RequestOf<'restore'>, 'location' | 'fileKey' | 'changes'>) => Promise<void>,
 ): Promise<void> {
-  const { object, location } = source;
-  if (object?.bucket === spec.snapshots.bucket && object.key.startsWith(spec.snapshots.prefix) && source.manifest) {
-    return work({ location, fileKey: await fileKeyFor(source, identities, transferKey) });
-  }
-  const key = STATE_KEYS.upload(`${randomUUID()}.db.zst.age`);
-  await state.bucket.upload(key, await seal(readSnapshot(source, identities), [transferKey]));
-  try {
-    await work({ location: state.bucket.url(key) });
-  } finally {
-    // What is left behind can be read by that member alone, and goes with the stack.
-    await state.bucket.remove(key).catch(() => undefined);
-  }
+  const { object, location, manifest } = snapshot;
+  const isInReach =
+    manifest && object?.bucket === spec.snapshots.bucket && object.key.startsWith(spec.snapshots.prefix);
+  return withChanges(handover, point, async (changes) =>
+    isInReach
+      ? work({ location, fileKey: await fileKeyFor(snapshot, handover), changes })
+      : withUpload(handover, '.db', readSnapshot(snapshot, handover.identities), (copy) =>
+          work({ location: copy, changes }),
+        ),
+  );
 }
 
-function warning(view: ClusterView, { location, manifest }: SnapshotSource, staged: Staged): string {
+function warning(view: ClusterView, { snapshot, point }: Target, staged: Staged): string {
   const { record } = view;
+  const { location, manifest } = snapshot;
   const current = highestRevision(view);
   const reached =
     current >= staged.revision ? `was last seen at revision ${current}` : 'has not said how far it has come';
@@ -117,7 +111,10 @@ function warning(view: ClusterView, { location, manifest }: SnapshotSource, stag
       ? `Every write after revision ${staged.revision} will be lost. The cluster ${reached}.`
       : "It is not known to be of this cluster's current history. All that the cluster holds will be lost.";
   return [
-    `${location}${taken} is whole, and holds revision ${staged.revision}.`,
+    staged.time
+      ? `${location}${taken} is whole, and the change log takes it to revision ${staged.revision}, of ${staged.time}.`
+      : `${location}${taken} is whole, and holds revision ${staged.revision}.`,
+    ...[point && caveatOf(point.plan)].filter(Boolean),
     loss,
     ...(manifest
       ? []

@@ -1,12 +1,15 @@
 import { Command } from 'commander';
+import { caveatOf } from '../../model/change-log/windows';
 import type { ClusterView } from '../../model/rebuild';
 import { conditionOf } from '../../model/status';
-import { findSnapshot } from '../../snapshots/source';
+import { PointInTime } from '../../replication/log/log-reader';
+import { placeAt } from '../../snapshots/location';
+import { snapshotAt } from '../../snapshots/source';
 import { Context, withCommonOptions } from '../context';
 import { findCluster } from '../find-cluster';
 import { PlacedRequest, waitOn } from '../requests';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../snapshot/keys';
-import { fileKeyFor } from './file-key';
+import { fileKeyFor, withChanges } from './handover';
 
 export function unlockCommand(): Command {
   return withIdentityOptions(withCommonOptions(new Command('unlock')))
@@ -18,7 +21,8 @@ export function unlockCommand(): Command {
       const context = new Context(command);
       const identities = await readIdentities(context, options);
       const cluster = await findCluster(context, stack, options.cluster);
-      if (!cluster.spec.initialData) throw new Error('The cluster has no initialData.');
+      if (!cluster.spec.initialData) throw new Error('The cluster does not start from a snapshot.');
+      const { moment } = cluster.spec.initialData;
       const view = await waitOn(cluster, (seen) => {
         if (seen.record.generation?.origin ?? seen.record.generation?.clusterId) {
           throw new Error('The cluster has its data, so there is nothing to unlock.');
@@ -26,13 +30,20 @@ export function unlockCommand(): Command {
         return lockedSeed(seen) ? undefined : 'a member to ask for the key';
       });
       const { name, volumeId, location, transferKey } = lockedSeed(view) as LockedSeed;
-      const fileKey = await fileKeyFor(await findSnapshot(location, context.bucket), identities, transferKey);
+      const handover = { state: cluster.state.bucket, identities, transferKey };
+      const place = await placeAt(location, context.bucket);
+      const point = moment && (await PointInTime.find(place, moment));
+      const caveat = point && caveatOf(point.plan);
+      if (caveat) console.error(caveat);
+      const fileKey = await fileKeyFor(await snapshotAt(place), handover);
 
-      await PlacedRequest.during(cluster, view, { kind: 'unlock', volumeId, location, fileKey }, (request) =>
-        waitOn(cluster, (seen) => {
-          request.answerOf(seen, name);
-          return seen.record.generation?.origin ? undefined : `${name} (${conditionOf(seen.reports, name)})`;
-        }),
+      await withChanges(handover, point, (changes) =>
+        PlacedRequest.during(cluster, view, { kind: 'unlock', volumeId, location, fileKey, changes }, (request) =>
+          waitOn(cluster, (seen) => {
+            request.answerOf(seen, name);
+            return seen.record.generation?.origin ? undefined : `${name} (${conditionOf(seen.reports, name)})`;
+          }),
+        ),
       );
       context.print({ location, member: name }, () => `${name} has opened ${location}. The deploy goes on.`);
     });

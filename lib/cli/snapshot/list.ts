@@ -1,5 +1,7 @@
 import { Command } from 'commander';
+import { joinWindows, windowOf, type Window } from '../../model/change-log/windows';
 import { Catalogue, isWhole, type Snapshot } from '../../snapshots/catalogue';
+import { ChangeLog } from '../../snapshots/change-log';
 import { foreignBackupsAt } from '../../snapshots/source';
 import type { SnapshotRow } from '../cluster-status';
 import { Context, withCommonOptions } from '../context';
@@ -14,11 +16,13 @@ interface ListedRow extends Partial<Omit<SnapshotRow, 'location' | 'revision'>> 
   readonly clusterId?: string;
   readonly pinned: boolean;
   readonly pinReason?: string;
+  /** What the change log can restore by way of this snapshot. */
+  readonly window?: Window;
 }
 
 export function listCommand(): Command {
   return withCommonOptions(new Command('list'))
-    .description('list snapshots, newest first')
+    .description('list snapshots, newest first, and the windows of time that can be restored')
     .argument('<source>', 'a stack, s3://bucket/prefix or a directory', checkAddressOrStack)
     .addOption(clusterOption())
     .action(async (source: string, options: { cluster?: string }, command: Command) => {
@@ -47,6 +51,7 @@ async function listRows({ place, owner }: Located): Promise<ListedRow[]> {
     }));
   }
   for (const found of all) if (!isWhole(found)) console.error(`Left out ${store.url(found.key)}: ${found.problem}.`);
+  const log = await new ChangeLog(store, prefix).all();
   return Promise.all(
     all.filter(isWhole).map(async (snapshot) => ({
       ...snapshotRow(catalogue, snapshot),
@@ -54,6 +59,7 @@ async function listRows({ place, owner }: Located): Promise<ListedRow[]> {
       clusterId: snapshot.manifest.clusterId,
       pinned: snapshot.pinned,
       pinReason: snapshot.pinned ? await catalogue.pinReason(snapshot.key) : undefined,
+      window: windowOf(snapshot, log),
     })),
   );
 }
@@ -67,5 +73,13 @@ function listText(rows: ListedRow[]): string {
     row.location,
     row.pinned ? ['pinned', row.pinReason].filter(Boolean).join(': ') : '',
   ]);
-  return table([['TAKEN', 'REVISION', 'SIZE', 'LOCATION', ''], ...cells]);
+  const windows = joinWindows(rows.flatMap(({ window }) => window ?? [])).map(({ from, to }) => [
+    from.time,
+    to.time,
+    `${from.revision} to ${to.revision}`,
+  ]);
+  return [
+    table([['TAKEN', 'REVISION', 'SIZE', 'LOCATION', ''], ...cells]),
+    ...(windows.length > 0 ? [table([['ANY MOMENT FROM', 'TO', 'REVISIONS'], ...windows])] : []),
+  ].join('\n\n');
 }

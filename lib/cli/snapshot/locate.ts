@@ -3,7 +3,7 @@ import { InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../model/errors';
 import { parseAddress, placeAt, type Place } from '../../snapshots/location';
 import type { Context } from '../context';
-import { findCluster } from '../find-cluster';
+import { findCluster, type FoundCluster } from '../find-cluster';
 
 export interface Located {
   readonly place: Place;
@@ -35,9 +35,13 @@ export function checkAddressOrStack(text: string): string {
 /** A bare word is a stack, unless a file or directory here has that name. */
 export async function locate(context: Context, text: string, cluster?: string): Promise<Located> {
   if (!STACK.test(text) || existsSync(text)) return { place: await placeAt(text, context.bucket) };
-  const { spec, state } = await findCluster(context, text, cluster).catch((cause: unknown) => {
+  const found = await findCluster(context, text, cluster).catch((cause: unknown) => {
     throw new Error(`'${text}' is no file or directory here, so it was taken for a stack`, { cause });
   });
+  return locationOf(context, found);
+}
+
+export function locationOf(context: Context, { spec, state }: FoundCluster): Located {
   const { bucket, prefix } = spec.snapshots;
   return { place: { store: context.bucket(bucket), bucket, prefix }, owner: state.bucket.name };
 }

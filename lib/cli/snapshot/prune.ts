@@ -42,7 +42,7 @@ export function pruneCommand(): Command {
     );
 }
 
-function pruneText({ kept, removed, leftovers, damaged, failed }: PruneReport, dryRun: boolean): string {
+function pruneText({ kept, removed, leftovers, segments, damaged, failed }: PruneReport, dryRun: boolean): string {
   const verb = dryRun ? 'would remove' : 'removed';
   const rows = [
     ...kept.map(({ location, reasons }) => ['kept', location, reasons.join(', ')]),
@@ -51,5 +51,7 @@ function pruneText({ kept, removed, leftovers, damaged, failed }: PruneReport, d
     ...damaged.map(({ location, problem }) => ['left alone', location, problem]),
     ...failed.map(({ location, problem }) => ['FAILED', location, problem]),
   ];
-  return rows.length === 0 ? 'No snapshots.' : `${table(rows)}\nKept ${kept.length}, ${verb} ${removed.length}.`;
+  const log = segments > 0 ? `, and ${segments} of the change log's segments` : '';
+  if (rows.length + segments === 0) return 'No snapshots.';
+  return `${table(rows)}\nKept ${kept.length}, ${verb} ${removed.length}${log}.`;
 }

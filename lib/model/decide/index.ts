@@ -1,5 +1,6 @@
 import type { Observation } from '../observation';
 import { isPassive, type Step } from '../step';
+import { tendCopy } from './copy';
 import { enterCluster, handleCrashing } from './join';
 import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } from './machine';
 import { followReplacement } from './replace';
@@ -20,7 +21,9 @@ export function decide(observation: Observation): Step {
   const step = leaveOldGeneration(situation) ?? followReplacement(situation) ?? keepUp(situation);
   // These can take minutes or keep failing, and keeping etcd up comes first.
   if (!isPassive(step)) return step;
-  return followRequest(situation) ?? discardStaleStaging(situation) ?? growVolume(situation) ?? step;
+  return (
+    followRequest(situation) ?? discardStaleStaging(situation) ?? growVolume(situation) ?? tendCopy(situation) ?? step
+  );
 }
 
 function keepUp(situation: Situation): Step {

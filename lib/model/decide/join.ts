@@ -36,12 +36,15 @@ function beginGeneration(situation: Situation): Step {
   // The record was read first, so a seed may simply have started since.
   if (peer) return wait(`the record to account for the etcd at ${peer}`);
   if (!situation.gateOpen) return wait("the deploy's gate");
+  const { initialData, sourceCluster } = situation.spec;
   const generation: Generation = {
     number: 1,
     token: situation.freshToken,
     phase: 'forming',
     seedVolumeId: situation.self.volumeId,
-    ...(situation.spec.initialData && { startsFrom: 'initialData' }),
+    ...((initialData ?? sourceCluster) && {
+      startsFrom: sourceCluster && !sourceCluster.v2 ? 'cluster' : 'initialData',
+    }),
   };
   return amendRecord(situation, { generation }, 'that this member seeds the cluster');
 }

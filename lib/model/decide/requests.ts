@@ -17,6 +17,7 @@ export function followRequest(situation: Situation): Step | undefined {
     }
     case 'unlock':
     case 'replace':
+    case 'cutover':
       return undefined;
   }
 }

@@ -1,5 +1,6 @@
+import { isCopying } from '../copy';
 import type { RequestOf } from '../operator-request';
-import { quorumWithout, type Generation, type Restore, type Staged } from '../record';
+import { quorumWithout, succeededBy, type Restore, type Staged } from '../record';
 import type { Step } from '../step';
 import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
@@ -7,9 +8,9 @@ import { stage, stagedFor } from './stage';
 
 /** Checks and stages a snapshot while the cluster goes on serving, and begins to fence once the operator confirms. */
 export function takeUpRestore(situation: Situation, request: RequestOf<'restore'>): Step | undefined {
-  const { id, volumeId, location, fileKey, version, revisionFloor, assumedDown } = request;
+  const { id, volumeId, location, fileKey, changes, version, revisionFloor, assumedDown } = request;
   if (volumeId !== situation.self.volumeId) return undefined;
-  const staging = stage(situation, { id, token: id, source: { location, fileKey }, version, revisionFloor });
+  const staging = stage(situation, { id, token: id, source: { location, fileKey, changes }, version, revisionFloor });
   if (staging || !request.confirmed || !stagedFor(situation, id)) return staging;
   const restore = { id, candidates: [volumeId], fromDisks: false, version, revisionFloor, assumedDown, fenced: [] };
   return amendRecord(situation, { restore }, 'that a restore begins');
@@ -72,25 +73,12 @@ function fence(situation: Situation, restore: Restore): Step {
 /** The one write that ends the old generation. Until it, giving up loses nothing. */
 function beginGeneration(situation: Situation, restore: Restore, origin: Staged): Step {
   const { record, self } = situation;
-  const generation: Generation = {
-    number: (record.generation?.number ?? 0) + 1,
-    token: restore.id,
-    phase: 'forming',
-    seedVolumeId: self.volumeId,
-    startsFrom: 'restore',
-    origin,
-  };
-  const change = {
-    generation,
-    version: restore.version,
-    retiredTokens: [...(record.retiredTokens ?? []), ...(record.generation ? [record.generation.token] : [])],
-    members: record.members.map((member) => ({ ...member, rejoining: true })),
-    claim: undefined,
-    roll: undefined,
-    forcesRaftSnapshot: undefined,
-    restore: undefined,
-  };
-  return amendRecord(situation, change, `that generation ${generation.number} begins`);
+  const next = succeededBy(record, { token: restore.id, seedVolumeId: self.volumeId, startsFrom: 'restore', origin });
+  return amendRecord(
+    situation,
+    { ...next, version: restore.version },
+    `that generation ${next.generation?.number} begins`,
+  );
 }
 
 function abandon(situation: Situation, id: string, reason: string): Step {
@@ -102,8 +90,12 @@ function abandon(situation: Situation, id: string, reason: string): Step {
 export function leaveOldGeneration(situation: Situation): Step | undefined {
   const { disk, record, service, frozen, members, rivals } = situation;
   const stopped = service.state === 'stopped';
-  if (disk.hasData && record.retiredTokens?.includes(disk.note.dataToken ?? '')) {
-    return { kind: stopped ? 'setDataAside' : 'stopEtcd', reason: 'the cluster has been restored' };
+  if ((disk.hasData || !stopped) && record.retiredTokens?.includes(disk.note.dataToken ?? '')) {
+    return {
+      kind: stopped ? 'setDataAside' : 'stopEtcd',
+      reason: 'its generation is over',
+      ...(isCopying(record) && { isLostCopy: true }),
+    };
   }
   // With S3 out of reach, the others' answers are the only sign of one.
   if (!frozen || members || rivals.length === 0) return undefined;

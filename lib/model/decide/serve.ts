@@ -1,3 +1,4 @@
+import { isCopying } from '../copy';
 import { isVoter } from '../record';
 import type { Step } from '../step';
 import { withoutClaim } from './claim';
@@ -45,7 +46,7 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
     ({ name, volumeId }) =>
       absentMembers.includes(name) || record.members.some((member) => member.volumeId === volumeId && isVoter(member)),
   );
-  return generation.phase === 'forming' && complete
+  return generation.phase === 'forming' && complete && !isCopying(record)
     ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
     : undefined;
 }

@@ -1,3 +1,4 @@
+import { isCopying } from '../copy';
 import { valueOf } from '../known';
 import type { Disk, EtcdMember, Observation } from '../observation';
 import type { Answer, OperatorRequest } from '../operator-request';
@@ -91,7 +92,11 @@ export function isInFlux({ record, request, disk }: Situation): boolean {
 export function configOf({ record, self }: Situation): EtcdConfig {
   const { roll, generation } = record;
   const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
-  return { ...running, acceptsClients: generation?.phase === 'live' };
+  return {
+    ...running,
+    acceptsClients: generation?.phase === 'live',
+    ...(isCopying(record) && { isCopy: true, takesReplay: generation?.seedVolumeId === self.volumeId }),
+  };
 }
 
 /** How this member's task, or its part in a request, ended. */

@@ -1,6 +1,7 @@
 import type { Generation, Staged } from '../record';
 import { restoreToolFor } from '../releases';
 import { canDecrypt } from '../snapshot-config';
+import type { SourceCluster } from '../source-cluster';
 import type { Staging, Step } from '../step';
 import { install } from './machine';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
@@ -28,17 +29,26 @@ export function seedFromData(situation: Situation, generation: Generation): Step
   const staged = stagedFor(situation, generation.token);
   if (staged && generation.origin) return { kind: 'adoptStaged', token: generation.token };
   if (staged) return amendRecord(situation, { generation: { ...generation, origin: staged } }, 'the initial data');
-  return generation.startsFrom === 'initialData'
-    ? stageInitialData(situation, generation)
-    : blocked('the data that it staged is gone: run the restore again');
+  if (generation.startsFrom === 'restore') return blocked('the data that it staged is gone: run the restore again');
+  const { sourceCluster } = situation.spec;
+  return sourceCluster ? stageSource(situation, generation, sourceCluster) : stageInitialData(situation, generation);
+}
+
+function stageSource(situation: Situation, { token }: Generation, cluster: SourceCluster): Step {
+  const { record, gateOpen } = situation;
+  const source = { cluster, quotaBytes: record.settings.quotaBytes };
+  const job = { id: token, token, source, version: record.version, revisionFloor: 0, keepsTrying: !gateOpen };
+  return stage(situation, job) ?? blocked(`${answerTo(situation, token)?.failure}`);
 }
 
 function stageInitialData(situation: Situation, { token }: Generation): Step {
   const { spec, request, record, self, disk } = situation;
   if (!spec.initialData) return blocked('initialData has left the template before it was used');
-  const { location, keys } = spec.initialData;
+  const { location, keys, moment } = spec.initialData;
   const unlock = request?.kind === 'unlock' && request.volumeId === self.volumeId ? request : undefined;
-  const source = unlock ? { location: unlock.location, fileKey: unlock.fileKey } : { location, keys };
+  const source = unlock
+    ? { location: unlock.location, fileKey: unlock.fileKey, changes: unlock.changes }
+    : { location, keys, moment };
   const id = unlock?.id ?? token;
   const staging = stage(situation, { id, token, source, version: record.version, revisionFloor: 0 });
   if (staging) return staging;

@@ -9,6 +9,10 @@ export const Manifest = z.looseObject({
   generation: z.number(),
   /** The snapshot holds every write up to this revision. etcd's stream does not say exactly where it ends. */
   revision: z.number(),
+  /** It holds no write after this one, which had been committed by this time. */
+  upTo: z.looseObject({ revision: z.number(), time: z.iso.datetime() }).optional(),
+  /** When the first snapshot of its series was taken, which may since have been pruned. */
+  seriesSince: z.iso.datetime().optional(),
   etcdVersion: z.string(),
   member: z.string(),
   /** The names of the keys that open it. Empty if it is not encrypted. */

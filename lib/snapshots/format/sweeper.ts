@@ -9,6 +9,17 @@ let collect: Collect | undefined;
 let unswept = 0;
 
 /**
+ * Fits the heap to streaming. Only the first call counts. Buffers in flight count against the heap's room to grow, and
+ * with too little V8 runs full collections non-stop. So the smaller a program's heap is, the larger a share it needs.
+ */
+export function tuneHeap(growingPercent = 200): Collect {
+  if (collect) return collect;
+  // Under a stream of short-lived objects, V8 would grow their space by over 100 MB, and be no faster for it.
+  setFlagsFromString(`--expose-gc --semi-space-growth-factor=1 --heap-growing-percent=${growingPercent}`);
+  return (collect = runInNewContext('gc') as Collect);
+}
+
+/**
  * Call this for each buffer that streams by. V8 lets some 64 MB of dead buffers pile up before it looks at them, which
  * costs that much memory and its page faults. Collecting only the young objects takes about a millisecond.
  */
@@ -16,10 +27,5 @@ export function sweepAfter(bytes: number): void {
   unswept += bytes;
   if (unswept < SWEEP_EVERY_BYTES) return;
   unswept = 0;
-  if (!collect) {
-    // Buffers in flight count against a small heap's room to grow. With too little, V8 runs full collections non-stop.
-    setFlagsFromString('--expose-gc --heap-growing-percent=200');
-    collect = runInNewContext('gc') as Collect;
-  }
-  collect({ type: 'minor' });
+  tuneHeap()({ type: 'minor' });
 }

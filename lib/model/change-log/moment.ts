@@ -1,0 +1,35 @@
+/** A point in a cluster's history. `at` is an ISO time in UTC, or `latest`. */
+export type Moment = { readonly at: string } | { readonly revision: number };
+
+export const LATEST = 'latest';
+
+const EXAMPLE = `such as 2026-03-01T14:05:00Z or '2026-03-01 15:05 +01:00', or ${LATEST}`;
+const TIME = /^(\d{4}-\d\d-\d\d)[T ]+(\d\d:\d\d)(?::(\d\d)(?:[.,](\d+))?)? *(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
+
+/** Turns a time as people type it into a moment's `at`. */
+export function parseTime(typed: string): string {
+  const text = typed.trim();
+  if (text.toLowerCase() === LATEST) return LATEST;
+  const [, day, minute, second = '00', fraction = '', zone] = TIME.exec(text) ?? [];
+  if (!day) throw new Error(`Give a date and a time, ${EXAMPLE}.`);
+  if (!zone) throw new Error(`It could be UTC or local time. Add a zone, ${EXAMPLE}.`);
+  const clock = `${day}T${minute}:${second}.${fraction.padEnd(3, '0').slice(0, 3)}`;
+  const offset = /^[+-]/.test(zone) ? `${zone.slice(0, 3)}:${zone.length > 3 ? zone.slice(-2) : '00'}` : 'Z';
+  const time = new Date(clock + offset);
+  // Date would take 30 February for a day in March.
+  if (Number.isNaN(time.getTime()) || new Date(`${clock}Z`).toISOString() !== `${clock}Z`) {
+    throw new Error('There is no such time.');
+  }
+  return time.toISOString();
+}
+
+export function describeMoment(moment: Moment): string {
+  if ('revision' in moment) return `revision ${moment.revision}`;
+  return moment.at === LATEST ? 'now' : moment.at;
+}
+
+/** Whether a revision, committed by this time, belongs to the state at a moment. */
+export function isWithin(moment: Moment, revision: number, atMs: number): boolean {
+  if ('revision' in moment) return revision <= moment.revision;
+  return moment.at === LATEST || atMs <= Date.parse(moment.at);
+}

@@ -1,0 +1,71 @@
+import { isCopying, type CopyReport } from '../copy';
+import type { RequestOf } from '../operator-request';
+import { isVoter, succeededBy, type Generation } from '../record';
+import type { Step } from '../step';
+import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
+
+/** In a row, each lost before it caught up. That fails a deploy, and otherwise calls for a rest before the next. */
+const MOST_COPIES = 3;
+
+/** Whether this member's etcd runs on the copy that the record names. */
+export function holdsCopy({ record, disk, local }: Situation): boolean {
+  return isCopying(record) && local !== undefined && disk.note.dataToken === record.generation?.token;
+}
+
+/** One member alone writes to a copy. It must know that there has been no cutover, so it needs the record itself. */
+export function followsSource(situation: Situation): boolean {
+  const { record, self, frozen } = situation;
+  return holdsCopy(situation) && record.generation?.seedVolumeId === self.volumeId && !frozen;
+}
+
+/** The request that the following member should be working on. */
+export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | undefined {
+  const { request, record, spec } = situation;
+  const isFormed = spec.members.every(({ volumeId }) =>
+    record.members.some((member) => member.volumeId === volumeId && isVoter(member)),
+  );
+  return request?.kind === 'cutover' && isFormed && !answerTo(situation, request.id) ? request : undefined;
+}
+
+/** After a cutover, the agent passes clients on to etcd until that has restarted with the client port open. */
+export function passesClientsOn({ record: { generation }, disk, service }: Situation): boolean {
+  const { dataToken, started } = disk.note;
+  const isCutOver = generation?.cutover !== undefined && dataToken === generation.token;
+  return isCutOver && service.state === 'running' && started?.acceptsClients === false;
+}
+
+/** What the following member does about the state of its copy. */
+export function tendCopy(situation: Situation): Step | undefined {
+  const { copy, record, spec } = situation;
+  const { generation } = record;
+  if (!generation || !followsSource(situation)) return undefined;
+  if (!spec.sourceCluster) return blocked('initialData has left the template before the cutover: put it back');
+  if (copy?.token !== generation.token) return undefined;
+
+  const { cutover, trouble } = copy;
+  if (cutover && cutover.id === cutoverAskedFor(situation)?.id) {
+    const { id, failure, revision } = cutover;
+    if (failure) return { kind: 'answer', answer: { id, failure } };
+    if (revision !== undefined) {
+      const opened: Generation = { ...generation, phase: 'live', cutover: { id, revision } };
+      return amendRecord(situation, { generation: opened }, 'the cutover');
+    }
+  }
+  if (!trouble) return undefined;
+  if (trouble.kind === 'lost') return copyAgain(situation, generation, copy, trouble.reason);
+  return trouble.kind === 'lasting' ? blocked(trouble.reason) : wait(`the copy to go on: ${trouble.reason}`);
+}
+
+/** No client has seen this generation, so it can be given up without a fence. */
+function copyAgain(
+  situation: Situation,
+  old: Generation,
+  { hasCaughtUp, hasRested }: CopyReport,
+  reason: string,
+): Step {
+  const lostCopies = hasCaughtUp ? 0 : (old.lostCopies ?? 0) + 1;
+  if (lostCopies >= MOST_COPIES && !hasRested) return blocked(`${reason} ${lostCopies} copies in a row were lost.`);
+  const { freshToken: token, self, record } = situation;
+  const next = succeededBy(record, { token, seedVolumeId: self.volumeId, startsFrom: 'cluster', lostCopies });
+  return amendRecord(situation, next, `that the source is copied again: ${reason}`);
+}

@@ -1,0 +1,32 @@
+import { isRefusal, type ClusterConnection } from '../../etcd/cluster-connection';
+import { DATA_METHODS } from '../../etcd/data-protocol';
+import { CompactedError, read } from '../../etcd/kv';
+import { ALL_KEYS } from '../../model/key-range';
+
+/** Compacts the copy as far as the source has been, up to a revision that both have. A watch does not show compactions. */
+export async function mirrorCompaction(
+  source: ClusterConnection,
+  copy: ClusterConnection,
+  upTo: number,
+): Promise<void> {
+  let [oldest, kept] = [1, upTo];
+  while (oldest < kept) {
+    const middle = Math.floor((oldest + kept) / 2);
+    if (await hasRevision(source, middle)) kept = middle;
+    else oldest = middle + 1;
+  }
+  if (oldest === 1) return;
+  await copy.call(DATA_METHODS.compact, { revision: oldest }).catch((error: unknown) => {
+    if (!isRefusal(error, /has been compacted/)) throw error;
+  });
+}
+
+async function hasRevision(cluster: ClusterConnection, revision: number): Promise<boolean> {
+  try {
+    await read(cluster, { key: ALL_KEYS.key, revision, countOnly: true });
+    return true;
+  } catch (error) {
+    if (error instanceof CompactedError) return false;
+    throw error;
+  }
+}
