@@ -3,6 +3,7 @@ import { cpus, loadavg } from 'node:os';
 import { table } from '../../lib/cli/format';
 import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
+import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
 import { migrate, migrateTenfold } from './migrate';
 import { replay } from './replay';
 import { largeSnapshots, snapshots } from './snapshots';
@@ -12,6 +13,9 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
+  'live-copy': liveCopy,
+  'live-copy-tenfold': liveCopyTenfold,
+  cutover,
   replay,
   snapshots,
   'write-gap': writeGap,

@@ -18,7 +18,7 @@ async function withTarget<T>(work: (target: LocalEtcd) => Promise<T>): Promise<T
 }
 
 /** Over its first seconds: the whole copy would take minutes. */
-function mirrorKeysPerSecond(source: LocalEtcd): Promise<number> {
+export function mirrorKeysPerSecond(source: LocalEtcd): Promise<number> {
   return withTarget(async (target) => {
     const args = ['make-mirror', '--prefix=/registry/', target.url];
     const mirror = spawn(join(source.build.directory, 'etcdctl'), args, { env: source.env, stdio: 'ignore' });

@@ -1,47 +1,62 @@
-import { changeStream, type Revision } from '../../lib/replication/change-stream';
-import { Replayer } from '../../lib/replication/replayer';
+import { join } from 'node:path';
+import { generateX25519Identity, identityToRecipient } from 'age-encryption';
+import { EtcdClient } from '../../lib/etcd/client';
+import { OfflineTool } from '../../lib/etcd/offline';
+import { RevisionClock } from '../../lib/model/change-log/revision-clock';
+import { PointInTime } from '../../lib/replication/log/log-reader';
+import { replayOnto } from '../../lib/replication/log/replay-onto';
+import { Shipment } from '../../lib/replication/log/shipment';
+import { Catalogue } from '../../lib/snapshots/catalogue';
+import { ChangeLog } from '../../lib/snapshots/change-log';
+import { Directory } from '../../lib/snapshots/directory';
+import { saveSnapshotFile } from '../../lib/snapshots/source';
+import { snapshot } from '../model/snapshots/examples';
 import { EtcdData } from '../support/etcd-data';
 import { LocalEtcd } from '../support/local-etcd';
 import { baselineEntry } from './baseline-data';
 import type { Figure } from './benchmark';
 
-const REVISIONS = 3000;
+const REVISIONS = 30_000;
 const WRITERS = 50;
 
-/** Revisions of one key each, replayed into an empty etcd that flushes to disk as usual. */
+/** A point-in-time restore's replay, from encrypted segments to the snapshot that has them all. */
 export async function replay(): Promise<Figure[]> {
-  const etcds = await Promise.all([LocalEtcd.start(), LocalEtcd.start()]);
-  const [source, copy] = [new EtcdData(etcds[0]), new EtcdData(etcds[1])];
+  const etcd = await LocalEtcd.start();
+  const [cluster, client] = [new EtcdData(etcd), new EtcdClient(etcd.target)];
   try {
+    const identity = await generateX25519Identity();
+    const recipients = [await identityToRecipient(identity)];
+    const [store, clusterId] = [new Directory(join(etcd.directory, 'bucket')), await cluster.id()];
+    const { manifest } = snapshot(0, { clusterId, revision: 1, encryptedTo: recipients });
+    await new Catalogue(store, '').publish(client.snapshot(60_000), recipients, manifest);
+    const onShipped = (revision: number) => revision > REVISIONS && shipment.stop();
+    const parts = { cluster, clusterId, log: new ChangeLog(store, ''), clock: new RevisionClock(), onShipped };
+    const shipment = new Shipment(
+      { ...parts, maxDelayMs: 10_000, recipients: async () => recipients, standsIn: false },
+      1,
+    );
     let next = 0;
     const write = async () => {
-      while (next < 2 * REVISIONS) {
-        const { key, value } = baselineEntry(next++ % 1000);
-        await source.put(key, value);
+      while (next < REVISIONS) {
+        const { key, value } = baselineEntry(next++ % 5000);
+        await cluster.put(key, value);
       }
     };
-    await Promise.all(Array.from({ length: WRITERS }, write));
-    const revisions: Revision[] = [];
-    for await (const each of changeStream(source, { after: 1 })) if (revisions.push(...each) === 2 * REVISIONS) break;
+    await Promise.all([shipment.run(), ...Array.from({ length: WRITERS }, write)]);
 
-    const replayer = await Replayer.start(copy);
-    const perSecond = async (work: () => Promise<void>) => {
-      const began = performance.now();
-      await work();
-      return REVISIONS / ((performance.now() - began) / 1000);
-    };
-    const singly = await perSecond(async () => {
-      for (const revision of revisions.slice(0, REVISIONS)) await replayer.apply([revision]);
+    const [file, programs] = [join(etcd.directory, 'snapshot.db'), etcd.build.directory];
+    const point = await PointInTime.find({ store, prefix: '' }, { at: 'latest' });
+    await saveSnapshotFile(point.snapshot, [identity], file);
+    const began = performance.now();
+    const { revision } = await replayOnto(file, point.changes([identity]), {
+      ...{ binary: join(programs, 'etcd'), tool: new OfflineTool(join(programs, 'etcdutl')) },
+      ...{ dataDirectory: join(etcd.directory, 'scratch'), onProgress() {} },
     });
-    const together = await perSecond(() => replayer.apply(revisions)).finally(() => replayer.close());
-    return [
-      { what: 'One revision at a time', value: singly, unit: 'revisions/s' },
-      { what: 'Replay', value: together, unit: 'revisions/s' },
-      { what: 'Time for 1,000 revisions', value: 1000 / together, unit: 's', limit: 1 },
-    ];
+    if (revision !== REVISIONS + 1) throw new Error(`The replay ended at revision ${revision}`);
+    return [{ what: 'Replay', value: REVISIONS / ((performance.now() - began) / 1000), unit: 'revisions/s' }];
   } finally {
-    source.close();
-    copy.close();
-    await Promise.all(etcds.map((etcd) => etcd.stop()));
+    cluster.close();
+    client.close();
+    await etcd.stop();
   }
 }
