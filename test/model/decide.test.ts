@@ -32,6 +32,11 @@ describe('the volume', () => {
     expect(next(blank)).toEqual(isBlocked(/vol-0 reads as blank but has held data/));
   });
 
+  test('is not formatted once its member has left, and the record has forgotten it', () => {
+    const left = { spec: present(spec([1, 2])), record: present(record({ members: [] })) };
+    expect(next({ ...blank, ...left })).toEqual(waits(/CloudFormation to delete/));
+  });
+
   test.each([unknown, absent])('is not formatted while the record is $state', (known) => {
     expect(next({ ...blank, record: known })).toEqual(waits(/the record/));
   });

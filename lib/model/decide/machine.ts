@@ -31,9 +31,14 @@ function formatIfNeverUsed(observation: Observation): Step {
   const { record } = plan;
   const request = openRequest(observation, record);
   const isAskedFor = isRestoring(record) || (request?.kind === 'replace' && request.volumeId === volumeId);
-  return record.members.some((member) => member.volumeId === volumeId) && !isAskedFor
-    ? blocked(`${volumeId} reads as blank but has held data: run cdk-etcd member replace for ${name}`)
-    : { kind: 'formatVolume', volumeId };
+  if (isAskedFor) return { kind: 'formatVolume', volumeId };
+  if (record.members.some((member) => member.volumeId === volumeId)) {
+    return blocked(`${volumeId} reads as blank but has held data: run cdk-etcd member replace for ${name}`);
+  }
+  // The record forgets a member that has left.
+  return plan.spec.members.some((member) => member.volumeId === volumeId)
+    ? { kind: 'formatVolume', volumeId }
+    : wait('CloudFormation to delete this member');
 }
 
 export function hasForeignData({ disk, record: { generation } }: Situation): boolean {
