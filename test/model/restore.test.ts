@@ -180,18 +180,24 @@ test('an operator must vouch for silent members that could have a quorum between
 });
 
 describe('a damaged member', () => {
-  const crashing = (reason: string, members: Changes['members']) =>
+  const crashing = (reason: string, members: Changes['members'], change: Partial<ClusterRecord> = {}) =>
     next({
       service: { state: 'crashing', reason, forSeconds: 20 },
       local: undefined,
       members,
-      record: present(record({ claim: { member: 'a-0', volumeId: identity(0).volumeId, purpose: 'heal' } })),
+      record: present(record({ claim: { member: 'a-0', volumeId: identity(0).volumeId, purpose: 'heal' }, ...change })),
     });
   const others = [member(0, { healthy: false }), member(1), member(2)];
 
   test('is removed, to join again, only if the rest have a quorum', () => {
     expect(crashing('walpb: crc mismatch', others)).toMatchObject({ kind: 'removeMember', memberId: 'id0' });
     expect(crashing('walpb: crc mismatch', undefined)).not.toMatchObject({ kind: 'removeMember' });
+  });
+
+  test('heals during a roll that has not moved it, since the others cannot go back until it has', () => {
+    const to = { version: '3.5.33', settings: spec().settings };
+    const roll = { attempt: 'earlier', to, kind: 'patch' as const, needs: [], prepared: [], moved: ['vol-1'] };
+    expect(crashing('walpb: crc mismatch', others, { roll })).toMatchObject({ kind: 'removeMember', memberId: 'id0' });
   });
 
   test.each([

@@ -43,9 +43,9 @@ export function followReplacement(situation: Situation): Step | undefined {
  */
 export function healDamage(situation: Situation, reason: string, forSeconds: number): Step | undefined {
   const { members, listed, disk, wanted } = situation;
-  // During a roll, the likelier cause is the new binary, and putting the old one back is the cure.
-  if (situation.record.roll || !wanted || !disk.hasData || forSeconds < HEAL_AFTER_SECONDS || !DAMAGE.test(reason))
-    return undefined;
+  // Once a roll has moved it, the likelier cause is the new binary, and putting the old one back is the cure.
+  const hasMoved = situation.record.roll?.moved.includes(situation.self.volumeId);
+  if (hasMoved || !wanted || !disk.hasData || forSeconds < HEAL_AFTER_SECONDS || !DAMAGE.test(reason)) return undefined;
   if (NOT_DAMAGE.test(reason) || !isDispensable(members, listed)) return undefined;
   return listed
     ? underClaim(situation, 'heal', { kind: 'removeMember', memberId: listed.id, reason })
