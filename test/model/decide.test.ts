@@ -213,6 +213,14 @@ describe('leaving', () => {
     expect(next({ ...both, departures: [], record: present(record()) })).toEqual({ kind: 'idle' });
   });
 
+  test('one that is down for its turn in a roll is not taken for dead', () => {
+    const members = [member(0), member(1), member(2, { healthy: false })];
+    const to = { version: '3.5.30', settings: { quotaBytes: 2 ** 32 } };
+    const roll = { attempt: 'attempt', to, kind: 'settings', needs: [], prepared: [], moved: ['vol-2'] };
+    const rolling = { ...shrunk, departures: [], gateOpen: true, members, record: claimed(2, { roll }) };
+    expect(next(rolling)).toEqual(waits(/a-2 to restart/));
+  });
+
   test('frees a claim that the leaver held', () => {
     expect(next({ ...shrunk, record: claimed(2) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
     expect(next({ ...shrunk, record: claimed(2), members: [member(0), member(1)] })).toMatchObject(

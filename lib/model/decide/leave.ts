@@ -11,7 +11,8 @@ import { amendRecord, wait, type Situation } from './situation';
  */
 export function makeWayForSuccessors(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
   const { record, spec } = situation;
-  if (!situation.gateOpen) return undefined;
+  // A roll begins only once all have joined, and takes each member down in turn.
+  if (!situation.gateOpen || record.roll?.attempt === spec.attempt) return undefined;
   const dropped = record.members.filter(({ volumeId }) => !spec.members.some((each) => each.volumeId === volumeId));
   for (const leaver of dropped) {
     const inEtcd = members.find((member) => member.address === leaver.address);
