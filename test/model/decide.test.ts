@@ -213,6 +213,12 @@ describe('leaving', () => {
     expect(next({ ...both, departures: [], record: present(record()) })).toEqual({ kind: 'idle' });
   });
 
+  test('of two dead ones, the holder of the claim goes first', () => {
+    const members = [0, 1, 2, 3, 4].map((index) => member(index, { healthy: index < 3 }));
+    const five = claimed(4, { members: enrolled(true, true, true, true, true) });
+    expect(next({ gateOpen: true, members, record: five })).toMatchObject({ kind: 'removeMember', memberId: 'id4' });
+  });
+
   test('one that is down for its turn in a roll is not taken for dead', () => {
     const members = [member(0), member(1), member(2, { healthy: false })];
     const to = { version: '3.5.30', settings: { quotaBytes: 2 ** 32 } };

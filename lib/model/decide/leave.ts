@@ -14,7 +14,9 @@ export function makeWayForSuccessors(situation: Situation, members: readonly Etc
   // A roll begins only once all have joined, and takes each member down in turn.
   if (!situation.gateOpen || record.roll?.attempt === spec.attempt) return undefined;
   const dropped = record.members.filter(({ volumeId }) => !spec.members.some((each) => each.volumeId === volumeId));
-  for (const leaver of dropped) {
+  // Nobody can take the claim until its holder has gone.
+  const holder = dropped.filter(({ volumeId }) => volumeId === record.claim?.volumeId);
+  for (const leaver of [...holder, ...dropped]) {
     const inEtcd = members.find((member) => member.address === leaver.address);
     if (inEtcd && !inEtcd.healthy) return remove(situation, members, leaver, inEtcd);
     if (!inEtcd && record.claim?.volumeId === leaver.volumeId) {
