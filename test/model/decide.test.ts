@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { decide } from '../../lib/model/decide';
+import type { Step } from '../../lib/model/step';
 import { etcdStatus, identity, member, observation, present, record, spec } from './examples';
 
 const unknown = { state: 'unknown', reason: 'Access Denied' } as const;
@@ -75,6 +76,15 @@ describe('seeding', () => {
       config: { acceptsClients: false },
       bootstrap: { state: 'new', token: 'token', peers: [{ name: 'a-0', peerUrl: 'https://10.0.0.10:2380' }] },
     });
+  });
+
+  test('drops its flags before the record lets anyone join', () => {
+    const forming = { record: fresh({ phase: 'forming', clusterId: undefined }), members: [member(0)] };
+    const startedBy = (step: Step) => ({ note: { started: step.kind === 'startEtcd' && step.config } });
+    expect(next({ ...forming, ...startedBy(next({ ...unseeded, ...forming })) })).toMatchObject({ kind: 'stopEtcd' });
+    const restart = next({ ...forming, ...stopped });
+    expect(restart).not.toHaveProperty('bootstrap');
+    expect(next({ ...forming, ...startedBy(restart) })).toMatchObject(records({ generation: { clusterId: 'c1' } }));
   });
 
   test('is left to the member that holds the claim', () => {

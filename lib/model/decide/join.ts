@@ -26,7 +26,7 @@ export function enterCluster(situation: Situation): Step {
   const peers = [{ name: self.name, peerUrl: peerUrl(self.address) }];
   return {
     kind: 'startEtcd',
-    config: configOf(situation),
+    config: { ...configOf(situation), seeds: true },
     bootstrap: { state: 'new', token: generation.token, peers },
   };
 }

@@ -15,6 +15,8 @@ export function serve(situation: Situation): Step {
   if (!members || !listed) return awaitQuorum(situation);
   if (listed.isLearner) return { kind: 'promoteLearner', memberId: listed.id };
   if (!listed.healthy) return wait('etcd to catch up');
+  // systemd reuses the flags, and would answer a loss of data with a second cluster of the same id.
+  if (situation.disk.note.started?.seeds) return { kind: 'stopEtcd', reason: 'to drop the flags that seeded it' };
   const change = frozen
     ? undefined
     : (recordProgress(situation, local.clusterId) ??
