@@ -1,4 +1,4 @@
-// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|unit|scenarios|long|host [arguments]`.
+// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|simulate|unit|scenarios|long|host [arguments]`.
 // Plain JavaScript, because nothing is installed yet.
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
@@ -26,6 +26,14 @@ const tsx = (...args) => [process.execPath, ['--import', 'tsx', ...args]];
 if (modified('node_modules/.package-lock.json') < modified('package-lock.json')) {
   console.error('Installing packages');
   run('npm', ['ci', '--ignore-scripts', '--loglevel=error']);
+}
+if (task === 'simulate') {
+  // It needs no tools. As one bundle it runs several times faster than under tsx.
+  const outfile = 'node_modules/.cache/simulate.cjs';
+  const { buildSync } = await import('esbuild');
+  buildSync({ entryPoints: ['test/simulation/main.ts'], outfile, bundle: true, platform: 'node', sourcemap: true });
+  run(process.execPath, ['--enable-source-maps', outfile, ...rest]);
+  process.exit(0);
 }
 run(...tsx('test/sandbox/tools/fetch.ts', ...(task === 'host' ? ['--host'] : [])));
 run(process.execPath, ['scripts/bundle.mjs']);

@@ -1,0 +1,27 @@
+import { isDeepStrictEqual } from 'node:util';
+import { runningConfig } from '../../lib/model/roll';
+import { minorOf } from '../../lib/model/version';
+import { isHealthy } from './etcd';
+import type { World } from './world';
+
+/** What keeps the cluster from being at rest with every member of the template serving, if anything does. */
+export function whyNotConverged({ store, members, lastResults }: World): string | undefined {
+  const record = store.record!;
+  for (const member of members) {
+    const result = lastResults.get(member);
+    if (result?.state !== 'idle') return `${member.name} is ${result?.message ?? 'silent'}`;
+  }
+  if (record.claim ?? record.roll ?? record.restore) return 'the record has a claim, a roll or a restore';
+  if (record.members.length !== members.length) return `the record has ${record.members.length} members`;
+  const config = { ...runningConfig(record), acceptsClients: true };
+  for (const { name, server, volume } of members) {
+    if (!isHealthy(server)) return `${name} is not a healthy voter`;
+    const { peers, minor, isDowngrading, hasAlarm } = server.data.log;
+    if (!isDeepStrictEqual(server.config, config)) return `${name} does not run what the record names`;
+    if (peers.length !== members.length) return `etcd has ${peers.length} members`;
+    if (minor !== minorOf(record.version) || isDowngrading) return `the cluster's version is 3.${minor}`;
+    if (hasAlarm) return 'an alarm is raised';
+    if (volume.staging) return `${name} keeps staged data`;
+  }
+  return undefined;
+}

@@ -1,0 +1,165 @@
+import type { Activity } from './clock';
+import { Volume, type Member } from './member';
+import type { World } from './world';
+
+export const FAULT_KINDS = [
+  ...['agent crash', 'pause', 'etcd crash', 'reboot', 'power cut', 'machine lost', 'partition'],
+  ...['S3 outage', 'lost calls', 'slow calls', 'record deleted', 'cancellation', 'failed task'],
+  ...['data deleted', 'data damaged', 'volume wiped', 'volume gone'],
+] as const;
+export type FaultKind = (typeof FAULT_KINDS)[number];
+
+const DISK_FAULTS: readonly FaultKind[] = ['data deleted', 'data damaged', 'volume wiped', 'volume gone'];
+const MOST_PER_OPERATION = 6;
+/** A group waits 15 minutes for a signal. No agent could outlast a fault that silences it for so long. */
+const LONGEST_SECONDS = 150;
+
+/** Strikes at the moments when agents are changing something. Every fault ends by itself, except the loss of a disk. */
+export class Faults {
+  /** The number that have struck, and that have yet to end. */
+  struck = 0;
+  lasting = 0;
+  disksLost = 0;
+  /** It crashes on these members, or on all, until the user edits the template. */
+  badRelease?: { readonly version: string; readonly only?: string };
+  private left = 0;
+  private lossySpells = 0;
+  private slowSpells = 0;
+  private tasksToFail = 0;
+
+  constructor(private readonly world: World) {}
+
+  allow(): void {
+    this.left = this.world.profile.faultKinds.length > 0 ? MOST_PER_OPERATION : 0;
+  }
+
+  *heal(): Activity {
+    this.left = this.tasksToFail = 0;
+    yield* this.world.clock.until(() => this.lasting === 0, Infinity);
+  }
+
+  /** Perhaps has a fault strike, before this member's next write or soon after it. */
+  tempt(member: Member, rate = this.world.profile.faultRate): void {
+    const { random, clock, profile, members } = this.world;
+    if (this.left === 0 || !random.chance(rate)) return;
+    this.left--;
+    this.lasting++;
+    const victim = random.chance(0.5) ? member : random.pick(members);
+    const delay = random.pick([0, 0, 0.1, 5]) * random.next();
+    clock.spawn(this.strike(random.pick(profile.faultKinds), victim), delay);
+  }
+
+  dropsCall(): boolean {
+    return this.lossySpells > 0 && this.world.random.chance(0.2);
+  }
+
+  /** The seconds that a call takes. */
+  latency(): number {
+    const { random } = this.world;
+    return this.slowSpells > 0 && random.chance(0.2) ? random.between(0.5, 15) : random.between(0.005, 0.05);
+  }
+
+  failsTask(): boolean {
+    return this.tasksToFail > 0 && this.tasksToFail-- > 0;
+  }
+
+  isBadRelease(version: string, { name }: Member): boolean {
+    return version === this.badRelease?.version && (this.badRelease.only ?? name) === name;
+  }
+
+  private *strike(kind: FaultKind, victim: Member): Activity {
+    const { world } = this;
+    const seconds = world.random.pick([3, 30, LONGEST_SECONDS]) * world.random.next();
+    if (world.members.includes(victim)) {
+      this.struck++;
+      world.count(`fault: ${kind}`);
+      world.note(`FAULT ${kind}: ${victim.name}, ${seconds.toFixed(1)} s`);
+      const end = DISK_FAULTS.includes(kind) ? this.loseDisk(kind, victim) : this.begin(kind, victim, seconds);
+      world.clock.stir();
+      yield seconds;
+      end?.();
+    }
+    this.lasting--;
+    world.clock.stir();
+  }
+
+  /** Returns what ends it, if anything must. */
+  private begin(kind: FaultKind, victim: Member, seconds: number): (() => void) | void {
+    const { world } = this;
+    const { random, store } = world;
+    switch (kind) {
+      case 'agent crash':
+        return world.startAgent(victim, Math.min(seconds, 5));
+      case 'pause': {
+        const agent = victim.machine?.agent;
+        if (agent) [agent.wakesAt, agent.isNapping] = [Math.max(agent.wakesAt, world.clock.now + seconds), false];
+        return;
+      }
+      case 'etcd crash':
+        return this.killEtcd(victim);
+      case 'reboot':
+        return world.reboot(victim, seconds);
+      case 'power cut':
+        return world.members.forEach((member) => world.reboot(member, seconds * random.next()));
+      case 'machine lost':
+        return victim.machine && world.launchMachine(victim, victim.machine.launch);
+      case 'partition':
+        return this.partition(world.members.filter((member) => member === victim || random.chance(0.2)));
+      case 'S3 outage': {
+        const cutOff = random.chance(0.5) ? [victim] : [...world.members];
+        for (const member of cutOff) member.awsOutages++;
+        return () => cutOff.forEach((member) => member.awsOutages--);
+      }
+      case 'lost calls':
+        this.lossySpells++;
+        return () => this.lossySpells--;
+      case 'slow calls':
+        this.slowSpells++;
+        return () => this.slowSpells--;
+      case 'record deleted':
+        store.recordDeletions++;
+        return () => store.recordDeletions--;
+      case 'cancellation':
+        return world.stack.template && world.stack.cancel();
+      case 'failed task':
+        this.tasksToFail++;
+        return () => (this.tasksToFail = 0);
+    }
+  }
+
+  private killEtcd({ server }: Member): void {
+    this.world.invariants.noteBlow();
+    if (server) this.world.etcd.kill(server);
+  }
+
+  /** Half the time, those that are cut off lose S3 too. */
+  private partition(cutOff: readonly Member[]): () => void {
+    const { etcd, invariants, random } = this.world;
+    const side = this.struck;
+    const outages = random.pick([0, 1]);
+    for (const member of cutOff) [member.side, member.awsOutages] = [side, member.awsOutages + outages];
+    invariants.noteBlow();
+    etcd.dropBrokenLinks();
+    return () => {
+      for (const member of cutOff) member.awsOutages -= outages;
+      for (const member of cutOff) if (member.side === side) member.side = 0;
+      invariants.noteBlow();
+      etcd.dropBrokenLinks();
+    };
+  }
+
+  private loseDisk(kind: FaultKind, victim: Member): void {
+    const { world } = this;
+    const { volume, machine } = victim;
+    if (volume.isGone || !machine) return;
+    this.disksLost++;
+    this.killEtcd(victim);
+    if (kind === 'data deleted') volume.data = undefined;
+    else if (kind === 'data damaged') volume.data &&= { ...volume.data, isDamaged: true };
+    else {
+      victim.volume = new Volume();
+      victim.volume.isGone = kind === 'volume gone';
+      world.launchMachine(victim, machine.launch);
+    }
+  }
+}

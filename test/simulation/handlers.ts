@@ -1,0 +1,90 @@
+import { disturbsMembers, whyForbidden, whyUnready, type Proposal } from '../../lib/model/change-check';
+import { firstRecord } from '../../lib/model/record';
+import { planFor, releasesFor, withEarlier } from '../../lib/model/release-supply';
+import { nextRoll } from '../../lib/model/roll';
+import { SPEC_FORMAT, type Request, type Settings } from '../../lib/model/spec';
+import { unhealthyMembers } from '../../lib/model/status';
+import type { Activity } from './clock';
+import type { Image, Member } from './member';
+import type { World } from './world';
+
+/** What a user has written. */
+export interface Template {
+  readonly version: string;
+  readonly settings: Settings;
+  readonly names: readonly string[];
+  readonly image: Image;
+  readonly soakSeconds: number;
+  readonly initialData?: string;
+  readonly allowUnhealthyChanges?: boolean;
+}
+
+const PATIENCE_SECONDS = { health: 10, undoing: 8 * 60, leaving: 10 * 60 };
+
+function supplyOf({ version, settings }: Template): Omit<Proposal, 'members'> {
+  return { dnsName: 'etcd', version, settings, releases: [{ version, architecture: 'amd64', sha256: '', url: '' }] };
+}
+
+/** Why the Check resource refuses an update, if it does. */
+export function* checkChange({ store, clock }: World, from: Template, to: Template): Activity<string | undefined> {
+  const propose = (template: Template): Proposal => {
+    const machine = template.image === from.image ? 'old' : 'new';
+    return { ...supplyOf(template), members: template.names.map((name) => ({ name, subnetId: '', volumeGiB: 1, machine })) };
+  };
+  const record = store.readRecord();
+  const change = { stackName: 'Stack', before: propose(from), after: propose(to), record, allowDowngrade: true };
+  const forbidden = whyForbidden(change);
+  if (forbidden || to.allowUnhealthyChanges || !disturbsMembers(change)) return forbidden;
+  const complaint = (): string | undefined => whyUnready({ ...change, record: store.readRecord() }, store.readReports());
+  yield* clock.until(() => !complaint(), PATIENCE_SECONDS.health);
+  return complaint();
+}
+
+export function writeSpec(world: World, template: Template, members: readonly Member[], isRollback: boolean): void {
+  const { store } = world;
+  const request: Request = {
+    ...supplyOf(template),
+    clusterName: 'Etcd',
+    soakSeconds: template.soakSeconds,
+    members: members.map(({ self: { name, address, volumeId }, launch }) => {
+      return { name, address, volumeId, zone: '', group: name, launchVersion: launch.version };
+    }),
+    authorities: { peerSecretArn: '', clientSecretArn: '' },
+    snapshots: { bucket: '', prefix: '', everySeconds: 1800, encryption: [] },
+    initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
+  };
+  store.record ??= firstRecord(request);
+  const record = store.readRecord();
+  const plan = record && !isRollback ? planFor(request, record.version, true) : undefined;
+  const hops = plan?.ok ? plan.hops : [];
+  store.spec = {
+    ...request,
+    releases: withEarlier(releasesFor(request, hops), store.spec?.releases ?? []),
+    path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
+    isRollback,
+    allowUnhealthyChanges: template.allowUnhealthyChanges,
+    format: SPEC_FORMAT,
+    stackId: 'stack',
+    attempt: world.freshId('attempt'),
+  };
+  world.clock.stir();
+}
+
+/** The Spec resource holds a rollback up while the agents undo their part. */
+export function* awaitUndoing({ store, clock }: World): Activity {
+  const spec = store.spec!;
+  const names = spec.members.map(({ name }) => name);
+  yield* clock.until(() => {
+    const record = store.readRecord();
+    if (!record) return true;
+    return !record.roll && (!nextRoll(spec, record) || unhealthyMembers(names, store.readReports()).length > 0);
+  }, PATIENCE_SECONDS.undoing);
+}
+
+/** One try at deleting a Membership resource. */
+export function* deleteMembership({ store, clock }: World, { self }: Member): Activity<boolean> {
+  store.departures.add(self.volumeId);
+  clock.stir();
+  const hasLeft = (): boolean => store.readRecord()?.members.every((m) => m.volumeId !== self.volumeId) ?? false;
+  return yield* clock.until(hasLeft, PATIENCE_SECONDS.leaving);
+}

@@ -1,0 +1,200 @@
+import { planOf } from '../../lib/model/decide/situation';
+import { valueOf } from '../../lib/model/known';
+import type { Observation } from '../../lib/model/observation';
+import { isRestoring, quorumOf, type ClusterRecord } from '../../lib/model/record';
+import type { Step } from '../../lib/model/step';
+import { minorOf } from '../../lib/model/version';
+import { POLL_SECONDS } from './deploy-watch';
+import { isAhead, isHealthy, votersOf, type Log, type Peer, type Server } from './etcd';
+import { EMPTY_HISTORY, includes, type History } from './history';
+import type { Member } from './member';
+import type { Sight } from './observe';
+import type { World } from './world';
+
+export type Invariant =
+  | 'no write is lost'
+  | 'one cluster serves'
+  | 'unknown is not absent'
+  | 'one disruption at a time'
+  | 'the record names the version'
+  | 'no old binary on newer data'
+  | 'a member leaves before it is deleted'
+  | 'a rollback finishes'
+  | 'a calm deploy succeeds'
+  | 'the cluster converges';
+
+export class Violation extends Error {
+  constructor(
+    readonly invariant: Invariant,
+    detail: string,
+  ) {
+    super(`${invariant}: ${detail}`);
+  }
+}
+
+/** Judges by what is true of the world, and by what an agent saw only to tell a wrong decision from bad luck. */
+export class Invariants {
+  /** What clients have been told is stored, less what an operator has agreed to lose. */
+  promised: History = EMPTY_HISTORY;
+  /** By the id of a confirmed request: what the generation that it starts must hold. */
+  readonly agreedLosses = new Map<string, () => History>();
+  /** Set if the deploy under way began with a whole cluster: the number of faults that had struck by then. */
+  calmAtFaults?: number;
+  private lastBlowAt = -Infinity;
+
+  constructor(private readonly world: World) {}
+
+  /** A fault or CloudFormation has taken an etcd away, which no earlier observation could have shown. */
+  noteBlow(): void {
+    this.lastBlowAt = this.world.clock.now;
+  }
+
+  /** The newest log of the current generation that any volume holds. */
+  newestLog(): Log | undefined {
+    const token = this.world.store.record?.generation?.token;
+    let newest: Log | undefined;
+    for (const { volume } of this.world.members) {
+      const log = volume.note.dataToken === token ? volume.data?.log : undefined;
+      if (log && (!newest || isAhead(log, newest))) newest = log;
+    }
+    return newest;
+  }
+
+  /** Whether the disks that are left could never again make a quorum of the voters, or of those among them that count. */
+  isQuorumLost(counts: (voter: Peer) => boolean = () => true): boolean {
+    const log = this.newestLog();
+    if (!log) return true;
+    const voters = votersOf(log).filter(counts);
+    const intact = voters.filter(({ id }) =>
+      this.world.members.some(({ volume: { data } }) => data?.memberId === id && !data.isDamaged),
+    );
+    return intact.length < quorumOf(voters.length);
+  }
+
+  checkServing(): void {
+    let leader: Server | undefined;
+    for (const server of this.world.etcd.servers) {
+      if (!server.config.acceptsClients || !isHealthy(server) || server.leader === leader) continue;
+      const { name, volume } = server.member;
+      if (leader) throw new Violation('one cluster serves', `${name} and ${leader.member.name} serve different ones`);
+      leader = server.leader;
+      if (volume.note.dataToken !== this.world.store.record?.generation?.token) {
+        throw new Violation('one cluster serves', `${name} serves a generation that has been replaced`);
+      }
+      if (!includes(server.data.log.history, this.promised)) {
+        throw new Violation('no write is lost', `${name} serves without revision ${this.promised.revision}`);
+      }
+    }
+  }
+
+  checkRecordChange(before: ClusterRecord, after: ClusterRecord): void {
+    if (!before.generation || before.generation.token === after.generation?.token) return;
+    const kept = this.agreedLosses.get(after.generation?.token ?? '');
+    if (!kept) throw new Violation('no write is lost', 'a generation ends, and no operator has agreed to that');
+    this.promised = kept();
+  }
+
+  checkFormat({ name, self, hasHeldData }: Member, { record, request }: Observation): void {
+    if (record.state !== 'present') {
+      throw new Violation('unknown is not absent', `${name} formats its volume while the record is ${record.state}`);
+    }
+    const asked = valueOf(request);
+    if (hasHeldData && !isRestoring(record.value) && !(asked?.kind === 'replace' && asked.volumeId === self.volumeId)) {
+      throw new Violation('unknown is not absent', `${name} formats, unasked, a volume that has held data`);
+    }
+  }
+
+  checkStart(member: Member, { config, bootstrap }: Extract<Step, { kind: 'startEtcd' }>, sight: Sight): void {
+    const { name, self, volume } = member;
+    const { observation } = sight;
+    const generation = valueOf(observation.record)?.generation;
+    if (bootstrap?.state === 'new' && (generation?.seedVolumeId !== self.volumeId || generation.clusterId)) {
+      throw new Violation('unknown is not absent', `${name} seeds a cluster, and the record does not say so`);
+    }
+    const { record } = planOf(observation, observation.disk?.note)!;
+    const named = record.roll?.moved.includes(self.volumeId) ? record.roll.to.version : record.version;
+    if (config.version !== named) {
+      throw new Violation('the record names the version', `${name} starts ${config.version}, not ${named}`);
+    }
+    // A lone member has nobody to ask, and is meant to try the old binary.
+    const log = volume.data?.log;
+    if (log && log.peers.length > 1 && minorOf(config.version) < log.minor) {
+      throw new Violation('no old binary on newer data', `${name} starts ${config.version} on data of 3.${log.minor}`);
+    }
+  }
+
+  checkStop({ name, server }: Member, sight: Sight): void {
+    if (!isHealthy(server)) return;
+    const { record, spec } = sight.observation;
+    const seen = planOf({ record, spec }, server.member.volume.note)?.record;
+    if (seen?.restore) return;
+    const voters = votersOf(server.data.log).length;
+    const opensAfterRestore = seen?.generation?.startsFrom === 'restore' && !server.config.acceptsClients;
+    if (voters === 1 || (voters === 2 && opensAfterRestore)) return;
+    this.checkDisruption(`${name} stops`, server, quorumOf(voters), sight);
+    if (!opensAfterRestore) this.checkMachinesSettled(`${name} stops`, sight);
+  }
+
+  checkRemoval({ name }: Member, memberId: string, sight: Sight): void {
+    const server = this.world.etcd.servers.find(({ data }) => data?.memberId === memberId);
+    if (!isHealthy(server)) return;
+    const deed = `${name} removes ${server.member.name}`;
+    this.checkDisruption(deed, server, quorumOf(votersOf(server.data.log).length - 1), sight);
+    this.checkMachinesSettled(deed, sight);
+  }
+
+  checkSetAside({ name, server, volume }: Member, sight: Sight): void {
+    const { data, note } = volume;
+    if (!data) return;
+    if (server?.data) throw new Violation('no write is lost', `${name} moves the data from under a running etcd`);
+    const isCurrent = note.dataToken === this.world.store.record?.generation?.token;
+    if (!isCurrent || data.isDamaged || this.lastBlowAt >= sight.etcdAskedAt) return;
+    const holders = this.world.members.filter(
+      ({ volume: other }) => other.data && !other.data.isDamaged && includes(other.data.log.history, this.promised),
+    );
+    if (holders.length === 1 && holders[0]?.volume === volume) {
+      throw new Violation('no write is lost', `${name} sets aside the last copy of revision ${this.promised.revision}`);
+    }
+  }
+
+  checkReplacement({ name, server }: Member): void {
+    if (!isHealthy(server) || this.calmAtFaults !== this.world.faults.struck) return;
+    const voters = votersOf(server.data.log).length;
+    if (voters > 2 && this.othersUp(server) < quorumOf(voters)) {
+      throw new Violation('one disruption at a time', `the machine of ${name} is replaced, which costs the quorum`);
+    }
+  }
+
+  checkRollbackSignal({ name }: Member, signal: string | undefined): void {
+    if (signal !== 'success') throw new Violation('a rollback finishes', `${name} signalled ${signal ?? 'nothing'}`);
+  }
+
+  /** CloudFormation gives up waiting after half an hour. Nobody can leave if lost disks have cost those that stay their quorum. */
+  checkDeletion({ name, self }: Member): void {
+    const isListed = this.newestLog()?.peers.some(({ address }) => address === self.address);
+    if (!isListed) return;
+    const stays = ({ address }: Peer): boolean => this.world.store.spec!.members.some((m) => m.address === address);
+    if (this.world.faults.disksLost === 0 || !(this.isQuorumLost() || this.isQuorumLost(stays))) {
+      throw new Violation('a member leaves before it is deleted', `etcd still lists ${name}`);
+    }
+    this.world.count('limit: a member is deleted before it could leave');
+  }
+
+  private checkDisruption(deed: string, server: Server, needed: number, { etcdAskedAt }: Sight): void {
+    if (this.othersUp(server) < needed && this.lastBlowAt < etcdAskedAt) {
+      throw new Violation('one disruption at a time', `${deed}, which costs the quorum`);
+    }
+  }
+
+  private checkMachinesSettled(deed: string, { beganAt }: Sight): void {
+    const { replacingSince = Infinity, rolling } = this.world.stack;
+    if (rolling && replacingSince < beganAt - POLL_SECONDS) {
+      throw new Violation('one disruption at a time', `${deed} while ${rolling.member.name} gets a new machine`);
+    }
+  }
+
+  private othersUp(server: Server): number {
+    const { servers } = this.world.etcd;
+    return servers.filter((other) => other !== server && other.leader === server.leader && isHealthy(other)).length;
+  }
+}

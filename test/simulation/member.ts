@@ -1,0 +1,64 @@
+import type { BootConfig } from '../../lib/model/boot-config';
+import type { Staged } from '../../lib/model/record';
+import { EMPTY_NOTE, type VolumeNote } from '../../lib/model/volume-note';
+import type { Process } from './clock';
+import type { DataDirectory, Server } from './etcd';
+
+export class Volume {
+  isFormatted = false;
+  /** As when its zone is lost: it never attaches again. */
+  isGone = false;
+  note: VolumeNote = EMPTY_NOTE;
+  data?: DataDirectory;
+  staging?: { readonly staged: Staged; data?: DataDirectory };
+  installedVersions: readonly string[] = [];
+  hasCertificates = false;
+}
+
+/** `unbootable` never starts the agent, and on `starved` etcd keeps exiting. */
+export interface Image {
+  readonly flaw?: 'unbootable' | 'starved';
+}
+
+export interface Launch {
+  readonly version: string;
+  readonly image: Image;
+}
+
+export interface Machine {
+  readonly launch: Launch;
+  hasAddress: boolean;
+  hasVolume: boolean;
+  isMounted: boolean;
+  agent?: Process;
+}
+
+/** An address and a volume, which last, and a machine and its etcd, which do not. */
+export class Member {
+  readonly self: BootConfig;
+  volume = new Volume();
+  machine?: Machine;
+  server?: Server;
+  /** Members reach each other only on the same side of a partition. */
+  side = 0;
+  /** The number of outages that keep it from S3 and CloudFormation. */
+  awsOutages = 0;
+  /** It stays set when the volume is wiped. */
+  hasHeldData = false;
+
+  constructor(
+    readonly name: string,
+    serial: number,
+    /** The newest version of its launch template. */
+    public launch: Launch,
+  ) {
+    this.self = {
+      region: 'region',
+      stateBucket: 'state',
+      name,
+      address: `10.0.0.${serial}`,
+      volumeId: `vol-${serial}`,
+      interfaceId: `eni-${serial}`,
+    };
+  }
+}

@@ -1,0 +1,146 @@
+import { decide } from '../../lib/model/decide';
+import { configOf, situationOf } from '../../lib/model/decide/situation';
+import { valueOf } from '../../lib/model/known';
+import { peerUrl } from '../../lib/model/layout';
+import type { Observation } from '../../lib/model/observation';
+import { firstRecord, type ClusterRecord } from '../../lib/model/record';
+import { rollSignal } from '../../lib/model/roll-signal';
+import type { Step } from '../../lib/model/step';
+import type { Invariant } from './invariants';
+import type { Profile } from './profile';
+import type { Judgement } from './world';
+
+export interface PlantedBug {
+  readonly judgement: Partial<Judgement>;
+  readonly breaks: Invariant;
+  /** The kind of run that shows it soonest. Only the unit tests use this, to be quick. */
+  readonly showsIn: Partial<Profile>;
+}
+
+/** The real `decide`, misled. */
+function seeing(doctor: (observation: Observation) => Partial<Observation> | undefined): Partial<Judgement> {
+  return { decide: (observation) => decide(Object.freeze({ ...observation, ...doctor(observation) })) };
+}
+
+function seeingRecord(doctor: (record: ClusterRecord, observation: Observation) => ClusterRecord): Partial<Judgement> {
+  return seeing((observation) => {
+    const { record, disk } = observation;
+    if (record.state !== 'present') return undefined;
+    const value = doctor(record.value, observation);
+    // Or it would do nothing but copy the doctored record to its volume.
+    return { record: { ...record, value }, disk: disk && { ...disk, note: { ...disk.note, record: value } } };
+  });
+}
+
+/** The real `decide`, overruled. */
+function doing(swap: (step: Step, observation: Observation) => Step | false | undefined): Partial<Judgement> {
+  return {
+    decide(observation) {
+      const step = decide(observation);
+      return swap(step, observation) || step;
+    },
+  };
+}
+
+const often = { size: 3, faultRate: 0.15, faultsDuringCreation: false };
+
+export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
+  'an error means absent': {
+    judgement: seeing(({ spec, record }) =>
+      spec.state === 'present' && record.state === 'unknown'
+        ? { record: { state: 'present', value: firstRecord(spec.value) } }
+        : undefined,
+    ),
+    breaks: 'unknown is not absent',
+    showsIn: { ...often, faultsDuringCreation: true, operations: [], faultKinds: ['lost calls'] },
+  },
+  'restart without checking quorum': {
+    judgement: seeing(({ members, service }) =>
+      service.state === 'running' ? { members: members?.map((each) => ({ ...each, healthy: true })) } : undefined,
+    ),
+    breaks: 'one disruption at a time',
+    showsIn: { ...often, operations: ['settings'], faultKinds: ['reboot'] },
+  },
+  'restart without the claim': {
+    judgement: doing(
+      (step) =>
+        step.kind === 'writeRecord' && step.reason === 'the claim to restart' && { kind: 'stopEtcd', reason: 'at once' },
+    ),
+    breaks: 'one disruption at a time',
+    showsIn: { size: 3, operations: [], faultKinds: [] },
+  },
+  'no quorum means no cluster': {
+    judgement: doing((step, observation) => {
+      const situation = situationOf(observation);
+      const token = situation?.record.generation?.token;
+      if (!situation || !token || step.kind !== 'wait' || step.reason !== 'a quorum of the cluster to join') return;
+      const peers = [{ name: situation.self.name, peerUrl: peerUrl(situation.self.address) }];
+      return { kind: 'startEtcd', config: configOf(situation), bootstrap: { state: 'new', token, peers } };
+    }),
+    breaks: 'unknown is not absent',
+    showsIn: { ...often, operations: ['idle'], faultKinds: ['data deleted'] },
+  },
+  "start the template's version": {
+    judgement: doing((step, { spec }) => {
+      const version = valueOf(spec)?.version;
+      return step.kind === 'startEtcd' && version ? { ...step, config: { ...step.config, version } } : undefined;
+    }),
+    breaks: 'the record names the version',
+    showsIn: { ...often, operations: ['version'], faultKinds: ['reboot'] },
+  },
+  'undo past the point of no return': {
+    judgement: doing((step, observation) => {
+      const record = valueOf(observation.record);
+      const isUndone = record?.roll && record.roll.attempt !== valueOf(observation.spec)?.attempt;
+      if (!isUndone || step.kind !== 'writeRecord' || step.record.version === record.version) return;
+      return { ...step, record: { ...step.record, version: record.version } };
+    }),
+    breaks: 'no old binary on newer data',
+    showsIn: { ...often, version: '3.5.33', operations: ['version'], faultKinds: ['cancellation', 'pause'], faultRate: 0.03 },
+  },
+  'restore without a fence': {
+    judgement: seeingRecord((record) => {
+      const assumedDown = record.members.map(({ volumeId }) => volumeId);
+      return record.restore ? { ...record, restore: { ...record.restore, assumedDown } } : record;
+    }),
+    breaks: 'one cluster serves',
+    showsIn: { ...often, operations: ['restore'], faultKinds: ['S3 outage'] },
+  },
+  'restore without confirmation': {
+    judgement: seeing(({ request }) =>
+      request.state === 'present' && request.value.kind === 'restore'
+        ? { request: { ...request, value: { ...request.value, confirmed: true } } }
+        : undefined,
+    ),
+    breaks: 'no write is lost',
+    showsIn: { size: 1, operations: ['restore'], faultKinds: [] },
+  },
+  'recover from the least advanced disk': {
+    judgement: seeingRecord((record, { self }) => {
+      const { restore } = record;
+      if (!restore?.fromDisks || restore.fenced.length < restore.candidates.length) return record;
+      const fenced = restore.fenced.map((each) => ({ ...each, revision: each.revision && -each.revision }));
+      return fenced.some(({ volumeId }) => volumeId === self.volumeId) ? { ...record, restore: { ...restore, fenced } } : record;
+    }),
+    breaks: 'no write is lost',
+    showsIn: { ...often, size: 5, operations: ['idle'], faultKinds: ['reboot', 'data damaged'] },
+  },
+  'leave the record and not etcd': {
+    judgement: seeing(({ members, departures, spec }) => {
+      const stays = ({ address }: { address: string }) => valueOf(spec)?.members.some((m) => m.address === address);
+      return departures.length > 0 ? { members: members?.filter((each) => stays(each) ?? true) } : undefined;
+    }),
+    breaks: 'a member leaves before it is deleted',
+    showsIn: { size: 3, operations: ['rename'], faultKinds: [] },
+  },
+  'signal a rollback only when healthy': {
+    judgement: { rollSignal: (status, roll) => rollSignal(status, { ...roll, waitedSeconds: 0 }) },
+    breaks: 'a rollback finishes',
+    showsIn: { ...often, operations: ['machines'], faultKinds: ['cancellation'], rollbackOrder: 'reverse' },
+  },
+  'never heal': {
+    judgement: doing((step) => step.kind === 'removeMember' && /its data is gone/.test(step.reason) && { kind: 'idle' }),
+    breaks: 'the cluster converges',
+    showsIn: { size: 3, operations: ['replace'], faultKinds: [] },
+  },
+};

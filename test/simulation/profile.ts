@@ -1,0 +1,37 @@
+import { FAULT_KINDS, type FaultKind } from './faults';
+import type { Random } from './random';
+
+export const OPERATIONS = ['machines', 'resize', 'rename', 'version', 'settings', 'restore', 'replace', 'idle'] as const;
+export type Operation = (typeof OPERATIONS)[number];
+
+export const VERSIONS = ['3.4.24', '3.5.21', '3.5.33', '3.6.13', '3.6.14', '3.7.1'];
+
+/** The outline of a run. Each has only some kinds of fault, since all at once would leave little time to do anything. */
+export interface Profile {
+  readonly size: number;
+  readonly version: string;
+  readonly hasInitialData: boolean;
+  readonly operations: readonly Operation[];
+  readonly faultKinds: readonly FaultKind[];
+  /** The chance of a fault at each write that an agent makes. */
+  readonly faultRate: number;
+  readonly faultsDuringCreation: boolean;
+  /** What AWS does not document, as the sandbox reads it. */
+  readonly rollbackOrder: 'forward' | 'reverse';
+  readonly launchTemplateRollback: 'new-version' | 'old-version';
+}
+
+export function chooseProfile(random: Random): Profile {
+  const share = random.pick([0.15, 0.3, 0.6]);
+  return {
+    size: random.pick([1, 3, 3, 3, 3, 3, 5]),
+    version: random.pick(VERSIONS),
+    hasInitialData: random.chance(0.15),
+    operations: Array.from({ length: random.pick([1, 1, 2, 3]) }, () => random.pick([...OPERATIONS, 'version'] as const)),
+    faultKinds: FAULT_KINDS.filter(() => random.chance(share)),
+    faultRate: random.pick([0.02, 0.05, 0.15]),
+    faultsDuringCreation: random.chance(0.25),
+    rollbackOrder: random.pick(['forward', 'reverse']),
+    launchTemplateRollback: random.pick(['new-version', 'old-version']),
+  };
+}
