@@ -237,6 +237,13 @@ describe('leaving', () => {
     expect(next(rolling)).toEqual(waits(/a-2 to restart/));
   });
 
+  test('waits for a holder of the claim that serves, and not for one that is down', () => {
+    const four = (healthy: boolean) => [member(0), member(1, { healthy }), member(2), member(3)];
+    const leaving = { spec: present(spec([0, 1, 3])), departures: ['vol-2'], record: claimed(1) };
+    expect(next({ ...leaving, members: four(true) })).toEqual(waits(/a-1 to restart/));
+    expect(next({ ...leaving, members: four(false) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+  });
+
   test('frees a claim that the leaver held', () => {
     expect(next({ ...shrunk, record: claimed(2) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
     expect(next({ ...shrunk, record: claimed(2), members: [member(0), member(1)] })).toMatchObject(

@@ -62,6 +62,10 @@ function remove(
   if (!canRemove(members, inEtcd.id)) {
     return withoutClaim(situation, wait(`enough healthy voters to remove ${leaver.name}`));
   }
-  const holdsClaim = situation.record.claim?.volumeId === leaver.volumeId;
-  return holdsClaim ? removal : underClaim(situation, `remove ${leaver.name}`, removal);
+  const { claim } = situation.record;
+  // A holder that is down may never be back, and CloudFormation will not wait. It has been counted as down above.
+  const isHolderDown = members.some(({ name, isLearner, healthy }) => name === claim?.member && !isLearner && !healthy);
+  return claim?.volumeId === leaver.volumeId || isHolderDown
+    ? removal
+    : underClaim(situation, `remove ${leaver.name}`, removal);
 }
