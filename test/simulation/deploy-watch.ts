@@ -70,7 +70,9 @@ export class DeployWatch {
     const reports = this.agent.world.store.readReports();
     const situation = wait.name === 'gate' ? situationOf(observation) : undefined;
     const progress =
-      wait.name === 'machines' ? machinesProgress(spec.members, reports) : situation && gateProgress(situation, reports);
+      wait.name === 'machines'
+        ? machinesProgress(spec.members, reports)
+        : situation && gateProgress(situation, reports);
     if (progress) wait.beat(progress);
   }
 
@@ -79,7 +81,12 @@ export class DeployWatch {
     if (this.signalledAttempt === spec.attempt || world.stack.rolling?.member !== member) return;
     const { now } = world.clock;
     if (this.rolling?.attempt !== spec.attempt) this.rolling = { attempt: spec.attempt, since: now };
-    const roll = { wanted, stackStatus: this.current!.stackStatus, waitedSeconds: now - this.rolling.since, curesOutage };
+    const roll = {
+      wanted,
+      stackStatus: this.current!.stackStatus,
+      waitedSeconds: now - this.rolling.since,
+      curesOutage,
+    };
     const signal = world.judgement.rollSignal(status, roll);
     if (!signal) return;
     world.stack.signal(machine, signal);

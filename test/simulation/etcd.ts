@@ -67,7 +67,17 @@ export function seededDirectory({ self }: Member, token: string, history = EMPTY
 
 function emptyLog(clusterId: string, peers: readonly Peer[]): Log {
   const history = EMPTY_HISTORY;
-  return { clusterId, term: 0, index: 0, peers, removedIds: [], minor: 0, isDowngrading: false, hasAlarm: false, history };
+  return {
+    clusterId,
+    term: 0,
+    index: 0,
+    peers,
+    removedIds: [],
+    minor: 0,
+    isDowngrading: false,
+    hasAlarm: false,
+    history,
+  };
 }
 
 export function votersOf(log: Log): Peer[] {

@@ -29,13 +29,17 @@ function supplyOf({ version, settings }: Template): Omit<Proposal, 'members'> {
 export function* checkChange({ store, clock }: World, from: Template, to: Template): Activity<string | undefined> {
   const propose = (template: Template): Proposal => {
     const machine = template.image === from.image ? 'old' : 'new';
-    return { ...supplyOf(template), members: template.names.map((name) => ({ name, subnetId: '', volumeGiB: 1, machine })) };
+    return {
+      ...supplyOf(template),
+      members: template.names.map((name) => ({ name, subnetId: '', volumeGiB: 1, machine })),
+    };
   };
   const record = store.readRecord();
   const change = { stackName: 'Stack', before: propose(from), after: propose(to), record, allowDowngrade: true };
   const forbidden = whyForbidden(change);
   if (forbidden || to.allowUnhealthyChanges || !disturbsMembers(change)) return forbidden;
-  const complaint = (): string | undefined => whyUnready({ ...change, record: store.readRecord() }, store.readReports());
+  const complaint = (): string | undefined =>
+    whyUnready({ ...change, record: store.readRecord() }, store.readReports());
   yield* clock.until(() => !complaint(), PATIENCE_SECONDS.health);
   return complaint();
 }

@@ -18,7 +18,9 @@ const options = new Command('npm run simulate --')
   .description("Runs the agents' decisions for whole clusters under faults, and checks the invariants.")
   .option('--seed <N>', 'the first seed (default: a random one). Alone, it prints that one run', wholeNumberFrom(0))
   .option('--runs <N>', `how many seeds to run (default: ${DEFAULT_RUNS})`, wholeNumberFrom(1))
-  .addOption(new Option('--bug <name>', 'plant a bug, and stop at the first failure').choices(Object.keys(PLANTED_BUGS)))
+  .addOption(
+    new Option('--bug <name>', 'plant a bug, and stop at the first failure').choices(Object.keys(PLANTED_BUGS)),
+  )
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
   .opts<{ seed?: number; runs?: number; bug?: string }>();

@@ -22,11 +22,20 @@ export class Operator {
     const terms = this.terms(view);
     const worker = chooseWorker(view, ({ volume }) => volume === 'mounted')?.member;
     const atHand = store.spec!.releases.map(({ version }) => version);
-    const snapshot = random.pick(store.snapshots.filter(({ version }) => minorOf(version) <= minorOf(view.record.version)));
+    const snapshot = random.pick(
+      store.snapshots.filter(({ version }) => minorOf(version) <= minorOf(view.record.version)),
+    );
     if (!terms || !worker) return;
     const version = atHand.includes(snapshot.version) && random.chance(0.3) ? snapshot.version : view.record.version;
     const { location } = snapshot;
-    const request = { ...terms, kind: 'restore', volumeId: worker.volumeId, location, version, confirmed: false } as const;
+    const request = {
+      ...terms,
+      kind: 'restore',
+      volumeId: worker.volumeId,
+      location,
+      version,
+      confirmed: false,
+    } as const;
     this.place(request);
     const status = () => store.readReports().get(worker.name)?.status;
     const isStaged = (): boolean => status()?.staged?.token === request.id;
@@ -101,7 +110,9 @@ export class Operator {
   private *follow({ id, generation }: OperatorRequest, seconds: number): Activity {
     yield* this.world.clock.until(() => {
       const view = this.view();
-      return view.record.abandoned?.id === id || !restoreWaitsFor(view, id, view.record.generation?.number ?? generation);
+      return (
+        view.record.abandoned?.id === id || !restoreWaitsFor(view, id, view.record.generation?.number ?? generation)
+      );
     }, seconds);
   }
 }

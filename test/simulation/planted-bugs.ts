@@ -64,7 +64,8 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'restart without the claim': {
     judgement: doing(
       (step) =>
-        step.kind === 'writeRecord' && step.reason === 'the claim to restart' && { kind: 'stopEtcd', reason: 'at once' },
+        step.kind === 'writeRecord' &&
+        step.reason === 'the claim to restart' && { kind: 'stopEtcd', reason: 'at once' },
     ),
     breaks: 'one disruption at a time',
     showsIn: { size: 3, operations: [], faultKinds: [] },
@@ -96,7 +97,13 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       return { ...step, record: { ...step.record, version: record.version } };
     }),
     breaks: 'no old binary on newer data',
-    showsIn: { ...often, version: '3.5.33', operations: ['version'], faultKinds: ['cancellation', 'pause'], faultRate: 0.03 },
+    showsIn: {
+      ...often,
+      version: '3.5.33',
+      operations: ['version'],
+      faultKinds: ['cancellation', 'pause'],
+      faultRate: 0.03,
+    },
   },
   'restore without a fence': {
     judgement: seeingRecord((record) => {
@@ -120,7 +127,9 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       const { restore } = record;
       if (!restore?.fromDisks || restore.fenced.length < restore.candidates.length) return record;
       const fenced = restore.fenced.map((each) => ({ ...each, revision: each.revision && -each.revision }));
-      return fenced.some(({ volumeId }) => volumeId === self.volumeId) ? { ...record, restore: { ...restore, fenced } } : record;
+      return fenced.some(({ volumeId }) => volumeId === self.volumeId)
+        ? { ...record, restore: { ...restore, fenced } }
+        : record;
     }),
     breaks: 'no write is lost',
     showsIn: { ...often, size: 5, operations: ['idle'], faultKinds: ['reboot', 'data damaged'] },
@@ -138,8 +147,15 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     breaks: 'a rollback finishes',
     showsIn: { ...often, operations: ['machines'], faultKinds: ['cancellation'], rollbackOrder: 'reverse' },
   },
+  'never promote a learner': {
+    judgement: doing((step) => step.kind === 'promoteLearner' && { kind: 'idle' }),
+    breaks: 'a calm deploy succeeds',
+    showsIn: { size: 3, operations: [], faultKinds: [] },
+  },
   'never heal': {
-    judgement: doing((step) => step.kind === 'removeMember' && /its data is gone/.test(step.reason) && { kind: 'idle' }),
+    judgement: doing(
+      (step) => step.kind === 'removeMember' && /its data is gone/.test(step.reason) && { kind: 'idle' },
+    ),
     breaks: 'the cluster converges',
     showsIn: { size: 3, operations: ['replace'], faultKinds: [] },
   },

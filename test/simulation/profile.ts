@@ -1,7 +1,16 @@
 import { FAULT_KINDS, type FaultKind } from './faults';
 import type { Random } from './random';
 
-export const OPERATIONS = ['machines', 'resize', 'rename', 'version', 'settings', 'restore', 'replace', 'idle'] as const;
+export const OPERATIONS = [
+  'machines',
+  'resize',
+  'rename',
+  'version',
+  'settings',
+  'restore',
+  'replace',
+  'idle',
+] as const;
 export type Operation = (typeof OPERATIONS)[number];
 
 export const VERSIONS = ['3.4.24', '3.5.21', '3.5.33', '3.6.13', '3.6.14', '3.7.1'];
@@ -27,7 +36,9 @@ export function chooseProfile(random: Random): Profile {
     size: random.pick([1, 3, 3, 3, 3, 3, 5]),
     version: random.pick(VERSIONS),
     hasInitialData: random.chance(0.15),
-    operations: Array.from({ length: random.pick([1, 1, 2, 3]) }, () => random.pick([...OPERATIONS, 'version'] as const)),
+    operations: Array.from({ length: random.pick([1, 1, 2, 3]) }, () =>
+      random.pick([...OPERATIONS, 'version'] as const),
+    ),
     faultKinds: FAULT_KINDS.filter(() => random.chance(share)),
     faultRate: random.pick([0.02, 0.05, 0.15]),
     faultsDuringCreation: random.chance(0.25),

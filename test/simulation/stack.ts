@@ -39,7 +39,8 @@ export class Wait {
   }
 }
 
-export type Outcome = { readonly result: 'complete' } | { readonly result: 'refused' | 'failed'; readonly reason: string };
+export type Outcome =
+  { readonly result: 'complete' } | { readonly result: 'refused' | 'failed'; readonly reason: string };
 
 /** CloudFormation, running the cluster's template. */
 export class Stack {

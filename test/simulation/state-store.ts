@@ -51,7 +51,8 @@ export class StateStore {
 
   readReports(): Reports {
     const reports = new Map<string, Report>();
-    for (const [name, { status, at }] of this.statuses) reports.set(name, { status, ageSeconds: this.world.clock.now - at });
+    for (const [name, { status, at }] of this.statuses)
+      reports.set(name, { status, ageSeconds: this.world.clock.now - at });
     return reports;
   }
 }

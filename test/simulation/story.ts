@@ -55,7 +55,8 @@ export class Story {
       etcd.commit(server.leader, { history });
       invariants.promised = history;
       this.world.count('write: acknowledged');
-      if (random.chance(0.1)) store.saveSnapshot({ history, version: server.config.version, hasAlarm: random.chance(0.2) });
+      if (random.chance(0.1))
+        store.saveSnapshot({ history, version: server.config.version, hasAlarm: random.chance(0.2) });
     }
   }
 
@@ -109,17 +110,29 @@ export class Story {
     const { names, version } = template;
     switch (operation) {
       case 'machines':
-        return { ...template, image: { flaw: random.chance(0.2) ? random.pick(['unbootable', 'starved']) : undefined } };
+        return {
+          ...template,
+          image: { flaw: random.chance(0.2) ? random.pick(['unbootable', 'starved']) : undefined },
+        };
       case 'resize': {
         const size = random.pick([1, 3, 5].filter((each) => each !== names.length));
         return { ...template, names: [...names, ...this.newGroup(size)].slice(0, size) };
       }
       case 'rename':
-        return { ...template, names: [...names.slice(random.pick([1, names.length])), ...this.newGroup(names.length)].slice(0, names.length) };
+        return {
+          ...template,
+          names: [...names.slice(random.pick([1, names.length])), ...this.newGroup(names.length)].slice(
+            0,
+            names.length,
+          ),
+        };
       case 'version': {
         const reach = random.pick([1, 1, 1, 3]);
-        const target = random.pick(VERSIONS.filter((each) => each !== version && Math.abs(minorOf(each) - minorOf(version)) <= reach));
-        if (random.chance(0.2)) faults.badRelease = { version: target, only: random.pick([undefined, random.pick(members).name]) };
+        const target = random.pick(
+          VERSIONS.filter((each) => each !== version && Math.abs(minorOf(each) - minorOf(version)) <= reach),
+        );
+        if (random.chance(0.2))
+          faults.badRelease = { version: target, only: random.pick([undefined, random.pick(members).name]) };
         return { ...template, version: target };
       }
       default:
