@@ -21,7 +21,7 @@ export interface Template {
 
 const PATIENCE_SECONDS = { health: 10, undoing: 8 * 60, leaving: 10 * 60 };
 
-function supplyOf({ version, settings }: Template): Omit<Proposal, 'members'> {
+function supplyOf({ version, settings }: Template): Pick<Proposal, 'dnsName' | 'version' | 'settings' | 'releases'> {
   return { dnsName: 'etcd', version, settings, releases: [{ version, architecture: 'amd64', sha256: '', url: '' }] };
 }
 
