@@ -1,6 +1,6 @@
 import { Bucket } from '../aws/bucket';
 import { CompactedError } from '../etcd/kv';
-import { RevisionClock } from '../model/change-log/revision-clock';
+import { RevisionClock } from '../model/snapshots/log/revision-clock';
 import type { Situation } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import type { Observation } from '../model/observation';

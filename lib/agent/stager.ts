@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../aws/bucket';
 import { withScratchEtcd, type ScratchEtcd } from '../etcd/scratch-etcd';
-import { caveatOf } from '../model/change-log/windows';
+import { caveatOf } from '../model/snapshots/log/windows';
 import { messageOf, PermanentError } from '../model/errors';
 import { peerUrl } from '../model/layout';
 import type { Answer } from '../model/operator-request';

@@ -1,4 +1,4 @@
-import type { Point } from '../model/change-log/windows';
+import type { Point } from '../model/snapshots/log/windows';
 import { isCopying } from '../model/copy';
 import type { Drill } from '../model/drill';
 import { endpointOf } from '../model/layout';

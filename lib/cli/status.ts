@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { windowOf } from '../model/change-log/windows';
+import { windowOf } from '../model/snapshots/log/windows';
 import { lookUp, valueOf } from '../model/known';
 import { Catalogue } from '../snapshots/catalogue';
 import { ChangeLog } from '../snapshots/change-log';

@@ -3,7 +3,7 @@ import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { LOG_FOLDER, LOG_SUFFIXES } from '../model/change-log/segments';
+import { LOG_FOLDER, LOG_SUFFIXES } from '../model/snapshots/log/segments';
 import { DEFAULT_RETENTION, type PruneJob, type Retention } from '../model/snapshots/prune-job';
 import { allow } from './allow';
 import { HandlerFunction } from './bundles';

@@ -1,4 +1,4 @@
-import type { Moment } from './change-log/moment';
+import type { Moment } from './snapshots/log/moment';
 import type { Answer, HandedChanges } from './operator-request';
 import type { ClusterRecord } from './record';
 import type { EncryptionConfig } from './snapshot-config';

@@ -1,4 +1,4 @@
-import { spentSegments } from '../model/change-log/retention';
+import { spentSegments } from '../model/snapshots/log/retention';
 import { messageOf } from '../model/errors';
 import { parseName } from '../model/snapshots/names';
 import type { Retention } from '../model/snapshots/prune-job';

@@ -1,5 +1,5 @@
 import type { Readable } from 'node:stream';
-import { parseSegment } from '../model/change-log/segments';
+import { parseSegment } from '../model/snapshots/log/segments';
 import { messageOf } from '../model/errors';
 import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';

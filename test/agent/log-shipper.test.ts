@@ -8,7 +8,7 @@ import { SnapshotTaker } from '../../lib/agent/snapshot-taker';
 import { clientConfig } from '../../lib/aws/client-config';
 import { EtcdClient } from '../../lib/etcd/client';
 import { currentRevision } from '../../lib/etcd/kv';
-import type { Moment } from '../../lib/model/change-log/moment';
+import type { Moment } from '../../lib/model/snapshots/log/moment';
 import { situationOf } from '../../lib/model/decide/situation';
 import type { Observation } from '../../lib/model/observation';
 import { PointInTime } from '../../lib/replication/log/log-reader';

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { EtcdClient } from '../../lib/etcd/client';
 import { OfflineTool } from '../../lib/etcd/offline';
-import { RevisionClock } from '../../lib/model/change-log/revision-clock';
+import { RevisionClock } from '../../lib/model/snapshots/log/revision-clock';
 import { PointInTime } from '../../lib/replication/log/log-reader';
 import { replayOnto } from '../../lib/replication/log/replay-onto';
 import { Shipment } from '../../lib/replication/log/shipment';

@@ -6,6 +6,7 @@ import { grantLease, listLeases } from '../../lib/etcd/leases';
 import { OfflineTool } from '../../lib/etcd/offline';
 import { changeStream } from '../../lib/replication/change-stream';
 import { compareAuth, compareClusters, compareKeys, compareLeases } from '../../lib/replication/compare';
+import { mirrorCompaction } from '../../lib/replication/copy/mirror-compaction';
 import { DivergedError, Replayer } from '../../lib/replication/replayer';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import { until } from '../sandbox/until';
@@ -129,6 +130,25 @@ test('from etcd 3.1: a gap, a limit and another writer each stop a replay with t
   await expect(replay.checkUntouched()).rejects.toThrow(DivergedError);
   const one = { ...revisions[3]!, changes: revisions[3]!.changes.slice(0, 1) };
   await expect(replay.apply([one])).rejects.toThrow(/revision 5 became 6/);
+});
+
+test('a copy is compacted as far as its source, and never past what it has', async () => {
+  const [{ data: source }, { data: copy }] = await Promise.all([start('the source'), start('the copy')]);
+  for (const side of [source, copy]) await side.fill('/k/', 9, 'v', 1);
+  const oldest = async () => {
+    const reads = Array.from({ length: 10 }, (_, index) =>
+      copy.all('', index + 1).then(
+        () => true,
+        () => false,
+      ),
+    );
+    return (await Promise.all(reads)).indexOf(true) + 1;
+  };
+  const mirrored = (upTo: number) => mirrorCompaction(source, copy, upTo).then(oldest);
+
+  expect(await mirrored(10)).toBe(1);
+  await source.call(DATA_METHODS.compact, { revision: 7 });
+  expect([await mirrored(4), await mirrored(10), await mirrored(10)]).toEqual([4, 7, 7]);
 });
 
 test('a comparison names the first difference of each kind', async () => {

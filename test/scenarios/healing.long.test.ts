@@ -1,6 +1,5 @@
 import { randomInt } from 'node:crypto';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { Secrets } from '../../lib/aws/secrets';
 import { issueLeaf, KeyPair } from '../../lib/etcd/certificates';

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Duration } from 'aws-cdk-lib';
 import { InitialData } from '../../lib';
 import { currentRevision } from '../../lib/etcd/kv';
-import { renewLeases } from '../../lib/etcd/leases';
+import { grantLease, renewLeases } from '../../lib/etcd/leases';
 import { until } from '../sandbox';
 import { ApiServer } from '../support/api-server';
 import type { EtcdAccess } from '../support/etcd-access';
@@ -98,6 +98,26 @@ story.chapter("the two agree at every revision, across kills of the agents and o
   expect(changesOf(ours)).toEqual(changesOf(theirs));
   expect((await story.status()).generation).toBe(1);
 });
+
+story.longChapter(
+  "while the following member's agent is away, the others keep the copy's leases from ending",
+  async () => {
+    const [copy, agent] = [connect(2378), story.agentPid(story.seed())];
+    for (const seconds of [4, 12]) {
+      await grantLease(source, String(seconds), seconds);
+      await source.put(`/brief/${seconds}`, '', String(seconds));
+    }
+    await until('the keys', async () => (await copy.all('/brief/')).length === 2);
+
+    process.kill(agent, 'SIGSTOP');
+    await until('the leases to end on the source', async () => (await source.all('/brief/')).length === 0);
+    const kept = await copy.all('/brief/').finally(() => process.kill(agent, 'SIGCONT'));
+
+    expect(kept).toHaveLength(2);
+    await until('the copy to follow', async () => (await copy.all('/brief/')).length === 0);
+    expect((await story.status()).generation).toBe(1);
+  },
+);
 
 story.chapter('a cutover is refused while the source is written to, or is said to be gone and is not', async () => {
   expect(await cutover('--timeout', '1', '--quiet-for', '30')).toMatchObject({

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { caveatOf } from '../../model/change-log/windows';
+import { caveatOf } from '../../model/snapshots/log/windows';
 import type { RequestOf } from '../../model/operator-request';
 import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../model/rebuild';
 import type { Staged } from '../../model/record';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { LATEST, parseTime, type Moment } from '../../model/change-log/moment';
-import { BeyondLogError } from '../../model/change-log/windows';
+import { LATEST, parseTime, type Moment } from '../../model/snapshots/log/moment';
+import { BeyondLogError } from '../../model/snapshots/log/windows';
 import { messageOf } from '../../model/errors';
 import { PointInTime } from '../../replication/log/log-reader';
 import { placeAt } from '../../snapshots/location';

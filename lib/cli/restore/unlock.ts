@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { caveatOf } from '../../model/change-log/windows';
+import { caveatOf } from '../../model/snapshots/log/windows';
 import type { ClusterView } from '../../model/rebuild';
 import { conditionOf } from '../../model/status';
 import { PointInTime } from '../../replication/log/log-reader';

@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import type { Stamp } from '../../model/change-log/revision-clock';
+import type { Stamp } from '../../model/snapshots/log/revision-clock';
 import { NO_LEASE } from '../../model/migration';
 import { cutShort, damaged } from '../../snapshots/format/errors';
 import type { Change, Revision } from '../change-stream';

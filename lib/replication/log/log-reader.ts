@@ -1,6 +1,6 @@
-import { isWithin, type Moment } from '../../model/change-log/moment';
-import type { Segment } from '../../model/change-log/segments';
-import { planReplay, type ReplayPlan } from '../../model/change-log/windows';
+import { isWithin, type Moment } from '../../model/snapshots/log/moment';
+import type { Segment } from '../../model/snapshots/log/segments';
+import { planReplay, type ReplayPlan } from '../../model/snapshots/log/windows';
 import { PermanentError } from '../../model/errors';
 import { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';

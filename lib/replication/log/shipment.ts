@@ -1,5 +1,5 @@
 import type { ClusterConnection } from '../../etcd/cluster-connection';
-import type { RevisionClock } from '../../model/change-log/revision-clock';
+import type { RevisionClock } from '../../model/snapshots/log/revision-clock';
 import type { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotRecipient } from '../../snapshots/file-format';
 import { bytesOf, changeStream } from '../change-stream';

@@ -1,9 +1,9 @@
-import type { Moment } from '../../../lib/model/change-log/moment';
-import { spentSegments } from '../../../lib/model/change-log/retention';
-import { RevisionClock } from '../../../lib/model/change-log/revision-clock';
-import { parseSegment, segmentStem } from '../../../lib/model/change-log/segments';
-import { joinWindows, planReplay, windowOf } from '../../../lib/model/change-log/windows';
-import { snapshot, START } from '../snapshots/examples';
+import type { Moment } from '../../../../lib/model/snapshots/log/moment';
+import { spentSegments } from '../../../../lib/model/snapshots/log/retention';
+import { RevisionClock } from '../../../../lib/model/snapshots/log/revision-clock';
+import { parseSegment, segmentStem } from '../../../../lib/model/snapshots/log/segments';
+import { joinWindows, planReplay, windowOf } from '../../../../lib/model/snapshots/log/windows';
+import { snapshot, START } from '../examples';
 
 // Revision N is written N seconds into 2027.
 const timeOf = (revision: number) => new Date(START + revision * 1000).toISOString();
