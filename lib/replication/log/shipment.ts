@@ -52,7 +52,7 @@ export class Shipment {
           const waitMs = Math.max(BACKLOG_GATHERING_MS, stamp.atMs + maxDelayMs * GATHERING_SHARE - nowMs);
           this.timer ??= setTimeout(() => void this.flushInTurn(), waitMs);
         }
-        // Reading goes on beside one upload, so that revisions get their true times, and stops for a second.
+        // Reading goes on beside an upload, so that revisions get their true times, until the next segment is full.
         if (this.gatheredBytes >= SEGMENT_BYTES) await this.flushInTurn();
       }
     } finally {
