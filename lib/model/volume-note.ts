@@ -9,8 +9,8 @@ export const EtcdConfig = RunningConfig.extend({
   /** Set until a cutover, and the second only on the member that follows the source. */
   isCopy: z.boolean().optional(),
   takesReplay: z.boolean().optional(),
-  /** Its flags make a new cluster whenever it finds no data. */
-  seeds: z.boolean().optional(),
+  /** Its flags seed or join a cluster whenever it finds no data. */
+  bootstraps: z.boolean().optional(),
 });
 export type EtcdConfig = z.infer<typeof EtcdConfig>;
 

@@ -313,3 +313,32 @@ describe('with the state bucket out of reach', () => {
     );
   });
 });
+
+test('a joiner drops the flags that let it join while it is still a learner', () => {
+  const members = [member(0, { isLearner: true, healthy: false }), member(1), member(2)];
+  const { started } = observation().disk!.note;
+  const joining = decide(
+    observation({
+      members: [{ ...members[0]!, name: '' }, ...members.slice(1)],
+      disk: { hasData: false },
+      service: { state: 'stopped' },
+    }),
+  );
+
+  expect(joining).toMatchObject({ kind: 'startEtcd', config: { bootstraps: true } });
+  expect(decide(observation({ members, note: { started: { ...started, bootstraps: true } } }))).toMatchObject({
+    kind: 'stopEtcd',
+  });
+  expect(decide(observation({ members }))).toMatchObject({ kind: 'promoteLearner' });
+});
+
+test("a member that merely seems ailing waits for another's restart before its own", () => {
+  const members = [member(0, { healthy: false }), member(1), member(2)];
+  const note = { started: { ...observation().disk!.note.started, acceptsClients: false } };
+  const claim = { member: 'a-1', volumeId: 'vol-1', purpose: 'restart' };
+
+  expect(decide(observation({ members, note, record: present(record({ claim })) }))).toEqual({
+    kind: 'wait',
+    reason: 'a-1 to restart',
+  });
+});

@@ -26,7 +26,7 @@ export function enterCluster(situation: Situation): Step {
   const peers = [{ name: self.name, peerUrl: peerUrl(self.address) }];
   return {
     kind: 'startEtcd',
-    config: { ...configOf(situation), seeds: true },
+    config: { ...configOf(situation), bootstraps: true },
     bootstrap: { state: 'new', token: generation.token, peers },
   };
 }
@@ -62,7 +62,7 @@ function join(situation: Situation, generation: Generation): Step {
     peerUrl: member.peerUrl,
   }));
   const bootstrap = { state: 'existing', token: generation.token, peers } as const;
-  return { kind: 'startEtcd', config: configOf(situation), bootstrap };
+  return { kind: 'startEtcd', config: { ...configOf(situation), bootstraps: true }, bootstrap };
 }
 
 function addLearner(situation: Situation, members: readonly EtcdMember[]): Step {

@@ -44,7 +44,8 @@ export function restartIfAiling(situation: Situation): Step | undefined {
   if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
   // Agents cannot reach a misaddressed member, so if most are, no count of the healthy would ever allow a restart.
   if (service.misaddressed) return underClaim(situation, REPAIR, stop);
-  return members && listed && canRestart(members, listed.id) ? stop : undefined;
+  // It may only have missed a call of its own, and still be what another member's restart counts on.
+  return members && listed && canRestart(members, listed.id) ? underClaim(situation, 'restart', stop) : undefined;
 }
 
 /** A quorum may take the repair of the next member too. */

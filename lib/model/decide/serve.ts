@@ -13,10 +13,11 @@ export function serve(situation: Situation): Step {
   if (!local) return wait('etcd to answer');
   if (situation.hasAlarms) return { kind: 'disarmAlarms' };
   if (!members || !listed) return awaitQuorum(situation);
+  // systemd reuses the flags. After a loss of data they would make a second cluster, or a voter that has forgotten its log.
+  if (situation.disk.note.started?.bootstraps)
+    return { kind: 'stopEtcd', reason: 'to drop the flags of its first start' };
   if (listed.isLearner) return { kind: 'promoteLearner', memberId: listed.id };
   if (!listed.healthy) return wait('etcd to catch up');
-  // systemd reuses the flags, and would answer a loss of data with a second cluster of the same id.
-  if (situation.disk.note.started?.seeds) return { kind: 'stopEtcd', reason: 'to drop the flags that seeded it' };
   const change = frozen
     ? undefined
     : (recordProgress(situation, local.clusterId) ??
