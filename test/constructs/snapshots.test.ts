@@ -6,7 +6,7 @@ import { Key } from 'aws-cdk-lib/aws-kms';
 import { Bucket, ObjectLockRetention } from 'aws-cdk-lib/aws-s3';
 import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
-import { SnapshotEncryption, type SnapshotOptions } from '../../lib';
+import { SnapshotEncryption, type SnapshotOptions, type ChangeLogOptions } from '../../lib';
 import { SnapshotConfig } from '../../lib/model/snapshot-config';
 import { newCluster, templateOf } from '../support/synth';
 
@@ -54,11 +54,11 @@ describe('with a new, locked bucket and every kind of key', () => {
     ]);
   });
 
-  test('the pruner deletes, but cannot write, read a snapshot, remove a pin or delete a version', () => {
+  test('the pruner deletes snapshots and segments, but cannot write, read a snapshot, remove a pin or delete a version', () => {
     const pruner = statements(template, 'EtcdSnapshotsPruner');
     const suffixes = (action: string) => JSON.stringify(withAction(pruner, action)).match(/(?<=Z-\*)[^"]+/g);
     expect(suffixes('s3:GetObject')).toEqual(['.json', '.pin']);
-    expect(suffixes('s3:DeleteObject')).toEqual(['.json', '.db.zst*']);
+    expect(suffixes('s3:DeleteObject')).toEqual(['.json', '.db.zst*', 'Z.log.zst*', 'Z.gap']);
     expect(JSON.stringify(pruner)).not.toMatch(/s3:Put|Version|Bypass|kms:|secretsmanager:/);
   });
 
@@ -149,4 +149,14 @@ test.each<[RegExp, (stack: Stack) => SnapshotOptions]>([
   [/prefix is 's3:\/\/own\/etcd'/, () => ({ prefix: 's3://own/etcd' })],
 ])('refuses %s', (message, snapshots) => {
   expect(() => newCluster((stack) => ({ snapshots: snapshots(stack) }))).toThrow(message);
+});
+
+test('the change log waits 10 seconds, unless it is told otherwise', () => {
+  const delayOf = (changeLog?: ChangeLogOptions) =>
+    Object.values<any>(templateOf({ snapshots: { changeLog } }).findResources('Custom::EtcdSpec'))[0].Properties.request
+      .snapshots.changeLogSeconds;
+
+  expect([undefined, { maxDelay: Duration.minutes(1) }, { enabled: false }].map(delayOf)).toEqual([10, 60, undefined]);
+  expect(() => delayOf({ maxDelay: Duration.hours(2) })).toThrow(/changeLog.maxDelay.*1 second to 1 hour/);
+  expect(() => delayOf({ maxDelay: Duration.seconds(5), enabled: false })).toThrow(/Leave out one/);
 });
