@@ -14,8 +14,11 @@ const READINGS = (['refused', 'lost', 'kept'] as const).slice(0, LONG_RUN ? 3 : 
 
 describe.each(READINGS)('when early signals are %s', (earlySignals) => {
   const jobs = new Jobs();
-  // Checking every minute is slow, so only the shorter of the long jobs has that, and under one reading.
-  const hours3 = { timeout: Duration.hours(4), checkEveryMinutes: earlySignals === 'refused' ? undefined : 30 };
+  // Checking every minute is slow, so only the shorter of the long jobs has that, and once in the long run.
+  const hours3 = {
+    timeout: Duration.hours(4),
+    checkEveryMinutes: LONG_RUN && earlySignals === 'refused' ? undefined : 30,
+  };
   const hours20 = { timeout: Duration.hours(24), checkEveryMinutes: 30 };
   const changing = (version: string) => (app: App) =>
     jobStack(app, 'Changing', { inputs: { version }, checkEveryMinutes: 1440 });
