@@ -40,7 +40,9 @@ export class SnapshotTaker {
   consider(observation: Observation): void {
     const situation = this.eligibility.note(observation);
     if (!situation) return;
-    if (this.busy || Date.now() < this.retryAtMs || !this.isMyTurn(situation)) return;
+    // After a failure it looks even out of turn, or it would never learn that a snapshot has been taken since.
+    const isDue = this.error !== undefined || this.isMyTurn(situation);
+    if (this.busy || Date.now() < this.retryAtMs || !isDue) return;
     this.busy = true;
     void this.inOrder(() => this.takeTurn(situation))
       .then(() => (this.error = undefined))
@@ -115,6 +117,7 @@ export class SnapshotTaker {
       const stream = client.snapshot(STREAM_DEADLINE_MS);
       const snapshot = await catalogue.publish(stream, recipients, origin, { pin, revisionNow });
       this.lastMs.set(generation.number, begun.getTime());
+      this.error = undefined;
       const location = catalogue.store.url(snapshot.key);
       log.write('info', 'saved a snapshot', { location, revision });
       return { ...snapshot, location };

@@ -46,6 +46,7 @@ function agent(index: number, { owner = 'state', generation = {}, everySeconds =
   } as unknown as Observation;
   const taker = new SnapshotTaker(node as unknown as Node);
   return {
+    error: () => taker.error,
     consider: () => taker.consider(observation),
     take: (pin?: string) => taker.take(situationOf(observation)!, { pin }),
   };
@@ -64,6 +65,17 @@ test('when the member whose turn it is dies, the next follower steps in', async 
   // Its etcd still looks healthy to the others, which is the harder case.
   await newestIsBy('a-2', rest);
   expect((await list()).at(-1)!.manifest.member).toBe('a-0');
+});
+
+test('a failed turn is no longer reported once a snapshot has been taken', async () => {
+  const { consider, take, error } = agent(0, { everySeconds: 1800 });
+  const resume = world.sandbox.failRequests(() => true, { status: 403, code: 'AccessDenied' });
+  await until('the turn to fail', () => (consider(), error()));
+  resume();
+
+  await take('before an upgrade');
+
+  expect(error()).toBeUndefined();
 });
 
 test('snapshots asked for at once each get a name, and their pins', async () => {
