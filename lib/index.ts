@@ -1,3 +1,4 @@
+export * from './constructs/certificate-options';
 export { EtcdCluster } from './constructs/etcd-cluster';
 export { EtcdClusterGrants } from './constructs/etcd-cluster-grants';
 export * from './constructs/etcd-cluster-props';
@@ -8,3 +9,4 @@ export * from './constructs/initial-data';
 export * from './constructs/snapshot-encryption';
 export * from './constructs/snapshot-options';
 export * from './constructs/stable-exports';
+export * from './constructs/upkeep-options';

@@ -15,6 +15,7 @@ import { assembleNode, type Node } from './node';
 import { Observer } from './observer';
 import { StatusReporter } from './status-reporter';
 import { StepResults, type StepResult } from './step-result';
+import { Telemetry } from './telemetry';
 
 const SHORTEST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 5_000 };
@@ -56,6 +57,7 @@ class Member {
   private readonly statuses: StatusReporter;
   private readonly deployReporter: DeployReporter;
   private readonly chores: Chores;
+  private readonly telemetry: Telemetry;
   private waking = new AbortController();
 
   constructor(private readonly node: Node) {
@@ -63,6 +65,7 @@ class Member {
     this.observer = new Observer(node, this.deploy);
     this.statuses = new StatusReporter(node);
     this.deployReporter = new DeployReporter(node);
+    this.telemetry = new Telemetry(node);
     this.chores = new Chores(node, () => this.waking.abort());
   }
 
@@ -112,6 +115,7 @@ class Member {
 
   private async report(observation: Observation | undefined, result: StepResult): Promise<void> {
     const status = await this.statuses.compose(observation, result, this.chores.news);
+    this.telemetry.note(status, observation);
     await this.statuses.publish(status);
     const spec = observation ? valueOf(observation.spec) : await this.node.state.readSpec();
     if (!spec) return;

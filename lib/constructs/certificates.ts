@@ -4,15 +4,23 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import { RESOURCE_TYPES } from '../model/layout';
-import type { Request } from '../model/spec';
+import type { Request, Settings } from '../model/spec';
 import { allow } from './allow';
+import type { CertificateOptions } from './certificate-options';
+
+interface Users {
+  readonly handler: lambda.IFunction;
+  readonly members: iam.IGrantable;
+}
 
 /** The two CAs and the client certificate. The secrets start empty and a handler fills them, so no key is in a template. */
 export class Certificates extends Construct {
   public readonly authorities: Request['authorities'];
+  /** What etcd reads only as it starts. */
+  public readonly settings: Partial<Settings> = {};
   public readonly clientSecret: secretsmanager.ISecret;
 
-  constructor(scope: Construct, id: string, handler: lambda.IFunction, members: iam.IGrantable) {
+  constructor(scope: Construct, id: string, options: CertificateOptions, { handler, members }: Users) {
     super(scope, id);
     const keep = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE;
     const arns = {

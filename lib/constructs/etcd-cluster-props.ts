@@ -1,8 +1,10 @@
 import type { Duration, Size } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { CertificateOptions } from './certificate-options';
 import type { EtcdVersion } from './etcd-version';
 import type { InitialData } from './initial-data';
 import type { SnapshotOptions } from './snapshot-options';
+import type { UpkeepOptions } from './upkeep-options';
 
 /** A set of members on the same kind of machine. */
 export interface EtcdNodeGroupOptions {
@@ -191,6 +193,20 @@ export interface EtcdClusterProps {
    * @default - every 30 minutes, encrypted with a new KMS key
    */
   readonly snapshots?: SnapshotOptions;
+
+  /**
+   * Where the certificates come from, and how a CA is rotated.
+   *
+   * @default - two CAs that the cluster makes for itself
+   */
+  readonly certificates?: CertificateOptions;
+
+  /**
+   * How the members look after the database.
+   *
+   * @default - an hour of history, defragmentation when it pays, and a comparison of the members' data every hour
+   */
+  readonly upkeep?: UpkeepOptions;
 
   /**
    * The name that clients use. It gets a private hosted zone of its own.

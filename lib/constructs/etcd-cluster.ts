@@ -22,6 +22,7 @@ import { HeartbeatWaitCondition } from './heartbeat-wait-condition';
 import type { ClusterParts, Member } from './member';
 import { ScratchBucket } from './scratch-bucket';
 import { SnapshotStore } from './snapshot-store';
+import { upkeepConfig } from './upkeep-config';
 
 /** An etcd cluster on EC2, with mutual TLS and encrypted snapshots. */
 export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGrantable {
@@ -58,7 +59,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     permitMembers(role, state.bucket);
     permitHandler(handler, state.bucket);
     const network = new ClusterNetwork(this, 'Network', props.vpc);
-    const certificates = new Certificates(this, 'Certificates', handler, role);
+    const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, { handler, members: role });
     const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, {
       clusterName: settings.clusterName,
       owner: state.bucket.bucketName,
@@ -92,7 +93,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       version: props.version.version,
       releases: versions.flatMap((version) => [...architectures].sort().map((each) => version._release(each))),
       releaseSite: props.version._site,
-      settings: etcdSettings(this, props, settings.quota),
+      settings: { ...etcdSettings(this, props, settings.quota), ...certificates.settings },
       members: members.map((member) => member.proposal),
     };
     inputs.cluster = { version: proposal.version, settings: proposal.settings, members: proposal.members };
@@ -102,6 +103,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       members: members.map((member) => member.spec),
       authorities: certificates.authorities,
       snapshots: snapshots.config,
+      upkeep: upkeepConfig(this, props.upkeep),
       soakSeconds: settings.soakSeconds,
       drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
       ...props.initialData?._bind({ scope: this, members: role, network, ownKeys: snapshots.config.encryption }),

@@ -31,11 +31,13 @@ type Flags = Record<string, string | number | undefined>;
 /** etcd's command line, for the version that the launch names. */
 export function etcdFlags(launch: EtcdLaunch): string[] {
   const { address, config, bootstrap, serverTls, peerTls } = launch;
+  const { historySeconds } = config.settings;
   const minor = minorOf(config.version);
   const agentUrl = `https://${address}:${PORTS.agent}`;
   const clientUrl = `https://${address}:${PORTS.client}`;
   const flags: Flags = {
-    // First, so that what follows wins.
+    // A user's flags win over what precedes them, and lose to what follows.
+    'auto-compaction-retention': historySeconds && `${historySeconds}s`,
     ...flagsFor(config.settings.extraFlags, config.version),
 
     name: launch.name,

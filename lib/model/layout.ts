@@ -5,6 +5,8 @@ export const PORTS = {
   agent: 2378,
   client: 2379,
   peer: 2380,
+  /** etcd's figures, for Prometheus. */
+  metrics: 2381,
 } as const;
 
 export function peerUrl(address: string): string {

@@ -1,8 +1,10 @@
 import * as z from 'zod';
+import { MonitoringConfig } from './monitoring-config';
 import { ARCHITECTURES } from './releases';
 import { EncryptionConfig, SnapshotConfig } from './snapshot-config';
 import { SourceCluster } from './source-cluster';
 import { HOP_KINDS } from './upgrade-path';
+import { UpkeepConfig } from './upkeep/config';
 
 export const SpecMember = z.looseObject({
   name: z.string(),
@@ -29,6 +31,8 @@ export const Settings = z.looseObject({
   quotaBytes: z.coerce.number(),
   heartbeatMs: z.coerce.number().optional(),
   electionMs: z.coerce.number().optional(),
+  /** How much history etcd keeps. Absent if it compacts only when a client asks. */
+  historySeconds: z.coerce.number().optional(),
   /** As `parseExtraFlags` returns them. */
   extraFlags: z.record(z.string(), z.string()).optional(),
 });
@@ -49,6 +53,8 @@ export const Request = z.looseObject({
   members: z.array(SpecMember),
   authorities: z.looseObject({ peerSecretArn: z.string(), clientSecretArn: z.string() }),
   snapshots: SnapshotConfig,
+  upkeep: UpkeepConfig.optional(),
+  monitoring: MonitoringConfig.optional(),
   /** Absent if there are no drills. */
   drillEverySeconds: z.coerce.number().optional(),
   /** Read only while the first generation has no data. */

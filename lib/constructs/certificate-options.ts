@@ -1,0 +1,2 @@
+/** Where the cluster's certificates come from. */
+export interface CertificateOptions {}

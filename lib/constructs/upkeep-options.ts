@@ -1,0 +1,2 @@
+/** How the members look after the database. */
+export interface UpkeepOptions {}

@@ -1,0 +1,4 @@
+import * as z from 'zod';
+
+export const UpkeepConfig = z.looseObject({});
+export type UpkeepConfig = z.infer<typeof UpkeepConfig>;
