@@ -41,6 +41,10 @@ export class Secrets {
     }
   }
 
+  async write(arn: string, text: string): Promise<void> {
+    await this.client.send(new PutSecretValueCommand({ SecretId: arn, SecretString: text }), deadline());
+  }
+
   /** Fills an empty secret with JSON, and returns what it holds, whoever wrote that. */
   async fillOnce<T>(arn: string, schema: z.ZodType<T>, make: () => Promise<T>): Promise<T> {
     await this.fillTextOnce(arn, async () => JSON.stringify(await make()));

@@ -1,4 +1,6 @@
-import { CustomResource, RemovalPolicy } from 'aws-cdk-lib';
+import { CustomResource, Duration, RemovalPolicy } from 'aws-cdk-lib';
+import * as events from 'aws-cdk-lib/aws-events';
+import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
@@ -6,6 +8,7 @@ import { Construct } from 'constructs';
 import { RESOURCE_TYPES } from '../model/layout';
 import type { Request, Settings } from '../model/spec';
 import { allow } from './allow';
+import { HandlerFunction } from './bundles';
 import type { CertificateOptions } from './certificate-options';
 
 interface Users {
@@ -19,6 +22,8 @@ export class Certificates extends Construct {
   /** What etcd reads only as it starts. */
   public readonly settings: Partial<Settings> = {};
   public readonly clientSecret: secretsmanager.ISecret;
+  /** Runs every hour. It fails when it cannot renew the client secret, or a CA is about to expire. */
+  public readonly renewal: lambda.IFunction;
 
   constructor(scope: Construct, id: string, options: CertificateOptions, { handler, members }: Users) {
     super(scope, id);
@@ -34,6 +39,18 @@ export class Certificates extends Construct {
       resourceType: RESOURCE_TYPES.certificates,
       serviceToken: handler.functionArn,
       properties: arns,
+    });
+    this.renewal = new HandlerFunction(this, 'Renewal', {
+      description: "cdk-etcd: renews an etcd cluster's client certificate",
+      timeout: Duration.minutes(2),
+    }).function;
+    allow(this.renewal, ['secretsmanager:GetSecretValue'], Object.values(arns));
+    allow(this.renewal, ['secretsmanager:PutSecretValue'], [arns.clientSecret]);
+    new events.Rule(this, 'Schedule', {
+      schedule: events.Schedule.rate(Duration.hours(1)),
+      targets: [
+        new targets.LambdaFunction(this.renewal, { event: events.RuleTargetInput.fromObject({ renew: arns }) }),
+      ],
     });
     this.authorities = { peerSecretArn: arns.peerAuthority, clientSecretArn: arns.clientAuthority };
     this.clientSecret = secretsmanager.Secret.fromSecretCompleteArn(this, 'ClientSecret', arns.clientSecret);

@@ -2,7 +2,7 @@ import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
 import { clientConfig } from '../aws/client-config';
 import { Secrets } from '../aws/secrets';
-import { ClientCredentials, createAuthority, issueLeaf, KeyPair } from '../etcd/certificates';
+import { ClientCredentials, createAuthority, issueLeaf, judgeLeaf, KeyPair } from '../etcd/certificates';
 import { retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
 const Properties = z.object({ peerAuthority: z.string(), clientAuthority: z.string(), clientSecret: z.string() });
@@ -26,4 +26,13 @@ export async function handleCertificates(event: ResourceEvent): Promise<Resource
     }));
   });
   return result;
+}
+
+export async function runRenewal(job: unknown): Promise<void> {
+  const arns = Properties.parse(job);
+  const secrets = new Secrets(new SecretsManagerClient(clientConfig()));
+  if (judgeLeaf(await secrets.read(arns.clientSecret, ClientCredentials), [], Date.now()) === 'good') return;
+  const authority = await secrets.read(arns.clientAuthority, KeyPair);
+  const leaf = await issueLeaf(authority, { commonName: 'client', names: [], days: CLIENT_DAYS });
+  await secrets.write(arns.clientSecret, JSON.stringify({ ca: authority.cert, ...leaf }));
 }

@@ -1,6 +1,6 @@
 import type { Context } from 'aws-lambda';
 import { RESOURCE_TYPES } from '../model/layout';
-import { handleCertificates } from './certificates';
+import { handleCertificates, runRenewal } from './certificates';
 import { handleChangeCheck } from './change-check';
 import { serveResource, type ResourceEvent, type ResourceHandler } from './custom-resource';
 import { handleEmptyBucket } from './empty-bucket';
@@ -23,8 +23,12 @@ const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
 };
 
 /** Every function of cdk-etcd runs this one bundle. Its role decides what it can do. */
-export function handler(event: ResourceEvent | { time: string } | { prune: unknown }, context: Context): Promise<void> {
+export function handler(
+  event: ResourceEvent | { time: string } | { prune: unknown } | { renew: unknown },
+  context: Context,
+): Promise<void> {
   if ('prune' in event) return runPruner(event.prune);
+  if ('renew' in event) return runRenewal(event.renew);
   if (!('RequestType' in event)) return runWatchdog(event);
   const unknown: ResourceHandler = () => Promise.reject(new Error(`${event.ResourceType} is not a cdk-etcd resource`));
   return serveResource(event, HANDLERS[event.ResourceType] ?? unknown, context.getRemainingTimeInMillis());
