@@ -38,6 +38,7 @@ export class Chores {
     return {
       snapshotError: this.snapshots.error,
       changeLogError: this.changeLog.error,
+      unshippedSeconds: this.changeLog.unshippedSeconds,
       work: catchingUp
         ? { phase: 'catching up', done: copy.revision, total: copy.sourceRevision }
         : this.longSteps.progress,

@@ -32,6 +32,8 @@ interface Track {
 export class LogShipper {
   /** Why the last try failed, until the log has moved on. */
   error?: string;
+  /** Undefined while this member has no part in the log. */
+  unshippedSeconds?: number;
   private readonly eligibility = new Eligibility();
   private track?: Track;
   private running?: { readonly terms: string; isWanted: boolean; shipment?: Shipment };
@@ -44,6 +46,7 @@ export class LogShipper {
 
   consider(observation: Observation): void {
     const situation = this.eligibility.note(observation);
+    this.unshippedSeconds = undefined;
     const { snapshots } = situation?.spec ?? {};
     const clusterId = situation?.record.generation?.clusterId;
     if (!situation?.local || !clusterId || !snapshots?.changeLogSeconds) return this.stop();
@@ -52,6 +55,8 @@ export class LogShipper {
     const track = (this.track = this.track?.id === id ? this.track : { id, clusterId, clock: new RevisionClock() });
     track.clock.note(situation.local.revision, Date.now());
     const rank = rankOf(situation);
+    // A member that stands by does not know how far the log is.
+    this.unshippedSeconds = rank === 0 || this.error ? secondsUnshipped(track, Date.now()) : 0;
     const terms = JSON.stringify([snapshots, clusterId, rank]);
     if (this.running) return this.running.terms === terms ? undefined : this.stop();
 
@@ -145,6 +150,10 @@ export class LogShipper {
       return held.recipients;
     };
   }
+}
+
+function secondsUnshipped({ clock, shipped = 0 }: Track, nowMs: number): number {
+  return Math.max(0, nowMs - clock.stamp(shipped + 1, nowMs).atMs) / 1000;
 }
 
 /** Not by leadership, so that an election changes nothing. */

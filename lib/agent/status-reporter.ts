@@ -8,7 +8,7 @@ import type { StepResult } from './step-result';
 /** What the work beside the loop has to say. */
 export interface ChoreNews extends Pick<
   MemberStatus,
-  'snapshotError' | 'changeLogError' | 'work' | 'copy' | 'lateWrite'
+  'snapshotError' | 'changeLogError' | 'unshippedSeconds' | 'work' | 'copy' | 'lateWrite'
 > {
   readonly isDoorOpen: boolean;
 }
@@ -64,9 +64,10 @@ export class StatusReporter {
     const summary = JSON.stringify({
       ...status,
       lastRevision: 0,
+      unshippedSeconds: 0,
       work: status.work?.phase,
       copy: { ...status.copy, revision: 0, sourceRevision: 0, isCaughtUp: true },
-      etcd: { ...status.etcd, revision: 0, databaseBytes: 0 },
+      etcd: { ...status.etcd, revision: 0, databaseBytes: 0, databaseBytesInUse: 0 },
     });
     const atMs = performance.now();
     if (this.last?.summary === summary && atMs - this.last.atMs < STATUS_INTERVAL_MS) return;

@@ -51,7 +51,8 @@ export class EtcdClient {
   }
 
   async status(deadlineMs = READ_DEADLINE_MS): Promise<EtcdStatus> {
-    const { header, version, dbSize, leader, isLearner } = await this.connection.call(METHODS.status, {}, deadlineMs);
+    const status = await this.connection.call(METHODS.status, {}, deadlineMs);
+    const { header, version, dbSize, dbSizeInUse, leader, isLearner, errors } = status;
     return {
       version,
       clusterId: toHex(header.clusterId),
@@ -60,6 +61,10 @@ export class EtcdClient {
       isLearner,
       revision: Number(header.revision),
       databaseBytes: Number(dbSize),
+      // Before 3.4 etcd does not say.
+      databaseBytesInUse: Number(dbSizeInUse) || Number(dbSize),
+      // Read from here because listing them is a write to every member's log.
+      alarms: ALARM_KINDS.filter((kind) => errors.some((error) => error.includes(`alarm:${kind}`))),
     };
   }
 

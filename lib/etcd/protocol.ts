@@ -11,6 +11,7 @@ export interface Messages {
     dbSize: string;
     leader: string;
     errors: string[];
+    dbSizeInUse: string;
     isLearner: boolean;
   };
   MemberListResponse: {
@@ -20,6 +21,7 @@ export interface Messages {
   MemberUpdateRequest: { id: string; peerUrls: string[] };
   AlarmRequest: { action: number; memberId?: string; alarm?: number };
   AlarmResponse: { alarms: { memberId: string; alarm: number }[] };
+  CompactRequest: { revision: number; physical: boolean };
   HashRequest: { revision: number };
   HashResponse: { header: Header; hash: number; compactRevision: string };
   DowngradeRequest: { action: number; version: string };
@@ -47,13 +49,14 @@ const method = methodsOf<Messages>(`
   message RangeResponse { Header header = 1; int64 count = 4; }
   message StatusResponse {
     Header header = 1; string version = 2; int64 dbSize = 3; uint64 leader = 4; repeated string errors = 8;
-    bool isLearner = 10;
+    int64 dbSizeInUse = 9; bool isLearner = 10;
   }
   message MemberListResponse { Header header = 1; repeated Member members = 2; }
   message MemberAddRequest { repeated string peerUrls = 1; bool isLearner = 2; }
   message MemberUpdateRequest { uint64 id = 1; repeated string peerUrls = 2; }
   message AlarmRequest { int32 action = 1; uint64 memberId = 2; int32 alarm = 3; }
   message AlarmResponse { repeated Alarm alarms = 2; }
+  message CompactRequest { int64 revision = 1; bool physical = 2; }
   message HashRequest { int64 revision = 1; }
   message HashResponse { Header header = 1; uint32 hash = 2; int64 compactRevision = 3; }
   message DowngradeRequest { int32 action = 1; string version = 2; }
@@ -63,9 +66,11 @@ const method = methodsOf<Messages>(`
 
 export const METHODS = {
   range: method('KV/Range', 'RangeRequest', 'RangeResponse'),
+  compact: method('KV/Compact', 'CompactRequest', 'Empty'),
   login: method('Auth/Authenticate', 'LoginRequest', 'LoginResponse'),
   status: method('Maintenance/Status', 'Empty', 'StatusResponse'),
   alarm: method('Maintenance/Alarm', 'AlarmRequest', 'AlarmResponse'),
+  defragment: method('Maintenance/Defragment', 'Empty', 'Empty'),
   hash: method('Maintenance/HashKV', 'HashRequest', 'HashResponse'),
   downgrade: method('Maintenance/Downgrade', 'DowngradeRequest', 'Empty'),
   moveLeader: method('Maintenance/MoveLeader', 'MemberId', 'Empty'),

@@ -38,6 +38,10 @@ export interface EtcdStatus {
   readonly isLearner: boolean;
   readonly revision: number;
   readonly databaseBytes: number;
+  /** What would be left after a defragmentation. */
+  readonly databaseBytesInUse: number;
+  /** The kinds that are raised in the cluster: NOSPACE, CORRUPT. */
+  readonly alarms: readonly string[];
 }
 
 export interface EtcdMember {

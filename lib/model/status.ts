@@ -38,6 +38,10 @@ export const MemberStatus = z.looseObject({
     .optional(),
   snapshotError: z.string().optional(),
   changeLogError: z.string().optional(),
+  /** How long the oldest write that is not in the change log has waited. 0 if none has, or another member ships. */
+  unshippedSeconds: z.number().optional(),
+  /** What the care of the database needs a person for. */
+  upkeepProblem: z.string().optional(),
   /** Long work that a deploy may be waiting for. */
   work: Work.optional(),
   copy: CopyReport.optional(),

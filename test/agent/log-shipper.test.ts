@@ -99,7 +99,8 @@ test("the log has each revision once, through its shipper's death, an S3 outage 
     if (step === 320) {
       const mend = world.sandbox.failRequests(({ method }) => method === 'PUT', { status: 503, code: 'SlowDown' });
       await etcd.put('during', 'the outage');
-      await until('the failure', () => standIn.shipper.error).finally(mend);
+      const hasWaited = () => standIn.shipper.error && standIn.shipper.unshippedSeconds! > 0.2;
+      await until('the failure', hasWaited).finally(mend);
       successor.start();
     }
   });

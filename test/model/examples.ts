@@ -98,7 +98,8 @@ export function observation({ disk, note, ...change }: Changes = {}): Observatio
 
 export function etcdStatus(change: Partial<Observation['local']> = {}) {
   const ids = { clusterId: 'c1', memberId: 'id0' };
-  return { version: '3.5.30', ...ids, isLeader: false, isLearner: false, revision: 5, databaseBytes: 20480, ...change };
+  const database = { revision: 5, databaseBytes: 20480, databaseBytesInUse: 20480, alarms: [] };
+  return { version: '3.5.30', ...ids, isLeader: false, isLearner: false, ...database, ...change };
 }
 
 export function status(index: number, change: Partial<MemberStatus> = {}): MemberStatus {

@@ -155,6 +155,8 @@ function statusOf(server: Server): EtcdStatus {
     isLearner: peerOf(server)?.isLearner ?? false,
     revision: log.history.revision,
     databaseBytes: 0,
+    databaseBytesInUse: 0,
+    alarms: [],
   };
 }
 
