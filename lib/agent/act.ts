@@ -37,7 +37,7 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'installEtcd':
       return node.installation.install(step.release, node.state.bucket);
     case 'issueCertificates':
-      return node.tls.issue(step.spec, node.secrets);
+      return node.tls.issue(step, node.secrets);
     case 'startEtcd':
       return startEtcd(node, step);
     case 'stopEtcd':

@@ -66,7 +66,7 @@ export class Observer {
       hasData: await volume.hasData(),
       ...(await volume.staging()),
       installedVersions: await installation.versions(),
-      certificates: plan ? await tls.judge(plan.spec) : 'unusable',
+      certificates: plan ? await tls.judge(plan) : 'unusable',
     };
   }
 

@@ -4,6 +4,7 @@ import type { Secrets } from '../aws/secrets';
 import { issueLeaf, judgeLeaf, KeyPair, type ClientCredentials } from '../etcd/certificates';
 import type { TlsFiles } from '../etcd/flags';
 import type { BootConfig } from '../model/boot-config';
+import type { Plan } from '../model/decide/situation';
 import type { Disk } from '../model/observation';
 import type { Spec } from '../model/spec';
 import { ifExists } from '../snapshots/whole-file';
@@ -37,7 +38,7 @@ export class TlsStore {
     return ca && leaf ? { ca, cert: leaf, key: leaf } : undefined;
   }
 
-  async judge(spec: Spec): Promise<Disk['certificates']> {
+  async judge({ spec }: Plan): Promise<Disk['certificates']> {
     const verdicts = await Promise.all(
       ROLES.map(async (role) => {
         const leaf = await this.read(role);
@@ -48,7 +49,7 @@ export class TlsStore {
   }
 
   /** A running etcd serves the new leaves without a restart. */
-  async issue(spec: Spec, secrets: Secrets): Promise<void> {
+  async issue({ spec }: Plan, secrets: Secrets): Promise<void> {
     const [peerAuthority, clientAuthority] = await Promise.all([
       secrets.read(spec.authorities.peerSecretArn, KeyPair),
       secrets.read(spec.authorities.clientSecretArn, KeyPair),

@@ -63,9 +63,8 @@ export type Step =
   | { readonly kind: 'blocked'; readonly reason: string }
   | { readonly kind: 'attachInterface'; readonly interfaceId: string }
   | { readonly kind: 'attachVolume' | 'formatVolume' | 'mountVolume' | 'growVolume'; readonly volumeId: string }
-  | { readonly kind: 'remember'; readonly spec: Spec; readonly record: ClusterRecord }
+  | { readonly kind: 'remember' | 'issueCertificates'; readonly spec: Spec; readonly record: ClusterRecord }
   | { readonly kind: 'installEtcd'; readonly release: Release }
-  | { readonly kind: 'issueCertificates'; readonly spec: Spec }
   | { readonly kind: 'startEtcd'; readonly config: EtcdConfig; readonly bootstrap?: Bootstrap }
   /** `isLostCopy` lets the data take the place of an earlier copy's. */
   | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string; readonly isLostCopy?: boolean }

@@ -65,9 +65,12 @@ export function remember({ disk, spec, record, frozen }: Situation): Step | unde
 
 /** The next step toward a volume that holds all that etcd needs to start, if any is left. */
 export function stockVolume(situation: Situation): Step | undefined {
-  const { disk, spec } = situation;
-  const certifying = disk.certificates === 'unusable' ? ({ kind: 'issueCertificates', spec } as const) : undefined;
+  const certifying = situation.disk.certificates === 'unusable' ? certify(situation) : undefined;
   return install(situation, configOf(situation).version) ?? certifying;
+}
+
+export function certify({ spec, record }: Situation): Step {
+  return { kind: 'issueCertificates', spec, record };
 }
 
 export function install({ disk, spec, architecture }: Situation, version: string): Step | undefined {

@@ -3,6 +3,7 @@ import { isVoter } from '../record';
 import type { Step } from '../step';
 import { withoutClaim } from './claim';
 import { makeWayForSuccessors, seeOffDeparted } from './leave';
+import { certify } from './machine';
 import { awaitQuorum, repairPeerUrl, restartIfOutdated } from './restart';
 import { takePartInRoll } from './roll';
 import { amendRecord, wait, type Situation } from './situation';
@@ -27,7 +28,7 @@ export function serve(situation: Situation): Step {
       repairPeerUrl(situation, listed) ??
       takePartInRoll(situation, members));
   if (change) return change;
-  if (situation.disk.certificates === 'due') return { kind: 'issueCertificates', spec: situation.spec };
+  if (situation.disk.certificates === 'due') return certify(situation);
   return frozen ? wait(frozen) : withoutClaim(situation, { kind: 'idle' });
 }
 

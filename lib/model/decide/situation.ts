@@ -89,7 +89,7 @@ export function isInFlux({ record, request, disk }: Situation): boolean {
 }
 
 /** The record, never the template, says what runs. */
-export function configOf({ record, self }: Situation): EtcdConfig {
+export function configOf({ record, self }: Pick<Situation, 'record' | 'self'>): EtcdConfig {
   const { roll, generation } = record;
   const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
   return {
