@@ -1,2 +1,9 @@
 /** Where the cluster's certificates come from. */
-export interface CertificateOptions {}
+export interface CertificateOptions {
+  /**
+   * Lets one deploy replace the CA, with an outage.
+   *
+   * @default false
+   */
+  readonly skipStages?: boolean;
+}

@@ -3,6 +3,7 @@ import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
 import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import { RESOURCE_TYPES } from '../model/layout';
@@ -14,6 +15,8 @@ import type { CertificateOptions } from './certificate-options';
 interface Users {
   readonly handler: lambda.IFunction;
   readonly members: iam.IGrantable;
+  readonly state: s3.IBucket;
+  readonly dnsName: string;
 }
 
 /** The two CAs and the client certificate. The secrets start empty and a handler fills them, so no key is in a template. */

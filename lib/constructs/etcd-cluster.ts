@@ -59,7 +59,12 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     permitMembers(role, state.bucket);
     permitHandler(handler, state.bucket);
     const network = new ClusterNetwork(this, 'Network', props.vpc);
-    const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, { handler, members: role });
+    const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, {
+      handler,
+      members: role,
+      state: state.bucket,
+      dnsName: settings.dnsName,
+    });
     const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, {
       clusterName: settings.clusterName,
       owner: state.bucket.bucketName,
@@ -117,13 +122,14 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     const optIns = {
       allowUnhealthyChanges: props.allowUnhealthyChanges ?? false,
       allowDowngrade: props.upgrades?.allowDowngrade ?? false,
+      skipStages: props.certificates?.skipStages,
     };
     const check = addStep('Check', RESOURCE_TYPES.check, { proposal, ...optIns });
     // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
     const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, ...optIns, gate: gate._attemptLogicalId });
 
     // The order of a deploy. The check comes first, since a change to a volume or a launch template cannot be undone.
-    check.node.addDependency(state);
+    check.node.addDependency(state, certificates);
     for (const member of members) member.node.addDependency(check);
     spec.node.addDependency(certificates, role, network.memberRules);
     machinesWait.startAfter(spec);
