@@ -33,8 +33,10 @@ export interface Attachment {
   readonly instance: Instance;
   /** A volume's device name, or an interface's device index. */
   readonly device: string;
-  state: 'attaching' | 'attached';
+  state: 'attaching' | 'attached' | 'detaching';
   plugged?: Promise<void>;
+  /** Set while a test keeps it from ending with its instance. */
+  stuck?: boolean;
 }
 
 export interface Volume {
@@ -160,6 +162,20 @@ export class Compute {
     return (target.attachment = this.plug(instance, device, plugIn));
   }
 
+  /** Once its instance has gone, the volume or the interface stays `detaching` until the returned function is called. */
+  delayDetachment(volumeIdOrAddress: string): () => void {
+    const held =
+      [...this.interfaces.values()].find(({ address }) => address === volumeIdOrAddress) ??
+      this.volume(volumeIdOrAddress);
+    const { attachment } = held;
+    if (!attachment) throw new Error(`${volumeIdOrAddress} is not attached`);
+    attachment.stuck = true;
+    return () => {
+      attachment.stuck = false;
+      if (held.attachment?.state === 'detaching') held.attachment = undefined;
+    };
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     await Promise.all([...this.instances.values()].map((instance) => this.terminate(instance, 'powerOff')));
@@ -179,7 +195,10 @@ export class Compute {
     await Promise.allSettled([instance.poweredOn, ...attached.map(({ attachment }) => attachment?.plugged)]);
     await instance.machine?.[this.stopped ? 'powerOff' : how]().catch((error) => this.cloud.problems.fault(error));
     await instance.metadata?.close();
-    for (const each of attached) each.attachment = undefined;
+    for (const each of attached) {
+      if (each.attachment?.stuck) each.attachment.state = 'detaching';
+      else each.attachment = undefined;
+    }
     instance.state = 'terminated';
   }
 
