@@ -61,6 +61,7 @@ export class Backends {
       // moto loads a service on its first request, which would otherwise eat into a client's deadline.
       probe: async (host) => {
         await callMoto(host, 'kms', 'TrentService.ListKeys');
+        await callMoto(host, 'logs', 'Logs_20140328.DescribeLogGroups');
         return callMoto(host, 'secretsmanager', 'secretsmanager.ListSecrets');
       },
     }));
@@ -102,12 +103,12 @@ interface Server {
   readonly probe: (host: string) => Promise<Response>;
 }
 
-function callMoto(host: string, service: string, target: string): Promise<Response> {
+export function callMoto(host: string, service: string, target: string, input: object = {}): Promise<Response> {
   const headers = {
     // moto reads the service and the region from here, and checks no signature.
     authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20000101/${REGION}/${service}/aws4_request`,
     'content-type': 'application/x-amz-json-1.1',
     'x-amz-target': target,
   };
-  return fetch(`http://${host}/`, { method: 'POST', headers, body: '{}' });
+  return fetch(`http://${host}/`, { method: 'POST', headers, body: JSON.stringify(input) });
 }

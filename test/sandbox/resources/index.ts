@@ -1,6 +1,7 @@
 import { Unmodelled } from '../errors';
 import { autoScalingTypes } from './auto-scaling';
 import { bucketTypes } from './bucket';
+import { cloudWatchTypes } from './cloudwatch';
 import { customResource } from './custom';
 import { dnsTypes } from './dns';
 import { iamTypes } from './iam';
@@ -17,6 +18,7 @@ import { waitConditionTypes } from './wait-condition';
 const TYPES: ResourceTypes = {
   ...autoScalingTypes,
   ...bucketTypes,
+  ...cloudWatchTypes,
   ...dnsTypes,
   ...iamTypes,
   ...inertTypes,

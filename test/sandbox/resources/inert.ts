@@ -19,12 +19,14 @@ export const inertTypes: ResourceTypes = {
     },
   },
 
-  'AWS::Logs::LogGroup': {
-    properties: 'LogGroupName RetentionInDays KmsKeyId LogGroupClass Tags',
-    replacedBy: 'LogGroupName',
-    create(context) {
-      const name = physicalName(context, context.properties.LogGroupName);
-      return { physicalId: name, attributes: { Arn: arn('logs', `log-group:${name}:*`) } };
-    },
+  'AWS::SNS::TopicPolicy': {
+    properties: 'PolicyDocument Topics',
+    create: (context) => ({ physicalId: physicalName(context) }),
+  },
+
+  'AWS::SNS::Subscription': {
+    properties: 'TopicArn Protocol Endpoint',
+    replacedBy: 'TopicArn Protocol Endpoint',
+    create: ({ properties }) => ({ physicalId: `${properties.TopicArn}:${randomUUID()}` }),
   },
 };

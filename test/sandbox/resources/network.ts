@@ -1,6 +1,7 @@
+import { setImmediate } from 'node:timers/promises';
 import { ec2Id, ZONES } from '../account';
 import type { Properties } from '../cloudformation/stack';
-import type { ResourceType, ResourceTypes } from './type';
+import { isTrue, type Context, type ResourceType, type ResourceTypes } from './type';
 
 const RULE = 'GroupId IpProtocol FromPort ToPort CidrIp CidrIpv6';
 const INGRESS = `${RULE} SourceSecurityGroupId SourceSecurityGroupOwnerId SourcePrefixListId`;
@@ -23,6 +24,24 @@ function recorded(
   };
 }
 
+const ENDPOINT = 'AWS::EC2::VPCEndpoint';
+let endpointTurn: Promise<unknown> = Promise.resolve();
+
+/** A VPC has one private name for a service, and a route table one route to it. */
+function checkEndpoint({ cloud, resource, properties }: Context): void {
+  const { VpcId, ServiceName, PrivateDnsEnabled, RouteTableIds = [] } = properties;
+  for (const { properties: other } of cloud.resourcesOfType(ENDPOINT).filter((each) => each !== resource)) {
+    if (other.VpcId !== VpcId || other.ServiceName !== ServiceName) continue;
+    if (isTrue(PrivateDnsEnabled) && isTrue(other.PrivateDnsEnabled)) {
+      throw new Error(
+        `private-dns-enabled cannot be set because there is already a conflicting DNS domain in ${VpcId}`,
+      );
+    }
+    const shared = RouteTableIds.find((id: string) => other.RouteTableIds?.includes(id));
+    if (shared) throw new Error(`route table ${shared} already has a route with that destination-prefix-list-id`);
+  }
+}
+
 export const networkTypes: ResourceTypes = {
   'AWS::EC2::VPC': recorded(
     'vpc',
@@ -41,11 +60,18 @@ export const networkTypes: ResourceTypes = {
   'AWS::EC2::VPCGatewayAttachment': recorded('igwattach', 'VpcId', 'InternetGatewayId'),
   'AWS::EC2::EIP': recorded('eipalloc', '', 'Domain Tags', (AllocationId) => ({ AllocationId })),
   'AWS::EC2::NatGateway': recorded('nat', 'AllocationId SubnetId', 'Tags', (NatGatewayId) => ({ NatGatewayId })),
-  'AWS::EC2::VPCEndpoint': recorded(
-    'vpce',
-    'VpcId ServiceName VpcEndpointType',
-    'RouteTableIds SubnetIds SecurityGroupIds PrivateDnsEnabled PolicyDocument Tags',
-  ),
+  [ENDPOINT]: {
+    properties:
+      'VpcId ServiceName VpcEndpointType RouteTableIds SubnetIds SecurityGroupIds PrivateDnsEnabled PolicyDocument Tags',
+    replacedBy: 'VpcId ServiceName VpcEndpointType',
+    async create(context) {
+      // Two that are created together must still meet, and a resource is listed only once its create has returned.
+      await (endpointTurn = endpointTurn.then(() => setImmediate()));
+      checkEndpoint(context);
+      return { physicalId: ec2Id('vpce') };
+    },
+    update: checkEndpoint,
+  },
   'AWS::EC2::SecurityGroupIngress': recorded('sgr', INGRESS, 'Description'),
   'AWS::EC2::SecurityGroupEgress': recorded('sgr', EGRESS, 'Description'),
 
