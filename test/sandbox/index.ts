@@ -93,6 +93,11 @@ export class Sandbox {
     return this.cloud.compute.terminate(this.cloud.compute.instance(instanceId), 'powerOff');
   }
 
+  /** Keeps a volume or an interface `detaching` after its instance has gone, until the returned function is called. */
+  delayDetachment(volumeIdOrAddress: string): () => void {
+    return this.cloud.compute.delayDetachment(volumeIdOrAddress);
+  }
+
   async reboot(instanceId: string): Promise<void> {
     await (await this.cloud.compute.instance(instanceId).poweredOn).reboot();
   }

@@ -10,13 +10,14 @@ import { listen, type Listener } from '../support/http';
 import { forward } from './forward';
 import { OPERATOR, SANDBOX } from './principals';
 import { forwardToMinio, s3Action } from './s3';
+import { requireTimelySignature, skewOf } from './signing-time';
 import { stsApi } from './sts';
 import { parseQuery, sendError, sendJson, sendQueryResult, type QueryApi } from './wire';
 
 export interface Call {
   /** The name of the caller's role, or `operator`. */
   readonly principal: string;
-  /** As in a signature: `s3`, `ec2`, `cloudformation`, `kms`, `secretsmanager`, `ssm` or `sts`. */
+  /** As in a signature: `s3`, `ec2`, `cloudformation`, `kms`, `logs`, `secretsmanager`, `ssm` or `sts`. */
   readonly service: string;
   readonly action: string;
   readonly method: string;
@@ -24,6 +25,8 @@ export interface Call {
   readonly path: string;
   /** The request's parameters. For S3 they are those of the query. */
   readonly input: Readonly<Record<string, any>>;
+  /** How far ahead of the real time it was signed. */
+  readonly skewSeconds?: number;
 }
 
 export interface Fault {
@@ -33,7 +36,7 @@ export interface Fault {
 
 /** An underscore cannot start a bucket's name, so this hides nothing in S3. */
 export const CALLBACK_PATH = '/_callbacks/';
-const MOTO_SERVICES = ['kms', 'secretsmanager', 'ssm'];
+const MOTO_SERVICES = ['kms', 'logs', 'secretsmanager', 'ssm'];
 /** What the CDK CLI reads to explain a failure. It does without, as it does for an operator who lacks the permission. */
 const DIAGNOSTICS = /(LookupEvents|FilterLogEvents|\/functions\/[^/]+\/configuration)$/;
 
@@ -104,7 +107,8 @@ export class Front {
     service: string,
   ): Promise<void> {
     const { backends, parameters } = this.cloud;
-    const call = { principal, service, method: request.method ?? '', path: decodeURIComponent(url.pathname) };
+    const [method, path] = [request.method ?? '', decodeURIComponent(url.pathname)];
+    const call = { principal, service, method, path, skewSeconds: skewOf(request) };
     if (service === 's3') {
       this.admit({ ...call, action: s3Action(request, url), input: Object.fromEntries(url.searchParams) });
       return forwardToMinio(request, response, await backends.minio());
@@ -123,9 +127,6 @@ export class Front {
 
     const { Action: action = request.headers['x-amz-target'] ?? call.path, ...input } = parseQuery(body.toString());
     this.admit({ ...call, action, input });
-    if (principal === OPERATOR && DIAGNOSTICS.test(action)) {
-      throw new AwsError('AccessDeniedException', 'The sandbox keeps no trail and no log groups', 403);
-    }
     const handler = this.apis[service]?.[action];
     if (!handler) throw new Unmodelled(`the action ${service}:${action}`);
     sendQueryResult(response, service, action, (await handler(input, principal)) ?? {});
@@ -134,8 +135,12 @@ export class Front {
   private admit(call: Call): void {
     if (call.principal === SANDBOX) return;
     this.calls.push(call);
+    requireTimelySignature(call);
     const fault = [...this.faults].find(({ match }) => match(call));
     if (fault) throw new AwsError(fault.code, 'The test made this request fail', fault.status);
+    if (call.principal === OPERATOR && DIAGNOSTICS.test(call.action)) {
+      throw new AwsError('AccessDeniedException', "The sandbox keeps no trail, and no function's log", 403);
+    }
   }
 
   private async serveCallback(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {
