@@ -19,7 +19,7 @@ export default {
       ...shared,
       displayName: 'unit',
       testMatch: ['**/*.test.ts'],
-      testPathIgnorePatterns: ['/test/scenarios/', '\\.host\\.test\\.ts$'],
+      testPathIgnorePatterns: ['/test/scenarios/', '\\.(host|faults)\\.test\\.ts$'],
     },
     {
       ...shared,
@@ -34,5 +34,6 @@ export default {
       globals: { LONG_RUN: true },
     },
     { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },
+    { ...shared, displayName: 'faults', testMatch: ['**/*.faults.test.ts'] },
   ],
 };

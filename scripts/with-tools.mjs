@@ -1,4 +1,5 @@
-// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs demo|bench|simulate|unit|scenarios|long|host [arguments]`.
+// Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs TASK [arguments]`.
+// A task is install, demo, bench, simulate, or jest's projects: unit, scenarios, long, host, faults.
 // Plain JavaScript, because nothing is installed yet.
 import { spawnSync } from 'node:child_process';
 import { statSync } from 'node:fs';
@@ -27,6 +28,7 @@ if (modified('node_modules/.package-lock.json') < modified('package-lock.json'))
   console.error('Installing packages');
   run('npm', ['ci', '--ignore-scripts', '--loglevel=error']);
 }
+if (task === 'install') process.exit(0);
 if (task === 'simulate') {
   // It needs no tools. As one bundle it runs several times faster than under tsx.
   const outfile = 'node_modules/.cache/simulate.cjs';
@@ -35,7 +37,8 @@ if (task === 'simulate') {
   run(process.execPath, ['--enable-source-maps', outfile, ...rest]);
   process.exit(0);
 }
-run(...tsx('test/sandbox/tools/fetch.ts', ...(task === 'host' ? ['--host'] : [])));
+const onHostTier = task === 'host' || task === 'faults';
+run(...tsx('test/sandbox/tools/fetch.ts', ...(onHostTier ? [`--${task}`] : [])));
 run(process.execPath, ['scripts/bundle.mjs']);
 
 if (task === 'demo') {
@@ -49,7 +52,7 @@ if (task === 'demo') {
   const printNode24 = "require('./test/sandbox/tools').ensureTools().then((tools) => console.log(tools.node24))";
   const node24 = run(process.execPath, ['--require', 'tsx/cjs', '--eval', printNode24], { stdio: 'pipe' }).trim();
   const jest = [node24, 'node_modules/jest/bin/jest.js', ...rest, '--selectProjects', ...task.split(',')];
-  const [program, ...args] = task === 'host' ? ['scripts/in-private-network.sh', ...jest] : jest;
+  const [program, ...args] = onHostTier ? ['scripts/in-private-network.sh', ...jest] : jest;
   // The CDK's own template linter takes seconds for each synthesis. `npm start` still runs it.
   run(program, args, { env: { CDK_VALIDATION: 'false', ...process.env, CDK_ETCD_USER_NODE: process.execPath } });
 }

@@ -137,6 +137,23 @@ describe('instances', () => {
     expect(await account.destroy()).toBe('DELETE_COMPLETE');
   });
 
+  test('a volume whose detachment is delayed outlasts its instance, and the interface does not', async () => {
+    await account.deploy(groups(1, 'one'));
+    const old = await account.instance(0);
+    await Promise.all([attachVolume(old.instanceId), attachInterface(old.instanceId)]);
+    const release = account.cloud.compute.delayDetachment(account.physicalId('Volume'));
+
+    await account.cloud.compute.terminate(old);
+
+    const { instanceId } = await account.instance(1);
+    await attachInterface(instanceId);
+    await expect(attachVolume(instanceId)).rejects.toHaveProperty('name', 'VolumeInUse');
+    const { Volumes } = await account.ec2.describeVolumes({ VolumeIds: [account.physicalId('Volume')] });
+    expect(Volumes).toMatchObject([{ Attachments: [{ InstanceId: old.instanceId, State: 'detaching' }] }]);
+    release();
+    await attachVolume(instanceId);
+  });
+
   test('metadata needs a token, and its credentials are known as the role', async () => {
     await account.deploy(groups(1, 'one'));
     const root = `${(await account.instance(0)).metadata!.url}/latest`;

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { chmod, rm } from 'node:fs/promises';
+import { chmod, copyFile, readdir, rm } from 'node:fs/promises';
 import path from 'node:path';
 import { cached, findCached, withProgress } from './cache';
 import { type CondaEnvironment, ensureCondaEnvironment } from './conda';
-import { DEBIAN_KEYRING, debianMirror } from './debian';
+import { DEBIAN_KEYRING, debianMirror, unpackDebianPackages } from './debian';
 import { NODE_24 } from './index';
 import { allFinished, findOnPath, MissingTool, reasonOf, run } from './programs';
 
@@ -38,11 +38,15 @@ const PACKAGE_OF_PROGRAM = {
   nsenter: 'util-linux',
 };
 
+/** Only the fault stories need these, so that CI need not wait for them. */
+const PACKAGE_OF_FAULT_PROGRAM = { nft: 'nftables' };
+const FAKETIME = { name: `libfaketime-${ROOT_IMAGE.suite}`, file: 'libfaketimeMT.so.1' };
+
 /** Installs and caches what the host tier needs. It uses the network, so call it before entering the private one. */
 export async function ensureHostTools(): Promise<HostTools> {
   if (process.getuid?.() !== 0) throw new MissingTool("Run this as root: the host tier's tools need it.");
   const [rootImage, node24Prefix, awsCliPrefix] = await allFinished([
-    installMissingPackages().then(ensureRootImage),
+    installPackages(missingPackages()).then(ensureRootImage),
     ensureCondaEnvironment(NODE_24),
     ensureCondaEnvironment(AWS_CLI),
   ]);
@@ -58,13 +62,24 @@ export function requireHostTools(): HostTools {
   return { rootImage, node24Prefix, awsCliPrefix };
 }
 
-function missingPackages(): string[] {
-  const missing = Object.entries(PACKAGE_OF_PROGRAM).filter(([program]) => findOnPath(program).length === 0);
+/** As `ensureHostTools`, and after it, for partitions and wrong clocks. */
+export async function ensureFaultTools(): Promise<void> {
+  await allFinished([installPackages(missingPackages(PACKAGE_OF_FAULT_PROGRAM)), ensureFaketime()]);
+}
+
+/** The path of libfaketime, as built for the root image. */
+export function requireFaketime(): string {
+  const directory = findCached(FAKETIME.name);
+  if (!directory) throw new MissingTool('libfaketime is missing: run `npx tsx test/sandbox/tools/fetch.ts --faults`.');
+  return path.join(directory, FAKETIME.file);
+}
+
+function missingPackages(packageOfProgram: Record<string, string> = PACKAGE_OF_PROGRAM): string[] {
+  const missing = Object.entries(packageOfProgram).filter(([program]) => findOnPath(program).length === 0);
   return [...missing.map(([, name]) => name), ...(existsSync(DEBIAN_KEYRING) ? [] : ['debian-archive-keyring'])];
 }
 
-async function installMissingPackages(): Promise<void> {
-  const packages = missingPackages();
+async function installPackages(packages: string[]): Promise<void> {
   if (packages.length === 0) return;
 
   const apt = (...args: string[]) =>
@@ -92,6 +107,22 @@ function ensureRootImage(): Promise<string> {
       for (const unwanted of ['var/cache/apt', 'var/lib/apt/lists', 'usr/share/doc', 'usr/share/locale']) {
         await rm(path.join(root, unwanted), { recursive: true, force: true });
       }
+    }),
+  );
+}
+
+function ensureFaketime(): Promise<string> {
+  return cached(FAKETIME.name, (directory) =>
+    withProgress('libfaketime', async () => {
+      const mirror = await debianMirror();
+      if (!mirror) throw new MissingTool("Add a Debian mirror to apt's sources: libfaketime comes from there.");
+      const workDirectory = path.join(directory, 'work');
+      const { suite } = ROOT_IMAGE;
+      const root = await unpackDebianPackages({ mirror, suite, packages: ['libfaketime'], workDirectory });
+      const library = (await readdir(root, { recursive: true })).find((file) => file.endsWith(FAKETIME.file));
+      if (!library) throw new Error(`Debian's libfaketime holds no ${FAKETIME.file}`);
+      await copyFile(path.join(root, library), path.join(directory, FAKETIME.file));
+      await rm(workDirectory, { recursive: true });
     }),
   );
 }

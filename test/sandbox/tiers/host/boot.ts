@@ -74,8 +74,8 @@ export class Boot {
     return { wantsReboot: (await this.exitCode) === NSPAWN_EXIT_ON_REBOOT };
   }
 
-  plugVolume(volume: AttachedVolume): void {
-    this.hotPlug((initPid) => volume.appearIn(`/proc/${initPid}/root/dev`));
+  plugVolume(volume: AttachedVolume, number?: number): void {
+    this.hotPlug((initPid) => volume.appearIn(`/proc/${initPid}/root/dev`, number));
   }
 
   plugInterface(networkInterface: NetworkInterface): void {

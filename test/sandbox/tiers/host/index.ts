@@ -6,13 +6,17 @@ import { reasonOf } from '../../tools/programs';
 import type { LaunchRequest, Tier } from '../tier';
 import { type HostMachine, NspawnMachine } from './machine';
 import { Network } from './network';
+import { Partition, type Flow } from './partition';
 import { RootDisk } from './root-disk';
 import { AttachedVolume, createVolumeFile, growVolumeFile } from './volume';
 
 export type { HostMachine } from './machine';
+export type { Flow, Partition } from './partition';
 
 export interface HostTier extends Tier {
   launch(request: LaunchRequest): Promise<HostMachine>;
+  /** Drops these packets on the tier's own bridge, until the partition is healed. */
+  partition(flows: readonly Flow[]): Promise<Partition>;
 }
 
 /** Machines are systemd-nspawn containers, volumes are loop devices, and interfaces are veth pairs on a bridge. */
@@ -29,6 +33,7 @@ interface Site {
 class NspawnTier implements HostTier {
   private site: Site | undefined;
   private readonly machines: NspawnMachine[] = [];
+  private readonly partitions: Partition[] = [];
   private readonly faults: unknown[] = [];
 
   async start(): Promise<{ frontAddress: string }> {
@@ -76,12 +81,20 @@ class NspawnTier implements HostTier {
     return machine;
   }
 
+  async partition(flows: readonly Flow[]): Promise<Partition> {
+    const partition = await Partition.create(this.started.network, flows);
+    this.partitions.push(partition);
+    return partition;
+  }
+
   /** Cleans up first, then reports what went wrong in the background. */
   async stop(): Promise<void> {
     const { site } = this;
     if (!site) return;
     this.site = undefined;
     await Promise.all(this.machines.splice(0).map((machine) => machine.powerOff()));
+    // The next tier may get the same subnet.
+    await Promise.all(this.partitions.splice(0).map((partition) => partition.heal()));
     await site.network.remove();
     await rm(site.directory, { recursive: true, force: true });
 

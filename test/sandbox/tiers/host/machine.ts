@@ -1,3 +1,4 @@
+import { requireFaketime } from '../../tools/host';
 import type { Machine } from '../tier';
 import { Boot, type Hardware } from './boot';
 import type { NetworkInterface } from './network';
@@ -8,6 +9,13 @@ import { waitFor } from './wait';
 export interface HostMachine extends Machine {
   /** Runs a command inside the machine, as root and with the launch environment. `output` is stdout and stderr. */
   exec(command: string[]): Promise<{ code: number; output: string }>;
+  /** From the next boot on, these attached volumes are `nvme0n1`, `nvme1n1` and so on. Otherwise numbers are random. */
+  numberVolumes(volumeIds: readonly string[]): void;
+  /**
+   * Puts the time of day this far ahead for one service. The first call takes effect when the service next starts, and
+   * later ones within a second. Go programs do not ask the C library for the time, and keep the real one.
+   */
+  skewClock(unit: string, seconds: number): Promise<void>;
 }
 
 /** Longer than the 90 s that systemd gives a service. EC2 too cuts the power of a machine that will not stop. */
@@ -17,6 +25,7 @@ const SHUTDOWN_TIMEOUT_MS = 120_000;
 export class NspawnMachine implements HostMachine {
   private readonly volumes: AttachedVolume[] = [];
   private readonly interfaces: NetworkInterface[] = [];
+  private volumeOrder: readonly string[] = [];
   /** Unset between boots. */
   private boot: Boot | undefined;
   /** Set once the machine is not to boot again. It is applied to a boot that was just starting, too. */
@@ -59,6 +68,15 @@ export class NspawnMachine implements HostMachine {
   async exec(command: string[]): Promise<{ code: number; output: string }> {
     if (!this.boot) throw this.notRunning();
     return this.boot.exec(command);
+  }
+
+  numberVolumes(volumeIds: readonly string[]): void {
+    this.volumeOrder = volumeIds;
+  }
+
+  async skewClock(unit: string, seconds: number): Promise<void> {
+    await this.disk.skewClock(unit, seconds, requireFaketime());
+    await this.exec(['systemctl', 'daemon-reload']);
   }
 
   async reboot(): Promise<void> {
@@ -119,7 +137,10 @@ export class NspawnMachine implements HostMachine {
     try {
       await boot.start(this.disk.root);
       this.boot = boot;
-      for (const volume of this.volumes) boot.plugVolume(volume);
+      for (const volume of this.volumes) {
+        const number = this.volumeOrder.indexOf(volume.volumeId);
+        boot.plugVolume(volume, number < 0 ? undefined : number);
+      }
       for (const networkInterface of this.interfaces) boot.plugInterface(networkInterface);
       this.stop?.(boot);
       return await boot.ended();

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { mkdir, rm, symlink, writeFile } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { copyFile, mkdir, rename, rm, symlink, writeFile } from 'node:fs/promises';
 import path from 'node:path';
 import { run } from '../../tools/programs';
 import type { LaunchRequest } from '../tier';
@@ -35,6 +36,17 @@ export class RootDisk {
     await this.write('etc/machine-id', `${randomUUID().replaceAll('-', '')}\n`);
     await this.write('etc/systemd/system.conf.d/sandbox.conf', defaultEnvironment(request.env));
     if (request.userData) await this.write('var/lib/cloud/user-data', request.userData, 0o700);
+  }
+
+  async skewClock(unit: string, seconds: number, faketime: string): Promise<void> {
+    const [library, offset] = ['opt/sandbox/libfaketime.so', 'etc/faketimerc'];
+    if (!existsSync(path.join(this.root, library))) await copyFile(faketime, await this.vacate(library));
+    // By rename, since a running process reads it every second.
+    await this.write(`${offset}.new`, `${seconds < 0 ? '' : '+'}${seconds}\n`);
+    await rename(path.join(this.root, `${offset}.new`), path.join(this.root, offset));
+    // As when a real clock is set, the monotonic one and the times of files stay as they are.
+    const settings = `LD_PRELOAD=/${library} FAKETIME_CACHE_DURATION=1 FAKETIME_DONT_FAKE_MONOTONIC=1 NO_FAKE_STAT=1`;
+    await this.write(`etc/systemd/system/${unit}.d/clock.conf`, `[Service]\nEnvironment=${settings}\n`);
   }
 
   /** Read from outside, so that it works whether or not the machine runs. */

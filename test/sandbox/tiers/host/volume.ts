@@ -46,11 +46,11 @@ export class AttachedVolume {
   }
 
   /** Does what udev does on a Nitro instance, where the device's number says nothing about the volume. */
-  async appearIn(devDirectory: string): Promise<void> {
+  async appearIn(devDirectory: string, number?: number): Promise<void> {
     const numbers = (await readFile(`/sys/class/block/${path.basename(this.loopDevice)}/dev`, 'utf8')).trim();
-    let name: string;
-    do name = `nvme${randomInt(1, 1000)}n1`;
-    while (existsSync(path.join(devDirectory, name)));
+    const anyName = () => `nvme${randomInt(1, 1000)}n1`;
+    let name = number === undefined ? anyName() : `nvme${number}n1`;
+    while (existsSync(path.join(devDirectory, name))) name = anyName();
     await run('mknod', ['--mode=660', path.join(devDirectory, name), 'b', ...numbers.split(':')]);
 
     const byId = path.join(devDirectory, 'disk/by-id');
