@@ -14,6 +14,16 @@ async function inside(member: string, script: string): Promise<string> {
 
 const fileSystemId = (member: string) => inside(member, 'blkid -p -o value -s UUID /dev/disk/by-id/nvme-Amazon*');
 
+/** A drill that the outage below happens to meet fails, and is rightly reported for the next hour. */
+const untilHealthy = () =>
+  story.untilStatus(
+    'health, as the current machines report it',
+    ({ health, waitingFor, members }) =>
+      health === 'healthy' &&
+      waitingFor.every((line) => line.startsWith('the last restore drill failed')) &&
+      members.every(({ name, instanceId }) => instanceId === story.machineOf(name).instanceId),
+  );
+
 story.chapter('user data that cannot fetch the agent fails the deploy with that reason', async () => {
   const { sandbox } = story;
   const isAgentDownload = ({ principal, path }: Call) => principal.includes('MemberRole') && path.endsWith('.js');
@@ -75,6 +85,7 @@ story.chapter('etcd outlives a crash of the agent', async () => {
 story.chapter('a member survives a reboot, with AWS out of reach', async () => {
   const { instanceId, interfaceAddresses } = story.machineOf('a-1');
   const [etcd, writer] = [await story.etcd(), await story.startWriting()];
+  await until('a write', () => writer.acknowledged.length > 0);
   const resume = story.sandbox.failRequests(({ principal }) => principal !== 'operator', {
     status: 503,
     code: 'Unavailable',
@@ -95,6 +106,8 @@ story.chapter('after a power cut, a new machine takes over the same file system 
   await story.sandbox.kill(instanceId);
 
   await until('a quorum read through it', () => etcd.etcdctl(['get', 'greeting'], interfaceAddresses), 120_000);
+  // Reports lag behind etcd, and the next deploy gives them only seconds to catch up.
+  await untilHealthy();
   expect(await writer.lostKeys()).toEqual([]);
   expect(before).toMatch(/^[0-9a-f-]{36}$/);
   expect(await fileSystemId('a-2')).toBe(before);
@@ -113,7 +126,7 @@ story.chapter('with no Docker and no tee, one deploy upgrades etcd and grows the
     nodeGroups: [{ name: 'a', volumeSize: Size.gibibytes(40) }],
   });
 
-  expect((await story.untilHealthy()).members.map(({ version }) => version)).toEqual(Array(3).fill(build.version));
+  expect((await untilHealthy()).members.map(({ version }) => version)).toEqual(Array(3).fill(build.version));
   await until('the file systems to grow', async () =>
     (await onEach('df -BG --output=size /var/lib/cdk-etcd | tail -1')).every((size) => size === '40G'),
   );
