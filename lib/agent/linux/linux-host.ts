@@ -6,12 +6,14 @@ import type { EtcdCommand, Host, ServiceState } from '../host';
 import { run } from '../../etcd/run';
 import { devicePath, formatDevice, growFileSystem, mountDevice, probeDevice } from './block-device';
 import { ETCD_UNIT, ETCD_USER, etcdUnit } from './etcd-unit';
+import { Journal } from './journal';
 
 const USERADD_EXISTS = 9;
 
 /** An EC2 instance with systemd. */
 export class LinuxHost implements Host {
   readonly mountPoint = '/var/lib/cdk-etcd';
+  readonly logs = new Journal();
   private routedAddress?: string;
 
   addresses(): string[] {
