@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import { EtcdClient, type ListedMember } from '../etcd/client';
 import type { ClientCredentials } from '../etcd/certificates';
 import { ClusterConnection, type ClusterOptions } from '../etcd/cluster-connection';
-import { hostOf, type Target } from '../etcd/connection';
+import { hostOf, type Target, type TlsOptions } from '../etcd/connection';
 import { readVersions } from '../etcd/versions';
 import { PORTS } from '../model/layout';
 import type { EtcdMember, EtcdStatus } from '../model/observation';
@@ -17,11 +18,12 @@ type Known = Pick<EtcdMember, 'name' | 'address'>;
 /** The agent's connections to etcd, its own and the other members'. */
 export class ClusterProbe {
   private readonly clients = new Map<string, EtcdClient>();
-  private identity?: { serverName: string; credentials: ClientCredentials };
+  private identity?: TlsOptions;
 
   useIdentity(serverName: string, credentials: ClientCredentials): void {
-    if (this.identity?.serverName === serverName && this.identity.credentials.cert === credentials.cert) return;
-    this.identity = { serverName, credentials };
+    const identity = { ...credentials, serverName };
+    if (isDeepStrictEqual(this.identity, identity)) return;
+    this.identity = identity;
     for (const address of this.clients.keys()) this.disconnect(address);
   }
 
@@ -75,10 +77,16 @@ export class ClusterProbe {
     return undefined;
   }
 
+  /** A chore may outlive a certificate, so each new connection to the target gets the current one. */
   private targetAt(address: string): Target {
     if (!this.identity) throw new Error('the agent has no certificate yet');
-    const { serverName, credentials } = this.identity;
-    return { url: `https://${address}:${PORTS.agent}`, tls: { ...credentials, serverName } };
+    const current = (): TlsOptions | undefined => this.identity;
+    return {
+      url: `https://${address}:${PORTS.agent}`,
+      get tls(): TlsOptions | undefined {
+        return current();
+      },
+    };
   }
 
   private async askOne(address: string): Promise<Answer | undefined> {

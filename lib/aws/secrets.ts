@@ -31,6 +31,16 @@ export class Secrets {
     return { arn: ARN, versionId: VersionId, text: SecretString ?? new TextDecoder().decode(SecretBinary) };
   }
 
+  /** Undefined if the secret has no value yet. */
+  async readIfFilled(arn: string): Promise<string | undefined> {
+    try {
+      return (await this.readText(arn)).text;
+    } catch (error) {
+      if (hasErrorName(error, 'ResourceNotFoundException')) return undefined;
+      throw error;
+    }
+  }
+
   async read<T>(arn: string, schema: z.ZodType<T>): Promise<T> {
     const { text } = await this.readText(arn);
     try {
@@ -53,12 +63,7 @@ export class Secrets {
 
   /** Does nothing to a secret that has a value. */
   async fillTextOnce(arn: string, make: () => Promise<string>): Promise<void> {
-    try {
-      await this.readText(arn);
-      return;
-    } catch (error) {
-      if (!hasErrorName(error, 'ResourceNotFoundException')) throw error;
-    }
+    if ((await this.readIfFilled(arn)) !== undefined) return;
     const input = { SecretId: arn, SecretString: await make(), ClientRequestToken: FIRST_VERSION };
     try {
       await this.client.send(new PutSecretValueCommand(input), deadline());

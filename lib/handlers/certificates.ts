@@ -1,38 +1,62 @@
-import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import * as z from 'zod';
-import { clientConfig } from '../aws/client-config';
-import { Secrets } from '../aws/secrets';
-import { ClientCredentials, createAuthority, issueLeaf, judgeLeaf, KeyPair } from '../etcd/certificates';
+import { hasErrorName } from '../aws/client-config';
+import { certificatesIn, createAuthority, KeyPair } from '../etcd/certificates';
+import { issueCheckedLeaf } from '../etcd/checked-leaf';
+import { parseAuthority, StoredAuthority } from '../etcd/own-authority';
+import { messageOf, PermanentError } from '../model/errors';
+import { NamedAuthority, type Issuer } from '../model/trust';
+import { secrets } from './certificates-client';
+import { isPartOfRollback } from './clients';
 import { retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
-const Properties = z.object({ peerAuthority: z.string(), clientAuthority: z.string(), clientSecret: z.string() });
+/** `source` is the secret of a CA that the user brought. */
+const Properties = NamedAuthority.extend({ dnsName: z.string(), source: z.string().optional() });
+type Properties = z.infer<typeof Properties>;
 
-const CLIENT_DAYS = 5 * 365;
-
-/** Fills the secrets once. Peers have a CA of their own, so no client certificate is good on the peer port. */
+/** Fills the two secrets of one CA, once. What a name stands for never changes, since members trust by name. */
 export async function handleCertificates(event: ResourceEvent): Promise<ResourceResult> {
   const result = { physicalId: 'certificates' };
-  if (event.RequestType === 'Delete') return result;
-  const arns = Properties.parse(event.ResourceProperties);
-  const secrets = new Secrets(new SecretsManagerClient(clientConfig()));
+  if (event.RequestType === 'Delete' || (await isPartOfRollback(event))) return result;
+  const properties = Properties.parse(event.ResourceProperties);
+  const { name, source, peerSecretArn, clientSecretArn } = properties;
+  const hasNewSource = event.RequestType === 'Update' && event.OldResourceProperties.source !== source;
   await retry(async () => {
-    await secrets.fillOnce(arns.peerAuthority, KeyPair, () => createAuthority('cdk-etcd peer CA'));
-    const authority = await secrets.fillOnce(arns.clientAuthority, KeyPair, () =>
-      createAuthority('cdk-etcd client CA'),
+    const obtain = (): Promise<StoredAuthority> =>
+      source ? readOwn(source, properties) : createAuthority(`cdk-etcd client CA ${name}`);
+    const stored = await secrets.fillOnce(clientSecretArn, StoredAuthority, obtain);
+    await secrets.fillOnce(peerSecretArn, KeyPair, () => createAuthority(`cdk-etcd peer CA ${name}`));
+    if (!hasNewSource) return;
+    const { cert, others } = await obtain();
+    if (cert === stored.cert && others === stored.others) return;
+    throw new PermanentError(
+      `The name '${name}' stands for another CA. Put that back, and add this one to certificates.alsoTrust under a new name.`,
     );
-    await secrets.fillOnce(arns.clientSecret, ClientCredentials, async () => ({
-      ca: authority.cert,
-      ...(await issueLeaf(authority, { commonName: 'client', names: [], days: CLIENT_DAYS })),
-    }));
   });
   return result;
 }
 
-export async function runRenewal(job: unknown): Promise<void> {
-  const arns = Properties.parse(job);
-  const secrets = new Secrets(new SecretsManagerClient(clientConfig()));
-  if (judgeLeaf(await secrets.read(arns.clientSecret, ClientCredentials), [], Date.now()) === 'good') return;
-  const authority = await secrets.read(arns.clientAuthority, KeyPair);
-  const leaf = await issueLeaf(authority, { commonName: 'client', names: [], days: CLIENT_DAYS });
-  await secrets.write(arns.clientSecret, JSON.stringify({ ca: authority.cert, ...leaf }));
+async function readOwn(source: string, { name, dnsName }: Properties): Promise<StoredAuthority> {
+  const subject = `Cannot use the CA '${name}'`;
+  const { text } = await secrets.readText(source).catch((error: unknown) => {
+    const advice = 'If a KMS key of your own encrypts it, give that as the encryptionKey of the secret';
+    if (hasErrorName(error, 'ResourceNotFoundException'))
+      throw new PermanentError(`${subject}: ${source} does not exist, or is empty`);
+    throw new Error(`${subject}: its secret cannot be read. ${advice}`, { cause: error });
+  });
+  try {
+    const authority = parseAuthority(text, Date.now());
+    await issueCheckedLeaf(authority, authority.cert, { commonName: 'trial', names: [dnsName], days: 1 });
+    return authority;
+  } catch (error) {
+    throw new PermanentError(`${subject}: ${messageOf(error)}. The secret is ${source}`);
+  }
+}
+
+/** The public half of a CA, for the spec. */
+export async function readIssuer(authority: NamedAuthority): Promise<Issuer> {
+  const [peer, { cert, others = '' }] = await Promise.all([
+    secrets.read(authority.peerSecretArn, KeyPair),
+    secrets.read(authority.clientSecretArn, StoredAuthority),
+  ]);
+  return { ...authority, peerCa: peer.cert, clientChain: cert, admitted: [certificatesIn(cert)[0], others].join('') };
 }

@@ -17,6 +17,7 @@ const Properties = z.object({
   proposal: Proposal,
   allowUnhealthyChanges: z.stringbool(),
   allowDowngrade: z.stringbool().default(false),
+  skipStages: z.stringbool().default(false),
 });
 
 /** Long enough for the agents to notice that a member is back. */
@@ -28,12 +29,13 @@ export async function handleChangeCheck(event: ResourceEvent): Promise<ResourceR
   if (event.RequestType === 'Delete' || (await isPartOfRollback(event))) return result;
 
   const state = new StateStore(bucketOf(event.ResourceProperties));
-  const { proposal, allowUnhealthyChanges, allowDowngrade } = Properties.parse(event.ResourceProperties);
+  const { proposal, allowUnhealthyChanges, allowDowngrade, skipStages } = Properties.parse(event.ResourceProperties);
   let running = proposal.version;
   if (event.RequestType === 'Update') {
     const before = Properties.parse(event.OldResourceProperties).proposal;
     const record = (await retry(() => state.readRecord()))?.value;
-    const change = { stackName: event.StackId.split('/')[1] ?? '', before, after: proposal, record, allowDowngrade };
+    const stackName = event.StackId.split('/')[1] ?? '';
+    const change = { stackName, before, after: proposal, record, allowDowngrade, skipStages };
     const forbidden =
       whyForbidden(change) ?? whyQuotaTooSmall(change, await retry(() => state.readReports(before.members)));
     if (forbidden) throw new Error(forbidden);

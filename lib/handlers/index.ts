@@ -1,6 +1,7 @@
 import type { Context } from 'aws-lambda';
 import { RESOURCE_TYPES } from '../model/layout';
-import { handleCertificates, runRenewal } from './certificates';
+import { handleCertificates } from './certificates';
+import { runRenewal } from './certificates-client';
 import { handleChangeCheck } from './change-check';
 import { serveResource, type ResourceEvent, type ResourceHandler } from './custom-resource';
 import { handleEmptyBucket } from './empty-bucket';

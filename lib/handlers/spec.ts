@@ -1,11 +1,14 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
-import { messageOf } from '../model/errors';
-import { firstRecord } from '../model/record';
+import { messageOf, PermanentError } from '../model/errors';
+import { firstRecord, type ClusterRecord } from '../model/record';
 import { planFor, releasesFor, withEarlier } from '../model/release-supply';
 import { describeRoll, nextRoll } from '../model/roll';
 import { Request, SPEC_FORMAT, type Spec } from '../model/spec';
 import { unhealthyMembers } from '../model/status';
+import { authoritiesOf, whyNameTaken, withEarlierIssuers, type Issuer } from '../model/trust';
+import { readIssuer } from './certificates';
+import { updateClientSecret } from './certificates-client';
 import { bucketOf, isPartOfRollback } from './clients';
 import { lastingComplaint, retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
@@ -13,6 +16,7 @@ const Properties = z.object({
   request: Request,
   allowUnhealthyChanges: z.stringbool(),
   allowDowngrade: z.stringbool().default(false),
+  skipStages: z.stringbool().default(false),
 });
 
 /** Well inside Lambda's limit. What is left then, the agents finish once the stack is idle. */
@@ -29,6 +33,7 @@ export async function handleSpec(event: ResourceEvent): Promise<ResourceResult> 
     else {
       const spec = await retry(() => writeSpec(state, event, isRollback));
       if (isRollback) await awaitUndoing(state, spec);
+      await retry(() => updateClientSecret(spec));
     }
   } catch (error) {
     // A delete or a rollback must finish whatever happens.
@@ -39,7 +44,7 @@ export async function handleSpec(event: ResourceEvent): Promise<ResourceResult> 
 }
 
 async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: boolean): Promise<Spec> {
-  const { request, allowUnhealthyChanges, allowDowngrade } = Properties.parse(event.ResourceProperties);
+  const { request, allowUnhealthyChanges, allowDowngrade, skipStages } = Properties.parse(event.ResourceProperties);
   const [earlier, record] = await Promise.all([state.readSpec(), state.readRecord()]);
   const plan = record && !isRollback ? planFor(request, record.value.version, allowDowngrade) : undefined;
   const hops = plan?.ok ? plan.hops : [];
@@ -49,6 +54,9 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
     isRollback,
     allowUnhealthyChanges,
+    issuers: await gatherIssuers(request, earlier, record?.value, isRollback),
+    // What was done at once can be undone only at once.
+    skipsStages: skipStages || (isRollback && earlier?.skipsStages),
     format: SPEC_FORMAT,
     stackId: event.StackId,
     logicalId: event.LogicalResourceId,
@@ -56,6 +64,25 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
   };
   await state.writeSpec(spec);
   return spec;
+}
+
+async function gatherIssuers(
+  request: Request,
+  earlier: Spec | undefined,
+  record: ClusterRecord | undefined,
+  isRollback: boolean,
+): Promise<Issuer[]> {
+  const known = earlier?.issuers ?? [];
+  // A rollback may get here before this function's right to an old CA's secret is back.
+  const kept = isRollback ? known : [];
+  const issuers = await Promise.all(
+    authoritiesOf(request).map(
+      async (authority) => kept.find(({ name }) => name === authority.name) ?? readIssuer(authority),
+    ),
+  );
+  const taken = record && whyNameTaken(issuers, known, record);
+  if (taken) throw new PermanentError(taken);
+  return withEarlierIssuers(issuers, known, [earlier, record, record?.roll?.to]);
 }
 
 /** No group rolls back while this waits, so the agents have the cluster to themselves. */

@@ -7,6 +7,7 @@ import { planFor } from './release-supply';
 import { describeRoll } from './roll';
 import { Request } from './spec';
 import { freshStatus, unhealthyMembers, type Reports } from './status';
+import { whyStageSkipped } from './trust';
 import { refusesDowngrade, type UpgradeRefusal } from './upgrade-path';
 import { minorOf } from './version';
 
@@ -37,6 +38,7 @@ export interface Change {
   readonly after: Proposal;
   readonly record: ClusterRecord | undefined;
   readonly allowDowngrade: boolean;
+  readonly skipStages?: boolean;
 }
 
 /** Why an update must not go ahead, whatever the cluster's health. */
@@ -48,7 +50,13 @@ export function whyForbidden(change: Change): string | undefined {
   if (!record && disturbsMembers(change)) {
     return 'record.json is missing from the state bucket, so members cannot change. Restore its last version.';
   }
-  return whyVersionForbidden(change) ?? whyMembersForbidden(change);
+  return whyVersionForbidden(change) ?? whyTrustForbidden(change) ?? whyMembersForbidden(change);
+}
+
+/** Clients are at the last template's stage, and members at the record's, which a failed rollback may have left apart. */
+function whyTrustForbidden({ before, after, record, skipStages }: Change): string | undefined {
+  const stages = skipStages ? [] : [record, record?.roll?.to, before];
+  return stages.map((stage) => stage && whyStageSkipped(stage, after)).find(Boolean);
 }
 
 function whyVersionForbidden(change: Change): string | undefined {

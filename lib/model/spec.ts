@@ -3,6 +3,7 @@ import { MonitoringConfig } from './monitoring-config';
 import { ARCHITECTURES } from './releases';
 import { EncryptionConfig, SnapshotConfig } from './snapshot-config';
 import { SourceCluster } from './source-cluster';
+import { Authorities, Issuer, Trust } from './trust';
 import { HOP_KINDS } from './upgrade-path';
 import { UpkeepConfig } from './upkeep/config';
 
@@ -35,6 +36,8 @@ export const Settings = z.looseObject({
   historySeconds: z.coerce.number().optional(),
   /** As `parseExtraFlags` returns them. */
   extraFlags: z.record(z.string(), z.string()).optional(),
+  /** Absent while the default CA is the only one. */
+  trust: Trust.optional(),
 });
 export type Settings = z.infer<typeof Settings>;
 
@@ -51,7 +54,7 @@ export const Request = z.looseObject({
   settings: Settings,
   soakSeconds: z.coerce.number().optional(),
   members: z.array(SpecMember),
-  authorities: z.looseObject({ peerSecretArn: z.string(), clientSecretArn: z.string() }),
+  authorities: Authorities,
   snapshots: SnapshotConfig,
   upkeep: UpkeepConfig.optional(),
   monitoring: MonitoringConfig.optional(),
@@ -77,6 +80,10 @@ export const Spec = Request.extend({
   /** The hops from the version that ran when it was written. */
   path: z.array(z.looseObject({ version: z.string(), kind: z.enum(HOP_KINDS), needs: z.array(z.string()) })).optional(),
   allowUnhealthyChanges: z.boolean().optional(),
+  /** The template's CAs, and earlier ones that members may still trust. */
+  issuers: z.array(Issuer).optional(),
+  /** Members take up a new signer at once, and not by turns. */
+  skipsStages: z.boolean().optional(),
 });
 export type Spec = z.infer<typeof Spec>;
 export const SPEC_FORMAT = 1;

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Observation } from '../observation';
-import { isRestoring } from '../record';
+import { isRestoring, type RunningConfig } from '../record';
 import type { Step } from '../step';
-import { blocked, configOf, openRequest, planOf, wait, whyFrozen, type Situation } from './situation';
+import { trustEachOther, trustOf } from '../trust';
+import { amendRecord, blocked, configOf, openRequest, planOf, wait, whyFrozen, type Situation } from './situation';
 
 /** The next step toward having this member's address and volume, if any is left. */
 export function attachHardware(observation: Observation): Step | undefined {
@@ -66,7 +67,30 @@ export function remember({ disk, spec, record, frozen }: Situation): Step | unde
 /** The next step toward a volume that holds all that etcd needs to start, if any is left. */
 export function stockVolume(situation: Situation): Step | undefined {
   const certifying = situation.disk.certificates === 'unusable' ? certify(situation) : undefined;
-  return install(situation, configOf(situation).version) ?? certifying;
+  return (
+    skipStages(situation) ?? install(situation, configOf(situation).version) ?? certifying ?? dropOldTrust(situation)
+  );
+}
+
+/** It needs no quorum and no turn, since with an expired CA no agent can ask etcd anything. */
+function skipStages(situation: Situation): Step | undefined {
+  const { spec, record, frozen } = situation;
+  const { signer } = trustOf(spec);
+  if (!spec.skipsStages || frozen || trustOf(record).signer === signer) return undefined;
+  const retrust = ({ settings }: RunningConfig): RunningConfig['settings'] => ({
+    ...settings,
+    trust: spec.settings.trust,
+  });
+  const roll = record.roll && { ...record.roll, to: { ...record.roll.to, settings: retrust(record.roll.to) } };
+  return amendRecord(situation, { settings: retrust(record), roll }, `that the CA '${signer}' takes over at once`);
+}
+
+/** After stages were skipped. Such an etcd refuses its own agent, so it could never be seen to have its turn. */
+function dropOldTrust(situation: Situation): Step | undefined {
+  const { started } = situation.disk.note;
+  return situation.service.state !== 'stopped' && started && !trustEachOther(started, configOf(situation))
+    ? { kind: 'stopEtcd', reason: 'its CA has been replaced' }
+    : undefined;
 }
 
 export function certify({ spec, record }: Situation): Step {

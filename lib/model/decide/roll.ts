@@ -2,9 +2,11 @@ import type { EtcdMember } from '../observation';
 import { isVoter, type EnrolledMember, type Roll } from '../record';
 import { describeRoll, hopsLeft, nextRoll } from '../roll';
 import type { Step, Task } from '../step';
+import { trustOf, whyStageSkipped } from '../trust';
 import { withoutClaim } from './claim';
+import { certify } from './machine';
 import { finishRoll, hasRisen, isUndoing, undoRoll } from './roll-back';
-import { amendRecord, amendRoll, answerTo, wait, type Situation } from './situation';
+import { amendRecord, amendRoll, answerTo, blocked, wait, type Situation } from './situation';
 
 /** A healthy member's part in changing the version or the settings. */
 export function takePartInRoll(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
@@ -14,6 +16,9 @@ export function takePartInRoll(situation: Situation, members: readonly EtcdMembe
   if (!(spec.isRollback ? machinesSettled : gateOpen)) return undefined;
   const next = roll ?? nextRoll(spec, record);
   if (!next) return undefined;
+  // The Check resource refuses this, but a spec can also be put back by hand.
+  const skipped = whyStageSkipped(record, next.to);
+  if (skipped) return withoutClaim(situation, blocked(skipped));
   const obstacle = obstacleIn(situation, members);
   const step = obstacle
     ? wait(obstacle)
@@ -74,6 +79,8 @@ function taskId({ attempt, to }: Roll, name: string): string {
 /** Every later hop is checked too, so that a path is not found to be closed halfway along. */
 function prepare(situation: Situation, roll: Roll): Step {
   const { spec, record, self, architecture } = situation;
+  if (situation.disk.certificates === 'due' && trustOf(roll.to).signer !== trustOf(record).signer)
+    return certify(situation);
   const hops = roll.kind === 'rollback' ? [] : hopsLeft(spec, record);
   const versions = [...new Set([roll.to.version, ...hops.map(({ version }) => version)])];
   const task = {

@@ -15,6 +15,7 @@ const CheckProperties = z.object({
   bucket: logicalId,
   allowUnhealthyChanges: z.boolean(),
   allowDowngrade: z.boolean().default(false),
+  skipStages: z.boolean().default(false),
   proposal: z.object({
     dnsName: expression,
     version: z.string(),

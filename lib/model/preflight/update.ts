@@ -6,6 +6,7 @@ import { planFor } from '../release-supply';
 import { driftOf } from '../roll';
 import type { Spec } from '../spec';
 import type { Reports } from '../status';
+import { trustEachOther } from '../trust';
 import { compare, proposalsOf, type UnknownInput } from './compare';
 import { lossesOf, type ExplainedLoss } from './losses';
 import type { ClusterPreflight, DeployStep, Finding } from './report';
@@ -39,15 +40,18 @@ export interface Judgement extends Pick<ClusterPreflight, 'upgrade' | 'steps' | 
 /** On top of two intervals, for a snapshot that is still being taken. */
 const SNAPSHOT_GRACE_SECONDS = 300;
 
+const TRUST_OUTAGE = 'With skipStages all members restart at once, and clients must read the client secret again.';
+
 /** What a deploy does to a cluster that is in both templates. */
 export function judgeUpdate({ stackName, old, next, live, scope }: Update): Judgement {
   const { spec, record, reports } = live;
   const { before, after, unknown } = proposalsOf(old, next, spec, scope);
-  const change: Change = { stackName, before, after, record, allowDowngrade: next.allowDowngrade };
+  const { allowDowngrade, skipStages } = next;
+  const change: Change = { stackName, before, after, record, allowDowngrade, skipStages };
   const checkRuns = compare(old.check, next.check, scope).outcome !== 'same';
   const gateOpens = old.gate !== next.gate;
 
-  const plan = planFor(after, (record ?? before).version, next.allowDowngrade);
+  const plan = planFor(after, (record ?? before).version, allowDowngrade);
   const hops = gateOpens && plan.ok ? plan.hops : [];
   const wanted = specAfter(spec, change, hops);
   const order = restartOrder(change, live.leader);
@@ -78,6 +82,7 @@ export function judgeUpdate({ stackName, old, next, live, scope }: Update): Judg
     ...losses.flatMap(lossRemarks),
     ...remark('warning', 'drift', drift && `${drift} This deploy does not change that.`),
     ...downtimeRemarks(old, disturbances),
+    ...remark('warning', 'downtime', skipStages && !trustEachOther(record ?? before, after) ? TRUST_OUTAGE : undefined),
   ];
   const upgrade =
     plan.ok && hops.length > 0 ? { from: plan.from, hops, pointOfNoReturn: plan.pointOfNoReturn ?? null } : null;
