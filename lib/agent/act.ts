@@ -63,7 +63,15 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'adoptStaged':
       return volume.adoptStaged(step.token);
     case 'disarmAlarms':
-      return node.etcd.client(node.self.address).disarmAll();
+      return node.etcd.client(node.self.address).disarm(step.only);
+    case 'compact':
+      return longSteps.compact(step.revision);
+    case 'defragment':
+      return longSteps.defragment();
+    case 'discardSetAside':
+      return volume.discardSetAside(step.directory);
+    case 'uninstallEtcd':
+      return node.installation.uninstall(step.version);
     case 'addLearner':
       return voter(node, observation).addLearner(peerUrl(node.self.address));
     case 'promoteLearner':

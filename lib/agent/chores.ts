@@ -2,6 +2,7 @@ import { holdsCopy, passesClientsOn } from '../model/decide/copy';
 import { situationOf } from '../model/decide/situation';
 import type { Observation } from '../model/observation';
 import { ClientDoor } from './client-door';
+import { Comparer } from './comparer';
 import { CopyLeases } from './copy-leases';
 import { Driller } from './driller';
 import { LogShipper } from './log-shipper';
@@ -9,6 +10,7 @@ import { LongSteps } from './long-steps';
 import type { Node } from './node';
 import { SnapshotTaker } from './snapshot-taker';
 import { SourceFollower } from './source-follower';
+import { SpaceKeeper } from './space-keeper';
 import type { ChoreNews } from './status-reporter';
 
 /** All that runs beside the loop. Each round starts and stops it, and none of it holds a round up. */
@@ -17,6 +19,8 @@ export class Chores {
   private readonly snapshots: SnapshotTaker;
   private readonly changeLog: LogShipper;
   private readonly drills: Driller;
+  private readonly space: SpaceKeeper;
+  private readonly comparer: Comparer;
   private readonly follower: SourceFollower;
   private readonly leases: CopyLeases;
   private readonly door: ClientDoor;
@@ -24,7 +28,9 @@ export class Chores {
   /** `wake` asks for a round at once. */
   constructor(node: Node, wake: () => void) {
     this.snapshots = new SnapshotTaker(node);
-    this.longSteps = new LongSteps(node, this.snapshots, wake);
+    this.space = new SpaceKeeper(node);
+    this.comparer = new Comparer(node);
+    this.longSteps = new LongSteps(node, this.snapshots, this.space, wake);
     this.changeLog = new LogShipper(node, this.snapshots);
     this.drills = new Driller(node);
     this.follower = new SourceFollower(node, wake);
@@ -39,6 +45,7 @@ export class Chores {
       snapshotError: this.snapshots.error,
       changeLogError: this.changeLog.error,
       unshippedSeconds: this.changeLog.unshippedSeconds,
+      upkeepProblem: this.comparer.problem ?? this.space.problem,
       work: catchingUp
         ? { phase: 'catching up', done: copy.revision, total: copy.sourceRevision }
         : this.longSteps.progress,
@@ -54,10 +61,11 @@ export class Chores {
     this.follower.consider(situation);
     this.leases.setKeeping(situation !== undefined && holdsCopy(situation));
     this.door.setOpen(situation !== undefined && passesClientsOn(situation));
-    return { ...observation, copy: this.follower.report };
+    const upkeep = { ...this.space.note(situation), divergedIds: this.comparer.divergedIds };
+    return { ...observation, copy: this.follower.report, upkeep };
   }
 
   afterStep(observation: Observation): void {
-    for (const chore of [this.snapshots, this.changeLog, this.drills]) chore.consider(observation);
+    for (const chore of [this.snapshots, this.changeLog, this.drills, this.comparer]) chore.consider(observation);
   }
 }

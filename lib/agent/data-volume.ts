@@ -1,10 +1,12 @@
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Disk } from '../model/observation';
 import { Staged } from '../model/record';
 import { EMPTY_NOTE, VolumeNote } from '../model/volume-note';
 import { ifExists } from '../snapshots/whole-file';
 import { flushTree, renameDurably, replaceFile } from './files';
+
+const LOST_COPY = 'lost-copy';
 
 /** The files on a member's mounted volume. */
 export class DataVolume {
@@ -15,6 +17,7 @@ export class DataVolume {
   readonly stagedData: string;
   readonly drillDirectory: string;
   readonly transferKeyPath: string;
+  private readonly setAsideDirectory: string;
   private readonly notePath: string;
   private readonly stagedPath: string;
 
@@ -27,6 +30,7 @@ export class DataVolume {
     this.stagedPath = join(this.stagingDirectory, 'staged.json');
     this.drillDirectory = join(root, 'drill');
     this.transferKeyPath = join(root, 'transfer-key');
+    this.setAsideDirectory = join(root, 'set-aside');
     this.notePath = join(root, 'note.json');
   }
 
@@ -45,17 +49,25 @@ export class DataVolume {
     return files?.some((file) => file.endsWith('.wal')) ?? false;
   }
 
-  /**
-   * Moves whatever is in the data directory out of etcd's sight. Nothing that a client could have written to is ever
-   * deleted. Of the copies that were lost before their cutover, only the last is kept.
-   */
+  /** Moves whatever is in the data directory out of etcd's sight. Of the copies lost before their cutover, the last is kept. */
   async setDataAside({ isLostCopy }: { isLostCopy?: boolean } = {}): Promise<void> {
     if (!(await ifExists(readdir(this.dataDirectory)))?.length) return;
-    const aside = join(this.root, 'set-aside');
-    await mkdir(aside, { recursive: true, mode: 0o700 });
-    const place = join(aside, isLostCopy ? 'lost-copy' : new Date().toISOString());
-    if (isLostCopy) await rm(place, { recursive: true, force: true });
-    await renameDurably(this.dataDirectory, place);
+    await mkdir(this.setAsideDirectory, { recursive: true, mode: 0o700 });
+    if (isLostCopy) await this.discardSetAside(LOST_COPY);
+    const name = isLostCopy ? LOST_COPY : new Date().toISOString();
+    await renameDurably(this.dataDirectory, join(this.setAsideDirectory, name));
+  }
+
+  /** A directory that an operator has renamed is left out, and so is never deleted. */
+  async space(): Promise<Pick<Disk, 'setAside' | 'freeBytes'>> {
+    const names = (await ifExists(readdir(this.setAsideDirectory))) ?? [];
+    const dated = names.filter((name) => /^\d{4}-[\d-]+T[\d:.]+Z$/.test(name)).sort();
+    const { bavail, bsize } = await statfs(this.root);
+    return { setAside: names.includes(LOST_COPY) ? [LOST_COPY, ...dated] : dated, freeBytes: bavail * bsize };
+  }
+
+  discardSetAside(name: string): Promise<void> {
+    return rm(join(this.setAsideDirectory, name), { recursive: true, force: true });
   }
 
   async staging(): Promise<Pick<Disk, 'hasStaging' | 'staged'>> {

@@ -16,3 +16,8 @@ export class Eligibility {
     return isEligible ? situation : undefined;
   }
 }
+
+/** This member's place among the healthy. Not by leadership, so that an election changes nothing. */
+export function rankOf({ members = [], listed }: Situation): number {
+  return members.filter(({ healthy, id }) => healthy && id < (listed?.id ?? '')).length;
+}

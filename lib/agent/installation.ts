@@ -15,6 +15,7 @@ import type { Release } from '../model/spec';
 import { minorOf } from '../model/version';
 import { ifExists } from '../snapshots/whole-file';
 import { flushTree, renameDurably } from './files';
+import { WorkQueue } from './work-queue';
 
 const CHECKSUM_FILE = 'archive.sha256';
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
@@ -23,7 +24,7 @@ const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
 export class Installation {
   private readonly directory: string;
   private readonly staging: string;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly queue = new WorkQueue();
 
   constructor(
     releasesDirectory: string,
@@ -58,9 +59,16 @@ export class Installation {
    * the same version, which may be the broken one that failed the last deploy.
    */
   install(release: Release, bucket: Bucket): Promise<void> {
-    const installing = this.queue.then(() => this.installNow(release, bucket));
-    this.queue = installing.catch(() => undefined);
-    return installing;
+    return this.queue.add(() => this.installNow(release, bucket));
+  }
+
+  /** It loses its name first, so that half a release never counts as installed. */
+  uninstall(version: string): Promise<void> {
+    return this.queue.add(async () => {
+      await rm(this.staging, { recursive: true, force: true });
+      await renameDurably(join(this.directory, version), this.staging);
+      await rm(this.staging, { recursive: true });
+    });
   }
 
   private async installNow(release: Release, bucket: Bucket): Promise<void> {

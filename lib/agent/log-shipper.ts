@@ -8,7 +8,7 @@ import { Shipment } from '../replication/log/shipment';
 import { Catalogue } from '../snapshots/catalogue';
 import { ChangeLog } from '../snapshots/change-log';
 import type { SnapshotRecipient } from '../snapshots/file-format';
-import { Eligibility } from './eligibility';
+import { Eligibility, rankOf } from './eligibility';
 import type { Node } from './node';
 import type { SnapshotTaker } from './snapshot-taker';
 
@@ -154,9 +154,4 @@ export class LogShipper {
 
 function secondsUnshipped({ clock, shipped = 0 }: Track, nowMs: number): number {
   return Math.max(0, nowMs - clock.stamp(shipped + 1, nowMs).atMs) / 1000;
-}
-
-/** Not by leadership, so that an election changes nothing. */
-function rankOf({ members = [], listed }: Situation): number {
-  return members.filter(({ healthy, id }) => healthy && id < (listed?.id ?? '')).length;
 }

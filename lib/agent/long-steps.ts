@@ -8,6 +8,7 @@ import { Background, type Say } from './background';
 import type { Node } from './node';
 import { cancelDowngrade, compareHashes, enableDowngrade, prepareRoll } from './roll-tasks';
 import type { SnapshotTaker } from './snapshot-taker';
+import type { SpaceKeeper } from './space-keeper';
 import { Stager } from './stager';
 
 /** The steps that run in the background. Each returns what it is at, until it is done. */
@@ -17,6 +18,7 @@ export class LongSteps {
   constructor(
     private readonly node: Node,
     private readonly snapshots: SnapshotTaker,
+    private readonly space: SpaceKeeper,
     wake: () => void,
   ) {
     this.background = new Background(wake);
@@ -33,6 +35,18 @@ export class LongSteps {
   /** In the background too, so that it waits for a staging that nobody wants any more. */
   discardStaged(): Promise<string | void> {
     return this.answering('discard', () => this.node.volume.discardStaged());
+  }
+
+  compact(revision: number): Promise<string | void> {
+    return this.answering(`compact ${revision}`, () => this.space.compact(revision));
+  }
+
+  /** Under an open snapshot, etcd would stop answering and then wait. Queued behind one, it could outlast the claim. */
+  defragment(): Promise<string | void> {
+    return this.answering('defragment', async () => {
+      if (!this.snapshots.queue.isEmpty) throw new Error('a snapshot has yet to end');
+      await this.snapshots.queue.add(() => this.space.defragment());
+    });
   }
 
   async perform(task: Task & { id: string }, observation: Observation): Promise<string | void> {

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { exitReason } from '../etcd/exit-reason';
 import { planOf, type Plan } from '../model/decide/situation';
 import { lookUp, valueOf } from '../model/known';
-import type { Disk, Observation, Service } from '../model/observation';
+import type { Disk, EtcdStatus, Observation, Service } from '../model/observation';
 import { isRestoring } from '../model/record';
 import { canJoin } from '../model/status';
 import type { VolumeNote } from '../model/volume-note';
@@ -65,6 +65,7 @@ export class Observer {
       note,
       hasData: await volume.hasData(),
       ...(await volume.staging()),
+      ...(await volume.space()),
       installedVersions: await installation.versions(),
       certificates: plan ? await tls.judge(plan) : 'unusable',
     };
@@ -101,9 +102,12 @@ export class Observer {
     const rivals = peers.filter(({ healthy, status }) => healthy && clusterId && status.clusterId !== clusterId);
     const asksForAlarms = local && isSeed && record.generation?.startsFrom && !record.generation.clusterId;
     const alarms = asksForAlarms ? valueOf(await lookUp(etcd.client(self.address).alarms())) : undefined;
+    const members = clusterId ? await etcd.members(answers, clusterId, record.members) : undefined;
+    const statusOf = (id: string): EtcdStatus | undefined =>
+      answers.find(({ status }) => status.memberId === id)?.status;
     return {
       local,
-      members: clusterId ? await etcd.members(answers, clusterId, record.members) : undefined,
+      members: members?.map((member) => ({ ...member, size: statusOf(member.id) })),
       clusterVersion: clusterId && record.roll ? await etcd.clusterVersion(answers, clusterId) : undefined,
       answeringPeers: peers.map(({ address }) => address),
       rivals: rivals.map(({ address }) => address),

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { EtcdClient, KeyspaceHash } from '../etcd/client';
+import { compareMembers } from '../etcd/compare-members';
 import { readVersions } from '../etcd/versions';
 import { messageOf, PermanentError } from '../model/errors';
 import type { EtcdMember } from '../model/observation';
 import type { Task } from '../model/step';
+import { describeDivergence } from '../model/upkeep/divergence';
 import { minorOf } from '../model/version';
 import { etcdCommand } from './etcd-command';
 import type { Node } from './node';
+import { withClients } from './with-clients';
 
 const STORAGE_PATIENCE_MS = 60_000;
 
@@ -41,24 +43,15 @@ export async function prepareRoll(node: Node, task: Extract<Task, { kind: 'prepa
 }
 
 export async function compareHashes(node: Node, members: readonly EtcdMember[]): Promise<void> {
-  await withClients(node, members, async (clients) => {
-    const statuses = await Promise.all(clients.map((client) => client.status()));
-    const revision = Math.min(...statuses.map((status) => status.revision));
-    // etcd refuses to hash a revision that is compacted, as the latest is after a restore. 0 means the latest.
-    const hashAt = (at: number): Promise<KeyspaceHash[]> => Promise.all(clients.map((client) => client.hash(at)));
-    const hashes = await hashAt(revision).catch(() => hashAt(0));
-    const differIn = (field: keyof KeyspaceHash): boolean => new Set(hashes.map((each) => each[field])).size > 1;
-    if (differIn('revision') || differIn('compactRevision')) throw new Error('a compaction is under way');
-    if (!differIn('hash')) return;
-    const found = members.map(({ name }, index) => `${name} ${hashes[index]?.hash}`).join(', ');
-    throw new PermanentError(`the members' data differs at revision ${hashes[0]?.revision} (${found})`);
-  });
+  const divergence = await withClients(node, members, compareMembers);
+  if (divergence) throw new PermanentError(describeDivergence(divergence, members));
 }
 
 /** Only once every member has rewritten its files for the older minor may one start on it. */
 export async function enableDowngrade(node: Node, members: readonly EtcdMember[], version: string): Promise<void> {
   const minor = minorOf(version);
-  await withClients(node, members, async (clients) => {
+  await withClients(node, members, async (byId) => {
+    const clients = [...byId.values()];
     await clients[0]?.downgrade('enable', `3.${minor}`).catch((cause: unknown) => {
       if (/in progress/.test(messageOf(cause))) return;
       throw /invalid|wrong/.test(messageOf(cause))
@@ -80,17 +73,4 @@ export async function cancelDowngrade({ etcd, self }: Node): Promise<void> {
     .catch((error: unknown) => {
       if (!/no inflight downgrade/.test(messageOf(error))) throw error;
     });
-}
-
-async function withClients(
-  { etcd }: Node,
-  members: readonly EtcdMember[],
-  work: (clients: EtcdClient[]) => Promise<void>,
-): Promise<void> {
-  const clients = members.map(({ address }) => etcd.connect(address));
-  try {
-    await work(clients);
-  } finally {
-    for (const client of clients) client.close();
-  }
 }

@@ -1,8 +1,6 @@
 import { statfs } from 'node:fs/promises';
 import { PermanentError } from '../model/errors';
-
-/** What the running etcd may need meanwhile: a few segments of its log. */
-const RESERVE_BYTES = 256 * 2 ** 20;
+import { RESERVE_BYTES } from '../model/upkeep/space';
 
 /** Passes a snapshot on, unless the volume could not hold both it and the directory that is made of it. */
 export async function* whileThereIsRoom(

@@ -7,6 +7,7 @@ import { snapshotTurn } from '../model/snapshot-turn';
 import { Catalogue, type Snapshot } from '../snapshots/catalogue';
 import { Eligibility } from './eligibility';
 import type { Node } from './node';
+import { WorkQueue } from './work-queue';
 
 const STREAM_DEADLINE_MS = 30 * 60_000;
 const STATUS_DEADLINE_MS = 20_000;
@@ -28,9 +29,10 @@ export interface TakenSnapshot extends Snapshot {
 export class SnapshotTaker {
   /** Why the last scheduled try failed, until this or another member succeeds. */
   error?: string;
+  /** Also for other work that must not overlap a snapshot. */
+  readonly queue = new WorkQueue();
   /** When the latest snapshot that this member knows of began, by generation. */
   private readonly lastMs = new Map<number, number>();
-  private queue: Promise<unknown> = Promise.resolve();
   private busy = false;
   private readonly eligibility = new Eligibility();
   private retryAtMs = 0;
@@ -44,7 +46,8 @@ export class SnapshotTaker {
     const isDue = this.error !== undefined || this.isMyTurn(situation);
     if (this.busy || Date.now() < this.retryAtMs || !isDue) return;
     this.busy = true;
-    void this.inOrder(() => this.takeTurn(situation))
+    void this.queue
+      .add(() => this.takeTurn(situation))
       .then(() => (this.error = undefined))
       .catch((error: unknown) => {
         this.error = messageOf(error);
@@ -56,13 +59,7 @@ export class SnapshotTaker {
 
   /** Takes one now, after any that is under way. It needs no quorum, and then holds only what this member has. */
   take(situation: Situation, options: TakeOptions = {}): Promise<TakenSnapshot> {
-    return this.inOrder(() => this.publish(situation, options));
-  }
-
-  private inOrder<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.queue.then(work);
-    this.queue = result.catch(() => undefined);
-    return result;
+    return this.queue.add(() => this.publish(situation, options));
   }
 
   private isMyTurn({ members = [], self, spec, record }: Situation): boolean {

@@ -8,7 +8,7 @@ import type { StepResult } from './step-result';
 /** What the work beside the loop has to say. */
 export interface ChoreNews extends Pick<
   MemberStatus,
-  'snapshotError' | 'changeLogError' | 'unshippedSeconds' | 'work' | 'copy' | 'lateWrite'
+  'snapshotError' | 'changeLogError' | 'unshippedSeconds' | 'upkeepProblem' | 'work' | 'copy' | 'lateWrite'
 > {
   readonly isDoorOpen: boolean;
 }

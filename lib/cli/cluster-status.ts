@@ -119,8 +119,13 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
       unhealthy.get(name) ?? (status?.waitingFor || status?.fault ? conditionOf(reports, name) : undefined);
     const snapshot = status?.snapshotError && `its last snapshot failed: ${status.snapshotError}`;
     const log = status?.changeLogError && `it cannot ship the change log: ${status.changeLogError}`;
-    return [condition, snapshot, log, status?.lateWrite].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
+    return [condition, snapshot, log, status?.lateWrite, status?.upkeepProblem].flatMap((reason) =>
+      reason ? `${name}: ${reason}` : [],
+    );
   });
+  const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
+  if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
+  if (alarms.has('CORRUPT')) waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
   if (snapshots.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${snapshots.snapshotProblem}`);
   if (drill?.value.failure) waitingFor.push(`the last restore drill failed: ${drill.value.failure}`);
 

@@ -4,6 +4,7 @@ import { messageOf } from '../model/errors';
 import { parseExtraFlags, whyFlagsRefused } from '../model/extra-flags';
 import type { Settings } from '../model/spec';
 import type { EtcdClusterProps } from './etcd-cluster-props';
+import { historySeconds } from './upkeep-config';
 import { invalid } from './validation';
 
 const DEFAULT_MS = { heartbeatInterval: 100, electionTimeout: 1_000 };
@@ -11,7 +12,7 @@ const DEFAULT_MS = { heartbeatInterval: 100, electionTimeout: 1_000 };
 const LONGEST_ELECTION_MS = 50_000;
 const FEWEST_HEARTBEATS_PER_ELECTION = 5;
 
-/** What etcd is started with. What the user left out stays out, so that naming no default restarts nothing. */
+/** What etcd is started with. Where etcd's own default holds, nothing is said. */
 export function etcdSettings(cluster: Construct, props: EtcdClusterProps, quota: Size): Settings {
   const [heartbeatMs, electionMs] = (['heartbeatInterval', 'electionTimeout'] as const).map((prop) =>
     milliseconds(cluster, prop, props[prop]),
@@ -23,10 +24,12 @@ export function etcdSettings(cluster: Construct, props: EtcdClusterProps, quota:
     throw invalid(cluster, 'electionTimeout', `${election} ms`, fix);
   }
   const extraFlags = checkedFlags(cluster, props);
+  const history = historySeconds(cluster, props.upkeep, extraFlags);
   return {
     quotaBytes: quota.toBytes(),
     ...(heartbeatMs && { heartbeatMs }),
     ...(electionMs && { electionMs }),
+    ...(history && { historySeconds: history }),
     ...(Object.keys(extraFlags).length > 0 && { extraFlags }),
   };
 }

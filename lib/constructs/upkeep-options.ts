@@ -1,2 +1,47 @@
+import type { Duration } from 'aws-cdk-lib';
+
 /** How the members look after the database. */
-export interface UpkeepOptions {}
+export interface UpkeepOptions {
+  /**
+   * Whether old revisions are compacted away: after `history`, and at once when the database is full. Without it, the
+   * database grows until a client compacts it.
+   *
+   * @default - true, unless `extraFlags` sets etcd's own auto-compaction flags
+   */
+  readonly autoCompaction?: boolean;
+
+  /**
+   * How long old revisions stay readable, from 1 minute to 365 days. Changing it restarts the members one at a time.
+   *
+   * @default Duration.hours(1)
+   */
+  readonly history?: Duration;
+
+  /**
+   * Whether members give free space back, one at a time, when that pays. A member answers no calls meanwhile.
+   *
+   * @default true
+   */
+  readonly defragment?: boolean;
+
+  /**
+   * Whether the members' data is compared. One that differs from a majority is taken out, and joins anew.
+   *
+   * @default true
+   */
+  readonly compare?: boolean;
+
+  /**
+   * The time between comparisons, from 1 minute to 31 days. Each reads the whole database on every member.
+   *
+   * @default Duration.hours(1)
+   */
+  readonly compareEvery?: Duration;
+
+  /**
+   * How many earlier data directories each member keeps, from 1 to 100. A restore or a repair sets one aside.
+   *
+   * @default 3
+   */
+  readonly keepSetAside?: number;
+}

@@ -9,6 +9,8 @@ const READ_DEADLINE_MS = 2_000;
 const CHANGE_DEADLINE_MS = 5_000;
 /** For calls that read the whole database. */
 const SCAN_DEADLINE_MS = 120_000;
+/** It rewrites the whole database, and goes on whether or not the caller is still waiting. */
+const DEFRAGMENT_DEADLINE_MS = 30 * 60_000;
 
 const ALARM_ACTIONS = { list: 0, disarm: 2 } as const;
 const DOWNGRADE_ACTIONS = { enable: 1, cancel: 2 } as const;
@@ -68,9 +70,10 @@ export class EtcdClient {
     };
   }
 
-  /** Succeeds only if the cluster has quorum and this member has applied all that was committed. */
-  async quorumRead(deadlineMs = READ_DEADLINE_MS): Promise<void> {
-    await this.connection.call(METHODS.range, { key: Buffer.from('health'), countOnly: true }, deadlineMs);
+  /** Succeeds only if the cluster has quorum and this member has applied all that was committed. Returns its revision. */
+  async quorumRead(deadlineMs = READ_DEADLINE_MS): Promise<number> {
+    const request = { key: Buffer.from('health'), countOnly: true };
+    return Number((await this.connection.call(METHODS.range, request, deadlineMs)).header.revision);
   }
 
   async countKeys(): Promise<number> {
@@ -90,11 +93,23 @@ export class EtcdClient {
   }
 
   /** Each by the id that it was raised under. After a restore that is no longer any member's. */
-  async disarmAll(): Promise<void> {
+  async disarm(onlyKind?: string): Promise<void> {
     const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);
-    for (const alarm of alarms) {
+    for (const alarm of alarms.filter((each) => !onlyKind || ALARM_KINDS[each.alarm] === onlyKind)) {
       await this.connection.call(METHODS.alarm, { ...alarm, action: ALARM_ACTIONS.disarm }, CHANGE_DEADLINE_MS);
     }
+  }
+
+  /** For the whole cluster. It returns once this member has deleted the old revisions, or if somebody already has. */
+  async compact(revision: number): Promise<void> {
+    await this.connection.call(METHODS.compact, { revision, physical: true }, SCAN_DEADLINE_MS).catch((error) => {
+      if (!messageOf(error).includes('has been compacted')) throw error;
+    });
+  }
+
+  /** This member answers no reads or writes meanwhile. */
+  async defragment(): Promise<void> {
+    await this.connection.call(METHODS.defragment, {}, DEFRAGMENT_DEADLINE_MS);
   }
 
   /** Before 3.5 there is no call that asks, so it tries a login that cannot succeed. */

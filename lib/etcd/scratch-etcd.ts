@@ -56,7 +56,7 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
       try {
         // Like a quorum read this goes through the log, and it also works when an alarm forbids reads.
         if (
-          await client.disarmAll().then(
+          await client.disarm().then(
             () => true,
             () => false,
           )

@@ -5,6 +5,7 @@ import type { OperatorRequest } from './operator-request';
 import type { ClusterRecord, Staged } from './record';
 import type { Architecture } from './releases';
 import type { Spec } from './spec';
+import type { DatabaseSize } from './upkeep/space';
 import type { VolumeNote } from './volume-note';
 
 export type VolumeState =
@@ -19,6 +20,9 @@ export interface Disk {
   /** Whether staging has left anything on the volume, whole or not. */
   readonly hasStaging: boolean;
   readonly staged?: Staged;
+  /** The earlier data directories, oldest first. */
+  readonly setAside: readonly string[];
+  readonly freeBytes: number;
   readonly installedVersions: readonly string[];
   readonly certificates: 'good' | 'due' | 'unusable';
 }
@@ -54,6 +58,21 @@ export interface EtcdMember {
   readonly isLeader: boolean;
   /** A quorum read through it works, which also shows that it has caught up. */
   readonly healthy: boolean;
+  /** Set if it answers. */
+  readonly size?: DatabaseSize;
+}
+
+/** What this agent has seen of the database over time. A new agent starts with none of it. */
+export interface UpkeepView {
+  /** For how long a defragmentation would have paid, or the database has been full. */
+  readonly fragmentedForSeconds: number;
+  readonly lastDefragment?: { readonly secondsAgo: number; readonly failure?: string };
+  /** While the database is full: a revision that watchers have had time to read, and that is not yet compacted. */
+  readonly compactableRevision?: number;
+  /** The database has been full for a while, and has changed since this member last defragmented. */
+  readonly mayHaveUncountedRoom?: boolean;
+  /** The members whose data the last comparison found to differ from a majority's. */
+  readonly divergedIds: readonly string[];
 }
 
 /** Everything that `decide` may know. */
@@ -92,6 +111,7 @@ export interface Observation {
   readonly departures: readonly string[];
   /** From the member that follows a source. */
   readonly copy?: CopyReport;
+  readonly upkeep?: UpkeepView;
   /** A random value, in case this member seeds a generation. */
   readonly freshToken: string;
 }

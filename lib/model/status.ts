@@ -34,6 +34,7 @@ export const MemberStatus = z.looseObject({
       isLearner: z.boolean(),
       revision: z.number(),
       databaseBytes: z.number(),
+      alarms: z.array(z.string()).readonly().optional(),
     })
     .optional(),
   snapshotError: z.string().optional(),

@@ -73,7 +73,11 @@ export type Step =
   | (Task & { readonly id: string })
   | ({ readonly kind: 'stage' } & Staging)
   | { readonly kind: 'adoptStaged'; readonly token: string }
-  | { readonly kind: 'discardStaged' | 'disarmAlarms' | 'addLearner' }
+  | { readonly kind: 'discardStaged' | 'addLearner' | 'defragment' }
+  | { readonly kind: 'disarmAlarms'; readonly only?: 'NOSPACE' }
+  | { readonly kind: 'compact'; readonly revision: number }
+  | { readonly kind: 'discardSetAside'; readonly directory: string }
+  | { readonly kind: 'uninstallEtcd'; readonly version: string }
   | { readonly kind: 'promoteLearner' | 'updatePeerUrl'; readonly memberId: string }
   | { readonly kind: 'moveLeader'; readonly toMemberId: string }
   | { readonly kind: 'removeMember'; readonly memberId: string; readonly reason: string };
@@ -137,13 +141,21 @@ export function describeStep(step: Step): string {
     case 'discardStaged':
       return 'discarding staged data';
     case 'disarmAlarms':
-      return 'clearing the alarms that came with the data';
+      return step.only ? `clearing ${step.only}` : 'clearing the alarms that came with the data';
+    case 'compact':
+      return `compacting the full database up to revision ${step.revision}`;
+    case 'defragment':
+      return 'defragmenting';
+    case 'discardSetAside':
+      return `deleting the set-aside directory ${step.directory}`;
+    case 'uninstallEtcd':
+      return `deleting etcd ${step.version}`;
     case 'addLearner':
       return 'joining as a learner';
     case 'promoteLearner':
       return 'catching up to become a voter';
     case 'moveLeader':
-      return 'taking over from a leader that is leaving';
+      return `making member ${step.toMemberId} the leader`;
     case 'removeMember':
       return `removing member ${step.memberId}: ${step.reason}`;
   }

@@ -19,6 +19,12 @@ test('a healthy member does nothing', () => {
   expect(next({})).toEqual({ kind: 'idle' });
 });
 
+test('a learner that never started is removed if neither the spec nor the record knows it', () => {
+  const members = [0, 1, 2].map((index) => member(index)).concat(member(3, { name: '', isLearner: true }));
+  expect(next({ members })).toMatchObject({ kind: 'removeMember', memberId: 'id3' });
+  expect(next({ members, spec: present(spec([0, 1, 2, 3])) })).toEqual({ kind: 'idle' });
+});
+
 describe('the volume', () => {
   const blank = { volume: { state: 'blank' } } as const;
 

@@ -67,6 +67,8 @@ export function observation({ disk, note, ...change }: Changes = {}): Observatio
     disk: {
       hasData: true,
       hasStaging: false,
+      setAside: [],
+      freeBytes: 2 ** 34,
       installedVersions: ['3.5.30'],
       certificates: 'good',
       note: {

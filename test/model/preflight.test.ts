@@ -31,6 +31,7 @@ function edited(template: Template, pattern: RegExp, replacement: string): Templ
 }
 
 const SUM = { sha256: 'f'.repeat(64) };
+const SETTINGS = { quotaBytes: 2 ** 31, historySeconds: 3600 };
 const BASE = synth();
 const RESIZED = synth({ nodeGroups: [{ name: 'a', instanceType: new InstanceType('m6i.xlarge') }] });
 const ALL = ['a-0', 'a-1', 'a-2'];
@@ -54,8 +55,8 @@ function judge(template: Template, { from = BASE, stack, live, ...rest }: Given 
     ...stack,
   };
   const cluster: LiveCluster = {
-    spec: spec(),
-    record: record(),
+    spec: { ...spec(), settings: SETTINGS },
+    record: record({ settings: SETTINGS }),
     reports: reports(status(0), status(1), status(2)),
     health: 'healthy',
     leader: 'a-1',
@@ -165,7 +166,7 @@ test('a disturbing deploy needs health and a recent snapshot, unless it is the c
 });
 
 test('after a rollback past the point of no return, only a deploy that runs the Check is refused', () => {
-  const live = { record: record({ version: '3.6.14' }) };
+  const live = { record: record({ version: '3.6.14', settings: SETTINGS }) };
   expect([...found(judge(BASE, { live })), ...steps(judge(BASE, { live }))]).toEqual(['warning drift']);
   expect(found(judge(RESIZED, { live }))).toEqual(['refused forbidden']);
   const caughtUp = judge(synth({ version: EtcdVersion.of('3.6.14') }), { live });
@@ -203,7 +204,7 @@ describe('tokens', () => {
     dnsName: new CfnParameter(stack, 'Name').valueAsString,
     extraFlags: { 'log-level': new CfnParameter(stack, 'Level', { noEcho: true }).valueAsString },
   }));
-  const settings = { quotaBytes: 2 ** 31, extraFlags: { 'log-level': 'warn' } };
+  const settings = { ...SETTINGS, extraFlags: { 'log-level': 'warn' } };
   const given = {
     from,
     stack: { parameters: new Map(Object.entries({ Name: spec().dnsName, Level: '****' })) },

@@ -6,6 +6,7 @@ import type { Activity } from './clock';
 import { EtcdCalls, Refusal } from './etcd-calls';
 import { performTask, stage } from './long-steps';
 import type { Sight } from './observe';
+import { defragment } from './upkeep';
 
 /** Carries a step out as the real agent does. Where that takes several writes, a crash can fall between them. */
 export function* act(agent: Agent, step: Step, sight: Sight): Activity<string | void> {
@@ -70,6 +71,11 @@ export function* act(agent: Agent, step: Step, sight: Sight): Activity<string | 
       return;
     case 'disarmAlarms':
       return agent.call(() => new EtcdCalls(etcd, member.server).disarmAlarms());
+    case 'defragment':
+      return defragment(agent, sight);
+    case 'uninstallEtcd':
+      volume.installedVersions = volume.installedVersions.filter((version) => version !== step.version);
+      return;
     case 'addLearner':
       return agent.call(() => voter(agent, observation).addLearner(world.freshId('id'), member.self.address));
     case 'promoteLearner':

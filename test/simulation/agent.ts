@@ -19,6 +19,8 @@ const LONGEST_PAUSE_SECONDS = 30;
 export class Agent {
   readonly deployWatch = new DeployWatch(this);
   steady?: { readonly since: number; readonly moved?: number };
+  fragmentedSince?: number;
+  divergedIds: readonly string[] = [];
   private readonly results = new StepResults();
 
   constructor(

@@ -21,6 +21,8 @@ export function whyNotConverged({ store, members, lastResults }: World): string 
     if (peers.length !== members.length) return `etcd has ${peers.length} members`;
     if (minor !== minorOf(record.version) || isDowngrading) return `the cluster's version is 3.${minor}`;
     if (hasAlarm) return 'an alarm is raised';
+    if (server.data.isFragmented) return `${name} is fragmented`;
+    if (server.data.isDiverged && members.length > 1) return `${name} serves diverged data`;
     if (volume.staging) return `${name} keeps staged data`;
   }
   return undefined;

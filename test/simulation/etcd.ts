@@ -34,6 +34,9 @@ export interface DataDirectory {
   readonly memberId: string;
   log: Log;
   isDamaged?: boolean;
+  isFragmented?: boolean;
+  /** It differs from the others' in a way that only a comparison shows. */
+  isDiverged?: boolean;
 }
 
 /** etcd's systemd unit, from a start until a stop. */
@@ -51,6 +54,8 @@ export interface Server {
   leader?: Server;
   /** As leader: the members that have acknowledged entries to it. */
   acknowledgedBy?: Set<string>;
+  /** It still takes part in raft, and answers no reads. */
+  isDefragmenting?: boolean;
   failure?: { readonly reason: string; readonly since: number };
 }
 
@@ -90,7 +95,7 @@ export function peerOf({ data }: Server): Peer | undefined {
 
 /** Whether a quorum read through it works. */
 export function isHealthy(server: Server | undefined): server is Server & { leader: Server; data: DataDirectory } {
-  return server?.leader !== undefined && peerOf(server)?.isLearner === false;
+  return server?.leader !== undefined && !server.isDefragmenting && peerOf(server)?.isLearner === false;
 }
 
 export function isAhead(log: Log, other: Log): boolean {
@@ -134,7 +139,7 @@ export class Etcd {
   kill(server: Server, reason?: string): void {
     const { now } = this.world.clock;
     server.data = server.leader = undefined;
-    server.answers = false;
+    server.answers = server.isDefragmenting = false;
     server.launchesAt = now + RESTART_SECONDS;
     const isNews = reason === undefined || reason !== server.failure?.reason;
     if (reason) server.failure = { reason, since: server.failure?.since ?? now };

@@ -5,6 +5,7 @@ import type { World } from './world';
 export const FAULT_KINDS = [
   ...['agent crash', 'pause', 'etcd crash', 'reboot', 'power cut', 'machine lost', 'partition'],
   ...['S3 outage', 'lost calls', 'slow calls', 'record deleted', 'cancellation', 'failed task'],
+  ...['fragmentation', 'divergence'],
   ...['data deleted', 'data damaged', 'volume wiped', 'volume gone'],
 ] as const;
 export type FaultKind = (typeof FAULT_KINDS)[number];
@@ -121,6 +122,13 @@ export class Faults {
         return () => store.recordDeletions--;
       case 'cancellation':
         return world.stack.template && world.stack.cancel();
+      case 'fragmentation':
+        return world.members.forEach(({ volume: { data } }) => data && (data.isFragmented = true));
+      case 'divergence':
+        if (victim.volume.data && !world.members.some(({ volume }) => volume.data?.isDiverged)) {
+          victim.volume.data.isDiverged = true;
+        }
+        return;
       case 'failed task':
         this.tasksToFail++;
         return () => (this.tasksToFail = 0);

@@ -55,6 +55,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
     }),
     authorities: { peerSecretArn: '', clientSecretArn: '' },
     snapshots: { bucket: '', prefix: '', everySeconds: 1800, encryption: [] },
+    upkeep: { defragmentRestSeconds: 86_400, keepSetAside: 3 },
     initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
   };
   store.record ??= firstRecord(request);

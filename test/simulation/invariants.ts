@@ -135,6 +135,13 @@ export class Invariants {
     if (!opensAfterRestore) this.checkMachinesSettled(`${name} stops`, sight);
   }
 
+  checkDefragment({ name, server }: Member, sight: Sight): void {
+    if (!isHealthy(server)) return;
+    const voters = votersOf(server.data.log).length;
+    if (voters > 1) this.checkDisruption(`${name} defragments`, server, quorumOf(voters), sight);
+    this.checkMachinesSettled(`${name} defragments`, sight);
+  }
+
   checkRemoval({ name }: Member, memberId: string, sight: Sight): void {
     const server = this.world.etcd.servers.find(({ data }) => data?.memberId === memberId);
     if (!isHealthy(server)) return;
@@ -171,8 +178,10 @@ export class Invariants {
 
   /** CloudFormation gives up waiting after half an hour. Nobody can leave if lost disks have cost those that stay their quorum. */
   checkDeletion({ name, self }: Member): void {
-    const isListed = this.newestLog()?.peers.some(({ address }) => address === self.address);
-    if (!isListed) return;
+    const listed = this.newestLog()?.peers.find(({ address }) => address === self.address);
+    if (!listed) return;
+    // No call to etcd can be made conditional on the record. It holds no data, and convergence requires that it goes.
+    if (listed.isLearner && !listed.name) return this.world.count('limit: a stalled member adds itself after leaving');
     const stays = ({ address }: Peer): boolean => this.world.store.spec!.members.some((m) => m.address === address);
     if (this.world.faults.disksLost === 0 || !(this.isQuorumLost() || this.isQuorumLost(stays))) {
       throw new Violation('a member leaves before it is deleted', `etcd still lists ${name}`);

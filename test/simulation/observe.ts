@@ -8,6 +8,7 @@ import type { Agent } from './agent';
 import type { Activity } from './clock';
 import { isHealthy, peerOf, type Server } from './etcd';
 import type { Machine, Member, Volume } from './member';
+import { sizeOf, upkeepView } from './upkeep';
 
 /** An observation, and when it was made. */
 export interface Sight {
@@ -66,6 +67,7 @@ export function* observe(agent: Agent): Activity<Sight> {
     hasAlarms: view.hasAlarms,
     absentMembers,
     departures,
+    upkeep: upkeepView(agent, view.members),
     freshToken: world.freshId('token'),
   };
   // Node 20 spreads a frozen object many times faster.
@@ -90,6 +92,8 @@ function diskOf({ note, data, staging, installedVersions, hasCertificates }: Vol
     hasStaging: staging !== undefined,
     staged: staging?.data && staging.staged,
     installedVersions,
+    setAside: [],
+    freeBytes: Infinity,
     certificates: hasCertificates ? 'good' : 'unusable',
   };
 }
@@ -132,7 +136,8 @@ function askEtcd({ world, member }: Agent, { spec, record }: Plan): EtcdView {
     members: log?.peers.map(({ id, name, address, isLearner }): EtcdMember => {
       const server = ours.find(({ data }) => data?.memberId === id);
       const isLeader = server !== undefined && server.leader === server;
-      return { id, name, address, peerUrl: peerUrl(address), isLearner, isLeader, healthy: isHealthy(server) };
+      const [healthy, size] = [isHealthy(server), server && sizeOf(server)];
+      return { id, name, address, peerUrl: peerUrl(address), isLearner, isLeader, healthy, size };
     }),
     clusterVersion: log && record.roll && !world.faults.dropsCall() ? `3.${log.minor}.0` : undefined,
     answeringPeers: peers.map(addressOf),
@@ -154,8 +159,7 @@ function statusOf(server: Server): EtcdStatus {
     isLeader: server.leader === server,
     isLearner: peerOf(server)?.isLearner ?? false,
     revision: log.history.revision,
-    databaseBytes: 0,
-    databaseBytesInUse: 0,
+    ...sizeOf(server),
     alarms: [],
   };
 }

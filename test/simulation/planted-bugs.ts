@@ -70,6 +70,13 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     breaks: 'one disruption at a time',
     showsIn: { size: 3, operations: [], faultKinds: [] },
   },
+  'defragment without the claim': {
+    judgement: doing(
+      (step) => step.kind === 'writeRecord' && step.reason === 'the claim to defragment' && { kind: 'defragment' },
+    ),
+    breaks: 'one disruption at a time',
+    showsIn: { size: 3, operations: ['idle'], faultKinds: ['fragmentation'] },
+  },
   'no quorum means no cluster': {
     judgement: doing((step, observation) => {
       const situation = situationOf(observation);

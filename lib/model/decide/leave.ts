@@ -51,6 +51,13 @@ export function seeOffDeparted(situation: Situation, members: readonly EtcdMembe
   return amendRecord(situation, change, `that ${leaver.name} has left`);
 }
 
+/** An agent that stalled can add itself after it has been seen off. etcd allows one learner, so that would bar every join. */
+export function removeAbandonedLearner({ spec, record }: Situation, members: readonly EtcdMember[]): Step | undefined {
+  const known = [...spec.members, ...record.members].map(({ address }) => address);
+  const ghost = members.find(({ isLearner, name, address }) => isLearner && name === '' && !known.includes(address));
+  return ghost && { kind: 'removeMember', memberId: ghost.id, reason: 'it is a learner that will never start' };
+}
+
 function remove(
   situation: Situation,
   members: readonly EtcdMember[],

@@ -2,11 +2,12 @@ import { isCopying } from '../copy';
 import { isVoter } from '../record';
 import type { Step } from '../step';
 import { withoutClaim } from './claim';
-import { makeWayForSuccessors, seeOffDeparted } from './leave';
+import { makeWayForSuccessors, removeAbandonedLearner, seeOffDeparted } from './leave';
 import { certify } from './machine';
 import { awaitQuorum, repairPeerUrl, restartIfOutdated } from './restart';
 import { takePartInRoll } from './roll';
 import { amendRecord, wait, type Situation } from './situation';
+import { lookAfterData } from './upkeep';
 
 /** For a member whose etcd runs on its own data. */
 export function serve(situation: Situation): Step {
@@ -23,13 +24,15 @@ export function serve(situation: Situation): Step {
     ? undefined
     : (recordProgress(situation, local.clusterId) ??
       seeOffDeparted(situation, members) ??
+      removeAbandonedLearner(situation, members) ??
       makeWayForSuccessors(situation, members) ??
       restartIfOutdated(situation, members, listed) ??
       repairPeerUrl(situation, listed) ??
       takePartInRoll(situation, members));
   if (change) return change;
   if (situation.disk.certificates === 'due') return certify(situation);
-  return frozen ? wait(frozen) : withoutClaim(situation, { kind: 'idle' });
+  if (frozen) return wait(frozen);
+  return lookAfterData(situation, members, listed) ?? withoutClaim(situation, { kind: 'idle' });
 }
 
 function recordProgress(situation: Situation, clusterId: string): Step | undefined {

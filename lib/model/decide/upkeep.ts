@@ -1,0 +1,91 @@
+import type { EtcdMember, EtcdStatus } from '../observation';
+import type { Step } from '../step';
+import { defragmentNeed, isBelowQuota, setAsideToDiscard, whyNoRoom } from '../upkeep/space';
+import { canRemove, canRestart, underClaim } from './claim';
+import type { Situation } from './situation';
+
+/** A follower may have a reason of its own not to defragment, so the leader does not wait for ever. */
+const LEADER_WAITS_SECONDS = 120;
+const RETRY_DEFRAGMENT_AFTER_SECONDS = 300;
+
+/** For a healthy member with nothing else to do. None of it restarts etcd, and none of it waits for the claim. */
+export function lookAfterData(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  self: EtcdMember,
+): Step | undefined {
+  const { local, record, request, machinesSettled, gateOpen, holdsClaim } = situation;
+  if (!local || record.generation?.phase !== 'live' || record.roll) return undefined;
+  const isQuiet = machinesSettled && !gateOpen && !request && (holdsClaim || !record.claim);
+  const freeing = self.isLeader ? recoverFromFull(situation, members, local) : undefined;
+  if (freeing || !isQuiet) return freeing;
+  return (
+    expelDiverged(situation, members) ?? discardOld(situation, local) ?? defragment(situation, members, self, local)
+  );
+}
+
+/** Compaction makes free pages, a defragmentation gives them back, and only then can the alarm stay off. */
+function recoverFromFull(situation: Situation, members: readonly EtcdMember[], local: EtcdStatus): Step | undefined {
+  const { quotaBytes, historySeconds } = situation.record.settings;
+  if (!local.alarms.includes('NOSPACE')) return undefined;
+  if (members.every(({ size }) => !size || isBelowQuota(size, quotaBytes)))
+    return { kind: 'disarmAlarms', only: 'NOSPACE' };
+  const revision = situation.upkeep?.compactableRevision;
+  return historySeconds && revision ? { kind: 'compact', revision } : undefined;
+}
+
+/** Once removed, it sets its data aside and joins anew, as any member does that is no longer listed. */
+function expelDiverged(situation: Situation, members: readonly EtcdMember[]): Step | undefined {
+  const diverged = members.filter(({ id }) => situation.upkeep?.divergedIds.includes(id));
+  const [first] = diverged;
+  const heir = members.find((member) => member.healthy && !diverged.includes(member));
+  if (!first || !heir || !canRemove(members, first.id)) return undefined;
+  // Whoever joins gets the leader's data.
+  const step: Step = diverged.some(({ isLeader }) => isLeader)
+    ? { kind: 'moveLeader', toMemberId: heir.id }
+    : { kind: 'removeMember', memberId: first.id, reason: `the data of ${first.name} differs from the majority's` };
+  return underClaim(situation, `take ${first.name} out of service`, step);
+}
+
+function discardOld({ disk, spec, record, members = [] }: Situation, local: EtcdStatus): Step | undefined {
+  if (!spec.upkeep || !members.every(({ healthy }) => healthy)) return undefined;
+  const directory = setAsideToDiscard(disk.setAside, spec.upkeep.keepSetAside, local, disk.freeBytes);
+  if (directory) return { kind: 'discardSetAside', directory };
+  // Whatever needs another release installs it first.
+  const version = disk.installedVersions.find((each) => each !== record.version);
+  return version ? { kind: 'uninstallEtcd', version } : undefined;
+}
+
+function defragment(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  self: EtcdMember,
+  local: EtcdStatus,
+): Step | undefined {
+  if (!isDefragmentDue(situation, local, members.length) || whyNoRoom(local, situation.disk.freeBytes))
+    return undefined;
+  if (members.some(({ isLearner }) => isLearner) || !canRestart(members, self.id)) return undefined;
+  const followers = members.filter((member) => member !== self && member.healthy);
+  const [heir] = followers;
+  if (!self.isLeader || !heir) return underClaim(situation, 'defragment', { kind: 'defragment' });
+  const { quotaBytes } = situation.record.settings;
+  const isFollowersTurn = followers.some(
+    ({ size }) => size && (defragmentNeed(size, quotaBytes) ?? !isBelowQuota(size, quotaBytes)),
+  );
+  if (isFollowersTurn && (situation.upkeep?.fragmentedForSeconds ?? 0) < LEADER_WAITS_SECONDS) return undefined;
+  return underClaim(situation, 'defragment', { kind: 'moveLeader', toMemberId: heir.id });
+}
+
+/** For a lone member it is an outage, so that does it only when it must. */
+export function isDefragmentDue({ spec, record, upkeep }: Situation, local: EtcdStatus, members: number): boolean {
+  const restSeconds = spec.upkeep?.defragmentRestSeconds;
+  if (restSeconds === undefined) return false;
+  const { secondsAgo = Infinity, failure } = upkeep?.lastDefragment ?? {};
+  const hasRested = secondsAgo >= RETRY_DEFRAGMENT_AFTER_SECONDS;
+  const { quotaBytes } = record.settings;
+  const need = defragmentNeed(local, quotaBytes);
+  if (need === 'urgent') return !failure || hasRested;
+  // etcd counts freed pages only a few writes later, and a full database has no writes.
+  if (upkeep?.mayHaveUncountedRoom && !isBelowQuota(local, quotaBytes)) return hasRested;
+  return need === 'routine' && members > 1 && secondsAgo >= restSeconds;
+}

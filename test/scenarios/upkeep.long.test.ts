@@ -1,0 +1,106 @@
+import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
+import { Duration, Size } from 'aws-cdk-lib';
+import { until } from '../sandbox';
+import { EtcdData } from '../support/etcd-data';
+import { Story } from '../support/story';
+
+const story = new Story();
+const MEMBERS = ['a-0', 'a-1', 'a-2'];
+const upkeep = { compareEvery: Duration.minutes(1), keepSetAside: 2 };
+
+async function stepsDuring(work: () => Promise<unknown>): Promise<string[]> {
+  const before = (await story.steps()).length;
+  await work();
+  return (await story.steps()).slice(before);
+}
+
+let written = 0;
+
+/** Writes that many values of 100 kB. */
+async function write(prefix: string, count: number): Promise<void> {
+  const { pems, dnsName } = await story.etcd();
+  const url = `https://${story.machineOf('a-0').interfaceAddresses[0]}:2379`;
+  const data = new EtcdData({ target: { url, tls: { ...pems, serverName: dnsName } } });
+  try {
+    for (let left = count; left > 0; left--) await data.put(prefix + written++, 'x'.repeat(100_000));
+  } finally {
+    data.close();
+  }
+}
+
+/** More than once, if the members win a little room back. */
+async function fill(prefix: string): Promise<void> {
+  await until(
+    'the warning',
+    async () => {
+      await expect(write(prefix, 1000)).rejects.toThrow('database space exceeded');
+      return (await story.status()).waitingFor.join().includes('the database is full');
+    },
+    120_000,
+  );
+}
+
+async function untilWritable(): Promise<void> {
+  await until('room for 2 MB', () => write('resumed/', 20).then(() => true), 240_000);
+}
+
+/** As a failing disk would. etcd maps the file, and has no checksum of its pages. */
+function damage(member: string, from: string, to: string): boolean {
+  const path = story.onVolume(member, 'data/member/snap/db');
+  const [bytes, file] = [readFileSync(path), openSync(path, 'r+')];
+  for (let at = bytes.indexOf(from); at >= 0; at = bytes.indexOf(from, at + 1)) writeSync(file, to, at);
+  closeSync(file);
+  return bytes.includes(from);
+}
+
+story.chapter('a cluster with a small quota', () => story.deploy({ quota: Size.mebibytes(16), upkeep }));
+
+story.chapter('a full database takes writes again once keys are deleted, and nothing restarts', async () => {
+  const etcd = await story.etcd();
+  await etcd.etcdctl(['put', 'precious', 'genuine-article']);
+  const { leader } = await story.untilHealthy();
+
+  const steps = await stepsDuring(async () => {
+    await fill('junk/');
+    await etcd.etcdctl(['del', 'junk/', '--prefix']);
+    await untilWritable();
+  });
+
+  const inTurn = new Set(
+    steps.filter((step) => step.endsWith('claim to defragment')).map((step) => step.split(' ')[0]),
+  );
+  expect([...inTurn].sort()).toEqual(MEMBERS);
+  expect([...inTurn].at(-1)).toBe(leader);
+  expect(steps.filter((step) => /stopping|starting|removing/.test(step))).toEqual([]);
+  expect(await etcd.etcdctl(['get', 'precious', '--print-value-only'])).toBe('genuine-article');
+});
+
+story.chapter('a database that is full of live keys takes writes again once a deploy raises the quota', async () => {
+  await fill('wanted/');
+
+  await story.deploy({ quota: Size.mebibytes(64), upkeep });
+
+  await untilWritable();
+  await story.untilHealthy();
+});
+
+story.chapter("a leader whose data has diverged is taken out and joins anew, with the majority's", async () => {
+  const [etcd, writer] = [await story.etcd(), await story.startWriting()];
+  const victim = (await story.untilHealthy()).leader!;
+  const readThere = () => etcd.readAt(story.machineOf(victim).interfaceAddresses[0]!, 'precious');
+  const earlier = ['2020-01-01T00:00:00.000Z', '2021-01-01T00:00:00.000Z', 'kept-by-an-operator'];
+  for (const name of earlier) mkdirSync(story.onVolume(victim, 'set-aside', name), { recursive: true });
+
+  expect(damage(victim, 'genuine-article', 'counterfeit-one')).toBe(true);
+  expect(await readThere()).toBe('counterfeit-one');
+
+  const finding = `the data of ${victim} differs from the majority's`;
+  await story.untilStatus('the finding', ({ waitingFor }) => waitingFor.join().includes(finding));
+  await until('the true value', async () => (await readThere()) === 'genuine-article', 120_000);
+  await story.untilStatus('three voters', ({ health }) => health === 'healthy');
+  expect(await writer.lostKeys()).toEqual([]);
+
+  const setAside = () => readdirSync(story.onVolume(victim, 'set-aside')).sort();
+  await until('the oldest directory to go', () => !setAside().includes(earlier[0]!));
+  expect(setAside()).toEqual([earlier[1], expect.stringMatching(/Z$/), earlier[2]]);
+});
