@@ -90,6 +90,8 @@ export const Roll = z.looseObject({
   snapshot: z.string().optional(),
   /** These run `to`, and the rest what the record itself names. */
   moved: z.array(z.string()),
+  /** Set from the last member's turn until one goes back knowing that etcd has not raised the cluster's version. */
+  mayHaveRisen: z.boolean().optional(),
   /** Why it is being undone. */
   undo: z.string().optional(),
 });

@@ -124,7 +124,15 @@ describe('a recovery', () => {
   test('reads the disks with the newer etcd, if an upgrade had reached every member', () => {
     const moved = ['vol-0', 'vol-1', 'vol-2'];
     const to = { version: '3.6.14', settings: spec().settings };
-    const roll = { attempt: 'attempt', to, kind: 'minor' as const, needs: [], prepared: moved, moved };
+    const roll = {
+      attempt: 'attempt',
+      to,
+      kind: 'minor' as const,
+      needs: [],
+      prepared: moved,
+      moved,
+      mayHaveRisen: true,
+    };
     const step = next({
       ...asking({ kind: 'recover', disks: ['vol-0'], ...terms }),
       record: present(record({ roll })),

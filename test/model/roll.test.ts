@@ -154,6 +154,14 @@ describe('the last member', () => {
     });
   });
 
+  test('leaves word that the version may have risen, which only a reading of it takes back', () => {
+    const answer = { id: 'attempt 3.6.14 compare before' };
+    expect(next({ steadySeconds: 60, note: { answer } })).toMatchObject({ record: { roll: { mayHaveRisen: true } } });
+    const undoing = { undo: 'it crashed', moved: all, mayHaveRisen: true };
+    expect(next({ members: undefined }, undoing)).toMatchObject({ record: { roll: { mayHaveRisen: true } } });
+    expect(next({ clusterVersion: '3.5.0' }, undoing)).toMatchObject({ record: { roll: { mayHaveRisen: undefined } } });
+  });
+
   test('undoes nothing while CloudFormation may be replacing machines', () => {
     const note = { started: { ...to, acceptsClients: true } };
     const undoing = { undo: 'it crashed', moved: ['vol-0'] };

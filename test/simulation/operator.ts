@@ -28,6 +28,8 @@ export class Operator {
     if (!terms || !worker) return;
     const version = atHand.includes(snapshot.version) && random.chance(0.3) ? snapshot.version : view.record.version;
     const { location } = snapshot;
+    // Nobody would restore onto a release that has just been seen to crash.
+    if (version === world.faults.badRelease?.version) world.faults.badRelease = undefined;
     const request = {
       ...terms,
       kind: 'restore',

@@ -21,10 +21,9 @@ export function takeUpRecovery(situation: Situation, request: RequestOf<'recover
   const { id, disks, revisionFloor, assumedDown } = request;
   if (!disks.includes(situation.self.volumeId)) return undefined;
   if (situation.members) return abandon(situation, id, 'the cluster has a quorum');
-  const { roll, members } = situation.record;
+  const { roll } = situation.record;
   // The version may have risen unrecorded, and the newer binary reads either.
-  const mayHaveRisen = roll?.kind === 'minor' && members.every(({ volumeId }) => roll.moved.includes(volumeId));
-  const { version } = mayHaveRisen ? roll.to : situation.record;
+  const { version } = roll?.mayHaveRisen ? roll.to : situation.record;
   const restore = { id, candidates: disks, fromDisks: true, version, revisionFloor, assumedDown, fenced: [] };
   return amendRecord(situation, { restore }, 'that a recovery begins');
 }

@@ -65,7 +65,12 @@ export function guardRoll(situation: Situation): Step | undefined {
 
 function moveBack(situation: Situation, roll: Roll): Step {
   const moved = roll.moved.filter((volumeId) => volumeId !== situation.self.volumeId);
-  return amendRoll(situation, { ...roll, moved }, `that this member goes back to etcd ${situation.record.version}`);
+  const mayHaveRisen = situation.clusterVersion === undefined ? roll.mayHaveRisen : undefined;
+  return amendRoll(
+    situation,
+    { ...roll, moved, mayHaveRisen },
+    `that this member goes back to etcd ${situation.record.version}`,
+  );
 }
 
 /** A healthy member's part in undoing a roll: followers first, one at a time, as on the way out. */

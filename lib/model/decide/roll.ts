@@ -52,12 +52,13 @@ function advance(situation: Situation, roll: Roll, members: readonly EtcdMember[
   if (!next) return listed?.isLeader ? conclude(situation, roll) : wait(`the leader to end ${describeRoll(roll)}`);
   if (next.volumeId !== self.volumeId) return wait(`${next.name} to take its turn in ${describeRoll(roll)}`);
   const claim = { member: self.name, volumeId: self.volumeId, purpose: 'restart' };
+  const mayHaveRisen = roll.kind === 'minor' && left.length === 1;
   return (
     beforeFirstRestart(situation, roll) ??
     (left.length === 1 && voters.length > 1 ? beforeLastRestart(situation, roll) : undefined) ??
     amendRecord(
       situation,
-      { claim, roll: { ...roll, moved: [...roll.moved, self.volumeId] } },
+      { claim, roll: { ...roll, moved: [...roll.moved, self.volumeId], ...(mayHaveRisen && { mayHaveRisen }) } },
       `its turn in ${describeRoll(roll)}`,
     )
   );
