@@ -5,9 +5,11 @@ import { clientConfig } from '../aws/client-config';
 import { Stacks } from '../aws/stacks';
 import { Wait } from '../heartbeat/wait';
 import type { WaitAddress } from '../model/wait-address';
+import { keepMetadataFromProxies } from './no-proxy';
 
 /** The bundler packs this file and all that it imports, so it shares no module with the rest of the agent. */
 export function connectToWait({ bucket, prefix }: WaitAddress, target: { region?: string; profile?: string }): Wait {
+  keepMetadataFromProxies();
   const config = clientConfig(target);
   const s3 = new S3Client({ ...config, followRegionRedirects: true });
   return new Wait(new Bucket(s3, bucket), prefix, new Stacks(new CloudFormationClient(config)));
