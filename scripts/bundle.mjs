@@ -1,5 +1,5 @@
 // Bundles all that runs outside synthesis, so that users need neither Docker nor a bundler.
-import { copyFileSync } from 'node:fs';
+import { copyFileSync, readFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gzipSync } from 'node:zlib';
@@ -14,6 +14,22 @@ const englishOnly = {
     }));
   },
 };
+
+// The SDK's tables have computed keys, so esbuild keeps those of every call there is. Parsing EC2's takes 23 MB, which a
+// process never gets back.
+const shakeSchemas = {
+  name: 'shake-schemas',
+  setup({ onLoad }) {
+    onLoad({ filter: /@aws-sdk[\\/].*[\\/]dist-es[\\/].*schemas_0\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace(
+        /^((?:export )?var [\w$]+ = )(\[[^;]*\]);$/gm,
+        '$1/* @__PURE__ */ (() => $2)();',
+      ),
+    }));
+  },
+};
+
+const slimming = [englishOnly, shakeSchemas];
 
 const common = {
   absWorkingDir: fileURLToPath(new URL('..', import.meta.url)),
@@ -34,7 +50,7 @@ const packLargeParts = {
   name: 'pack-large-parts',
   setup({ onLoad }) {
     onLoad({ filter: /[\\/](member-main|wait-connection)\.ts$/ }, async ({ path }) => {
-      const { outputFiles } = await build({ ...common, entryPoints: [path], write: false, plugins: [englishOnly] });
+      const { outputFiles } = await build({ ...common, entryPoints: [path], write: false, plugins: slimming });
       const packed = gzipSync(outputFiles[0].contents).toString('base64');
       const contents = `
         const source = require('node:zlib').gunzipSync(Buffer.from('${packed}', 'base64')).toString();
@@ -54,7 +70,7 @@ await build({
     'handlers/index': 'lib/handlers/index.ts',
   },
   outdir: 'bundles',
-  plugins: [englishOnly, packLargeParts],
+  plugins: [...slimming, packLargeParts],
 });
 
 // On a Node without zstd, the CLI reads this from beside itself. The agent and the handlers run on Node 24.

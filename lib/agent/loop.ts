@@ -18,7 +18,8 @@ import { StepResults, type StepResult } from './step-result';
 import { Telemetry } from './telemetry';
 
 const SHORTEST_PAUSE_MS = 50;
-const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 5_000 };
+/** A round costs three reads from S3, which is most of an idle cluster's bill for requests. */
+const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 6_000 };
 /** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
 const STUCK_AFTER_MS = 10 * 60_000;
 const HEAP_GROWING_PERCENT = 50;

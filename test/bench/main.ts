@@ -3,6 +3,7 @@ import { cpus, loadavg } from 'node:os';
 import { table } from '../../lib/cli/format';
 import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
+import { idleAgent } from './idle-agent';
 import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
 import { migrate, migrateTenfold } from './migrate';
 import { replay } from './replay';
@@ -11,6 +12,7 @@ import { writeGap } from './write-gap';
 
 const BENCHMARKS: Record<string, Benchmark> = {
   'heartbeat-agent': heartbeatAgent,
+  'idle-agent': idleAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
   'live-copy': liveCopy,
