@@ -30,11 +30,11 @@ export class Driller {
     if (!situation) return;
     // A deploy or a restore needs the disk's room and the machine's time more.
     const isWanted = situation.gateOpen || situation.request !== undefined;
-    if (isWanted || Date.now() < this.lookAtMs || !this.isMyTurn(situation)) return;
+    if (isWanted || performance.now() < this.lookAtMs || !this.isMyTurn(situation)) return;
     this.lookAtMs = Infinity;
     void this.takeTurn(situation)
       .catch((error: unknown) => this.node.log.ongoing('drill', 'warn', `cannot hold a drill: ${messageOf(error)}`))
-      .finally(() => (this.lookAtMs = Date.now() + LOOK_AGAIN_AFTER_MS));
+      .finally(() => (this.lookAtMs = performance.now() + LOOK_AGAIN_AFTER_MS));
   }
 
   private isMyTurn({ members = [], self, spec }: Situation): boolean {

@@ -12,7 +12,8 @@ export class Eligibility {
     // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
     const isEligible =
       situation?.listed?.healthy && (situation.disk.note.started?.acceptsClients || passesClientsOn(situation));
-    this.sinceMs = isEligible ? (this.sinceMs ?? Date.now()) : undefined;
+    // The clock may have been set back since.
+    this.sinceMs = isEligible ? Math.min(this.sinceMs ?? Infinity, Date.now()) : undefined;
     return isEligible ? situation : undefined;
   }
 }

@@ -63,12 +63,12 @@ export class LogShipper {
     const maxDelayMs = snapshots.changeLogSeconds * 1000;
     const overdue = track.clock.revisionAt(Date.now() - rank * STAND_IN_AFTER * maxDelayMs);
     if (rank > 0 && overdue <= (track.shipped ?? 0)) return;
-    if (Date.now() < this.lookAtMs) return;
+    if (performance.now() < this.lookAtMs) return;
     this.running = { terms, isWanted: true };
     void this.ship(situation, track, { maxDelayMs, overdue: rank > 0 ? overdue : undefined })
       .catch((error: unknown) => {
         this.error = messageOf(error);
-        this.lookAtMs = Date.now() + RETRY_AFTER_MS;
+        this.lookAtMs = performance.now() + RETRY_AFTER_MS;
         this.node.log.ongoing('log', 'error', `cannot ship the change log: ${this.error}`);
       })
       .finally(() => (this.running = undefined));
@@ -141,10 +141,10 @@ export class LogShipper {
   private recipientsOf({ spec }: Situation): () => Promise<readonly SnapshotRecipient[]> {
     let held: { recipients: SnapshotRecipient[]; untilMs: number } | undefined;
     return async () => {
-      if (!held || Date.now() > held.untilMs) {
+      if (!held || performance.now() > held.untilMs) {
         held = {
           ...(await this.node.keyring.recipients(spec.snapshots.encryption)),
-          untilMs: Date.now() + KEYS_LAST_MS,
+          untilMs: performance.now() + KEYS_LAST_MS,
         };
       }
       return held.recipients;

@@ -44,14 +44,14 @@ export class SnapshotTaker {
     if (!situation) return;
     // After a failure it looks even out of turn, or it would never learn that a snapshot has been taken since.
     const isDue = this.error !== undefined || this.isMyTurn(situation);
-    if (this.busy || Date.now() < this.retryAtMs || !isDue) return;
+    if (this.busy || performance.now() < this.retryAtMs || !isDue) return;
     this.busy = true;
     void this.queue
       .add(() => this.takeTurn(situation))
       .then(() => (this.error = undefined))
       .catch((error: unknown) => {
         this.error = messageOf(error);
-        this.retryAtMs = Date.now() + RETRY_AFTER_MS;
+        this.retryAtMs = performance.now() + RETRY_AFTER_MS;
         this.node.log.write('error', `snapshot failed: ${this.error}`);
       })
       .finally(() => (this.busy = false));

@@ -23,6 +23,7 @@ import { EtcdData } from '../support/etcd-data';
 import { startLocalCluster } from '../support/local-cluster';
 import { withBuckets } from '../support/s3-bucket';
 import { changesOf, history, randomWorkload } from '../support/workload';
+import { withClockAhead } from '../support/wrong-clock';
 
 const world = withBuckets();
 let cluster: Awaited<ReturnType<typeof startLocalCluster>>;
@@ -191,4 +192,19 @@ test('a log of format 1 opens whole', async () => {
     first: 2,
     last: 3,
   });
+});
+
+test('the log goes on when the clock is set back, with revisions still to ship', async () => {
+  const { shipper, snapshot, start } = agent(0);
+  await snapshot();
+  const mend = world.sandbox.failRequests(({ method }) => method === 'PUT', { status: 403, code: 'AccessDenied' });
+  await withClockAhead(async () => {
+    await etcd.put('written', 'ten minutes from now');
+    start();
+    await until('the failure', () => shipper.error);
+  });
+
+  await until('the delay to show', () => shipper.unshippedSeconds! > 0.1).finally(mend);
+
+  await untilLogged(await currentRevision(etcd));
 });

@@ -10,6 +10,7 @@ import { member } from '../model/examples';
 import { until } from '../sandbox';
 import { LocalEtcd } from '../support/local-etcd';
 import { withBuckets } from '../support/s3-bucket';
+import { withClockAhead } from '../support/wrong-clock';
 
 const world = withBuckets();
 let etcd: LocalEtcd;
@@ -76,6 +77,14 @@ test('a failed turn is no longer reported once a snapshot has been taken', async
   await take('before an upgrade');
 
   expect(error()).toBeUndefined();
+});
+
+test('snapshots go on when the clock is set back', async () => {
+  const { consider } = agent(0);
+  const untilMoreThan = (count: number) => until('a snapshot', async () => (consider(), (await list()).length > count));
+  await withClockAhead(() => untilMoreThan(0));
+
+  await untilMoreThan((await list()).length + 1);
 });
 
 test('snapshots asked for at once each get a name, and their pins', async () => {

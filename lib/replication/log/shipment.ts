@@ -49,7 +49,8 @@ export class Shipment {
           const stamp = clock.stamp(revision.revision, nowMs);
           this.gathered.push({ ...revision, ...stamp });
           this.gatheredBytes += bytesOf(revision);
-          const waitMs = Math.max(BACKLOG_GATHERING_MS, stamp.atMs + maxDelayMs * GATHERING_SHARE - nowMs);
+          const ageMs = Math.max(0, nowMs - stamp.atMs);
+          const waitMs = Math.max(BACKLOG_GATHERING_MS, maxDelayMs * GATHERING_SHARE - ageMs);
           this.timer ??= setTimeout(() => void this.flushInTurn(), waitMs);
         }
         // Reading goes on beside an upload, so that revisions get their true times, until the next segment is full.

@@ -15,10 +15,14 @@ export interface Stamp {
  * member's death, gets the time at which this member first saw etcd past it.
  */
 export class RevisionClock {
-  private readonly sightings: (Stamp & { readonly revision: number })[] = [];
+  private sightings: (Stamp & { readonly revision: number })[] = [];
   private lookedAtMs = -Infinity;
 
   note(revision: number, atMs: number): void {
+    // The clock has been set back. A time still to come would put off shipping, and hide that it is overdue.
+    if (atMs < this.lookedAtMs) {
+      this.sightings = this.sightings.map((each) => (each.atMs > atMs ? { ...each, atMs, wasSeenLate: true } : each));
+    }
     const wasSeenLate = atMs - this.lookedAtMs > BLIND_AFTER_MS;
     this.lookedAtMs = atMs;
     if (revision > (this.sightings.at(-1)?.revision ?? 0)) this.sightings.push({ revision, atMs, wasSeenLate });
