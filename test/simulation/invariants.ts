@@ -118,9 +118,11 @@ export class Invariants {
     }
     // A lone member has nobody to ask, and is meant to try the old binary.
     const log = volume.data?.log;
-    if (log && log.peers.length > 1 && minorOf(config.version) < log.minor) {
+    if (!log || log.peers.length === 1 || minorOf(config.version) >= log.minor) return;
+    if (!record.roll?.mayHaveRisen || observation.members) {
       throw new Violation('no old binary on newer data', `${name} starts ${config.version} on data of 3.${log.minor}`);
     }
+    this.world.count('limit: with no quorum to ask, a crashing member tries the old binary');
   }
 
   checkStop({ name, server }: Member, sight: Sight): void {
