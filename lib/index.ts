@@ -1,12 +1,15 @@
 export * from './constructs/certificate-options';
 export { EtcdCluster } from './constructs/etcd-cluster';
 export { EtcdClusterGrants } from './constructs/etcd-cluster-grants';
+export { EtcdClusterMetrics } from './constructs/etcd-cluster-metrics';
 export * from './constructs/etcd-cluster-props';
 export { EtcdNodeGroup } from './constructs/etcd-node-group';
 export * from './constructs/etcd-version';
 export * from './constructs/heartbeat-wait-condition';
 export * from './constructs/initial-data';
+export * from './constructs/monitoring-options';
 export * from './constructs/snapshot-encryption';
 export * from './constructs/snapshot-options';
 export * from './constructs/stable-exports';
 export * from './constructs/upkeep-options';
+export * from './constructs/vpc-endpoints';

@@ -1,4 +1,5 @@
 import type { VolumeState } from '../model/observation';
+import type { MachineLogs } from './machine-logs';
 
 export interface EtcdCommand {
   readonly binary: string;
@@ -19,6 +20,7 @@ export interface ServiceState {
 export interface Host {
   /** Where the data volume appears once it is mounted. */
   readonly mountPoint: string;
+  readonly logs: MachineLogs;
 
   /** The addresses that this machine's outgoing connections may come from. */
   addresses(): string[];

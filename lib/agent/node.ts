@@ -1,10 +1,12 @@
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
+import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { EC2Client } from '@aws-sdk/client-ec2';
 import { S3Client } from '@aws-sdk/client-s3';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { Bucket } from '../aws/bucket';
 import { clientConfig } from '../aws/client-config';
 import { ThisInstance } from '../aws/instance';
+import { LogStreams } from '../aws/log-streams';
 import { Secrets } from '../aws/secrets';
 import { Stacks } from '../aws/stacks';
 import { StateStore } from '../aws/state-store';
@@ -16,6 +18,7 @@ import { DataVolume } from './data-volume';
 import type { Host } from './host';
 import { Installation } from './installation';
 import { Log } from './log';
+import { keepMetadataFromProxies } from './no-proxy';
 import { TlsStore } from './tls-store';
 import { TransferKey } from './transfer-key';
 
@@ -24,6 +27,7 @@ export interface Node {
   readonly self: BootConfig;
   readonly architecture: Architecture;
   readonly log: Log;
+  readonly logStreams: LogStreams;
   readonly host: Host;
   readonly volume: DataVolume;
   readonly installation: Installation;
@@ -39,6 +43,7 @@ export interface Node {
 }
 
 export function assembleNode(self: BootConfig, host: Host): Node {
+  keepMetadataFromProxies();
   const config = clientConfig({ region: self.region });
   const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
   const volume = new DataVolume(host.mountPoint);
@@ -47,6 +52,7 @@ export function assembleNode(self: BootConfig, host: Host): Node {
     self,
     architecture,
     log: new Log(self.name),
+    logStreams: new LogStreams(new CloudWatchLogsClient(config)),
     host,
     volume,
     installation: new Installation(volume.releasesDirectory, architecture),

@@ -37,6 +37,8 @@ export function installAgentCommands(scope: Construct, { machine, waitAddress, w
     // The agent reports everything after this. Until it runs, only the shell can say what went wrong.
     'cdk_etcd_try() {',
     '  local task=$1 tries=0; shift',
+    // The AWS CLI would fetch the machine's credentials through HTTP_PROXY. Whatever follows keeps its own setting.
+    "  local -x NO_PROXY='*' no_proxy='*'",
     // It never gives up: user data runs only once, and Auto Scaling would keep a machine without an agent for ever.
     '  until "$@"; do',
     '    if (( ++tries == 4 )); then',

@@ -1,6 +1,10 @@
+import { Annotations } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import { Construct, DependencyGroup } from 'constructs';
+import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { PORTS } from '../model/layout';
+import type { EndpointService } from './endpoint-services';
+import { endpointsIn, SharedEndpoints } from './shared-endpoints';
+import type { VpcEndpoints } from './vpc-endpoints';
 
 /** The members' security group: they reach each other and HTTPS, and nothing reaches them. */
 export class ClusterNetwork extends Construct {
@@ -8,8 +12,12 @@ export class ClusterNetwork extends Construct {
   /** The rules between members, apart from any that users add later. */
   public readonly memberRules = new DependencyGroup();
 
-  constructor(scope: Construct, id: string, vpc: ec2.IVpc) {
-    super(scope, id);
+  constructor(
+    private readonly cluster: Construct,
+    id: string,
+    private readonly vpc: ec2.IVpc,
+  ) {
+    super(cluster, id);
     // A changed description would replace the group, and with it an export.
     this.securityGroup = new ec2.SecurityGroup(this, 'SecurityGroup', {
       vpc,
@@ -33,5 +41,40 @@ export class ClusterNetwork extends Construct {
     for (const peer of [ec2.Peer.anyIpv4(), ec2.Peer.anyIpv6()]) {
       this.securityGroup.addEgressRule(peer, ec2.Port.tcp(port), 'The etcd that is being copied');
     }
+  }
+
+  /** Returns what machines must wait for. They go before it too, since leaving the cluster needs S3. */
+  public reach(services: EndpointService[], subnets: ec2.ISubnet[], choice: VpcEndpoints | undefined): IDependable[] {
+    if (!choice) this.warnIfCutOff(services, subnets);
+    if (!choice?._adds) return choice?._waitFor ?? [];
+    const shared = SharedEndpoints.of(this.vpc);
+    const wanted = services.filter((service) => !choice._except.includes(service));
+    const endpoints = wanted.map((service) => shared.provide(service, subnets));
+    if (!shared.securityGroup) return endpoints;
+    // Members may be in a range of the VPC other than its first.
+    const rule = new ec2.CfnSecurityGroupIngress(this, 'EndpointsIn', {
+      groupId: shared.securityGroup.securityGroupId,
+      sourceSecurityGroupId: this.securityGroup.securityGroupId,
+      ...{ ipProtocol: 'tcp', fromPort: 443, toPort: 443, description: 'etcd members' },
+    });
+    return [...endpoints, rule];
+  }
+
+  /** Only a warning, since a subnet that the CDK calls isolated may have a route by way of a transit gateway. */
+  private warnIfCutOff(services: EndpointService[], subnets: ec2.ISubnet[]): void {
+    const isolated = this.vpc.isolatedSubnets.map(({ subnetId }) => subnetId);
+    if (!subnets.some(({ subnetId }) => isolated.includes(subnetId))) return;
+    const validate = (): string[] => {
+      const lacking = services.filter((service) => endpointsIn(this.vpc, service).length === 0);
+      if (lacking.length > 0) {
+        Annotations.of(this.cluster).addWarningV2(
+          'cdk-etcd:noEndpoints',
+          `Members are in isolated subnets, and this app gives the VPC no endpoint for ${lacking.join(', ')}. Set vpcEndpoints to VpcEndpoints.add(), or to VpcEndpoints.existing() if they reach AWS some other way.`,
+        );
+      }
+      return [];
+    };
+    // Not now: the app may yet add endpoints of its own.
+    this.node.addValidation({ validate });
   }
 }

@@ -25,10 +25,15 @@ export interface ClusterSettings {
   readonly soakSeconds: number;
 }
 
+/** Its path in its stack. */
+export function clusterNameOf(cluster: Construct): string {
+  const path = cluster.node.scopes.slice(Stack.of(cluster).node.scopes.length);
+  return path.map((scope) => alphanumeric(scope.node.id)).join('-');
+}
+
 export function clusterSettings(cluster: Construct, props: EtcdClusterProps): ClusterSettings {
   const stack = Stack.of(cluster);
-  const path = cluster.node.scopes.slice(stack.node.scopes.length);
-  const clusterName = path.map((scope) => alphanumeric(scope.node.id)).join('-');
+  const clusterName = clusterNameOf(cluster);
   const startTimeout = Duration.seconds(
     secondsWithin(cluster, 'startTimeout', props.startTimeout ?? Duration.minutes(10), {
       least: Duration.minutes(2),

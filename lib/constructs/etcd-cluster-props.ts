@@ -3,8 +3,10 @@ import type * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { CertificateOptions } from './certificate-options';
 import type { EtcdVersion } from './etcd-version';
 import type { InitialData } from './initial-data';
+import type { MonitoringOptions } from './monitoring-options';
 import type { SnapshotOptions } from './snapshot-options';
 import type { UpkeepOptions } from './upkeep-options';
+import type { VpcEndpoints } from './vpc-endpoints';
 
 /** A set of members on the same kind of machine. */
 export interface EtcdNodeGroupOptions {
@@ -139,11 +141,18 @@ export interface EtcdClusterProps {
   readonly initialData?: InitialData;
 
   /**
-   * The subnets for groups that name none. They need a route to AWS's APIs.
+   * The subnets for groups that name none. They need a route to AWS's APIs, or `vpcEndpoints`.
    *
    * @default - the VPC's private subnets
    */
   readonly vpcSubnets?: ec2.SubnetSelection;
+
+  /**
+   * How members in subnets with no NAT reach AWS.
+   *
+   * @default - no endpoints are added
+   */
+  readonly vpcEndpoints?: VpcEndpoints;
 
   /**
    * The members and their machines.
@@ -207,6 +216,13 @@ export interface EtcdClusterProps {
    * @default - an hour of history, defragmentation when it pays, and a comparison of the members' data every hour
    */
   readonly upkeep?: UpkeepOptions;
+
+  /**
+   * The cluster's logs, alarms and dashboard.
+   *
+   * @default - a month of logs, a dashboard, and alarms to a new topic
+   */
+  readonly monitoring?: MonitoringOptions;
 
   /**
    * The name that clients use. It gets a private hosted zone of its own.

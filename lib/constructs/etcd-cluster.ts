@@ -1,20 +1,26 @@
 import { Annotations, CustomResource, Duration, Stack } from 'aws-cdk-lib';
+import type * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import * as iam from 'aws-cdk-lib/aws-iam';
+import type * as logs from 'aws-cdk-lib/aws-logs';
 import * as route53 from 'aws-cdk-lib/aws-route53';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
-import { Construct, type IDependable } from 'constructs';
+import type * as sns from 'aws-cdk-lib/aws-sns';
+import type { Construct, IDependable } from 'constructs';
 import type { Proposal } from '../model/change-check';
 import { endpointOf, PORTS, RESOURCE_TYPES, STATE_KEYS } from '../model/layout';
 import type { Request } from '../model/spec';
 import { HandlerFunction } from './bundles';
 import { Certificates } from './certificates';
+import { ClusterMonitoring } from './cluster-monitoring';
 import { ClusterNetwork } from './cluster-network';
 import { addClusterOutputs } from './cluster-outputs';
 import { permitHandler, permitMembers } from './cluster-permissions';
 import { clusterSettings, drillSeconds, type ClusterSettings } from './cluster-settings';
+import { servicesCalled } from './endpoint-services';
 import { EtcdClusterGrants } from './etcd-cluster-grants';
+import { EtcdClusterMetrics } from './etcd-cluster-metrics';
 import type { EtcdClusterProps } from './etcd-cluster-props';
 import { EtcdNodeGroup } from './etcd-node-group';
 import { etcdSettings } from './etcd-settings';
@@ -25,7 +31,7 @@ import { SnapshotStore } from './snapshot-store';
 import { upkeepConfig } from './upkeep-config';
 
 /** An etcd cluster on EC2, with mutual TLS and encrypted snapshots. */
-export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGrantable {
+export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable, iam.IGrantable {
   /** The private DNS name, which resolves to every member. */
   public readonly dnsName: string;
   /** The URL for clients: `https://<dnsName>:2379`. */
@@ -46,6 +52,14 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
   public readonly snapshotLocation: string;
   /** Depend on this to be created only once the cluster has quorum and its name resolves. */
   public readonly ready: IDependable;
+  /** What the agents and etcd log. */
+  public readonly logGroup: logs.ILogGroup;
+  /** The alarms. The construct id of each is its name in the runbook. */
+  public readonly alarms: cloudwatch.Alarm[];
+  /** Where the alarms go, unless there are none. Subscribe to it, or nobody hears of them. */
+  public readonly alarmTopic?: sns.ITopic;
+  /** The dashboard, unless it is turned off. */
+  public readonly dashboard?: cloudwatch.Dashboard;
 
   constructor(scope: Construct, id: string, props: EtcdClusterProps) {
     super(scope, id);
@@ -71,6 +85,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       members: role,
       handler,
     });
+    const monitoring = new ClusterMonitoring(this, 'Monitoring', props.monitoring ?? {}, role);
 
     // Filled in once the members exist, whose user data needs the address of the first wait.
     const inputs: Record<string, unknown> = {};
@@ -109,6 +124,7 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
       authorities: certificates.authorities,
       snapshots: snapshots.config,
       upkeep: upkeepConfig(this, props.upkeep),
+      monitoring: monitoring.config,
       soakSeconds: settings.soakSeconds,
       drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
       ...props.initialData?._bind({ scope: this, members: role, network, ownKeys: snapshots.config.encryption }),
@@ -128,10 +144,13 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
     const spec = addStep('Spec', RESOURCE_TYPES.spec, { request, ...optIns, gate: gate._attemptLogicalId });
 
+    const subnets = members.map((member) => member.subnet);
+    const endpoints = network.reach(servicesCalled(request), subnets, props.vpcEndpoints);
+
     // The order of a deploy. The check comes first, since a change to a volume or a launch template cannot be undone.
     check.node.addDependency(state, certificates);
     for (const member of members) member.node.addDependency(check);
-    spec.node.addDependency(certificates, role, network.memberRules);
+    spec.node.addDependency(certificates, role, network.memberRules, ...endpoints);
     machinesWait.startAfter(spec);
     members.forEach(({ group }, index) => {
       group.node.addDependency(spec, machinesWait.attemptOpened, ...members.slice(0, index).map((each) => each.group));
@@ -154,7 +173,20 @@ export class EtcdCluster extends Construct implements ec2.IConnectable, iam.IGra
     this.grantPrincipal = role;
     this.snapshotBucket = snapshots.bucket;
     this.snapshotLocation = snapshots.location;
+    this.logGroup = monitoring.logGroup;
+    const { memberLifetime, renewal } = certificates;
+    const watched = { request, startTimeout: settings.startTimeout, memberLifetime, renewal, pruner: snapshots.pruner };
+    ({
+      alarms: this.alarms,
+      alarmTopic: this.alarmTopic,
+      dashboard: this.dashboard,
+    } = monitoring.watch(watched, this.ready));
     addClusterOutputs(this, props, settings, network.securityGroup.securityGroupId);
+  }
+
+  /** Lets Prometheus read `http://<member>:2381/metrics`. The port serves that and health checks, and none of the data. */
+  public allowMetricsFrom(peer: ec2.IConnectable): void {
+    this.connections.allowFrom(peer, ec2.Port.tcp(PORTS.metrics), "etcd's metrics");
   }
 
   private addWait(id: string, prefix: string, { state, role, settings, inputs }: WaitParts): HeartbeatWaitCondition {

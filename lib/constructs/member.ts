@@ -44,6 +44,7 @@ const SUSPENDED_WHILE_ROLLING = [
 /** A network interface and a volume, which last, and a group of one machine, which does not. */
 export class Member extends Construct {
   public readonly spec: SpecMember;
+  public readonly subnet: ec2.ISubnet;
   public readonly group: autoscaling.CfnAutoScalingGroup;
   public readonly membership: CustomResource;
   public readonly proposal: Proposal['members'][number];
@@ -51,6 +52,7 @@ export class Member extends Construct {
   constructor(scope: Construct, id: string, props: MemberProps) {
     super(scope, id);
     const { name, subnet, cluster } = props;
+    this.subnet = subnet;
     const securityGroupIds = [cluster.securityGroup.securityGroupId];
 
     const networkInterface = new ec2.CfnNetworkInterface(this, 'Interface', {

@@ -1,6 +1,7 @@
 import { Duration, Token } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
+import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { LOG_FOLDER, LOG_SUFFIXES } from '../model/snapshots/log/segments';
@@ -21,12 +22,15 @@ export function checkRetention(cluster: Construct, given: SnapshotRetention = {}
 
 /** The only role that can delete a snapshot. It cannot read one, remove a pin, or delete an object's versions. */
 export class SnapshotPruner extends Construct {
+  public readonly function: lambda.IFunction;
+
   constructor(scope: Construct, id: string, bucket: s3.IBucket, job: Omit<PruneJob, 'bucket'>) {
     super(scope, id);
     const pruner = new HandlerFunction(this, 'Handler', {
       description: "cdk-etcd: removes an etcd cluster's old snapshots",
       timeout: Duration.minutes(15),
     }).function;
+    this.function = pruner;
     const objects = (...suffixes: string[]): string[] =>
       suffixes.map((suffix) => bucket.arnForObjects(`${job.prefix}*Z-*${suffix}`));
     allow(pruner, ['s3:ListBucket'], [bucket.bucketArn]);

@@ -26,6 +26,7 @@ export class SnapshotStore extends Construct {
   public readonly bucket: s3.IBucket;
   public readonly location: string;
   public readonly config: Request['snapshots'];
+  public readonly pruner?: lambda.IFunction;
 
   constructor(cluster: Construct, id: string, options: SnapshotOptions, parts: SnapshotStoreParts) {
     super(cluster, id);
@@ -50,7 +51,7 @@ export class SnapshotStore extends Construct {
     this.config = { bucket: this.bucket.bucketName, prefix, everySeconds, changeLogSeconds, encryption };
     if (options.prune ?? true) {
       const retention = checkRetention(cluster, options.retention);
-      new SnapshotPruner(this, 'Pruner', this.bucket, { prefix, owner: parts.owner, retention });
+      this.pruner = new SnapshotPruner(this, 'Pruner', this.bucket, { prefix, owner: parts.owner, retention }).function;
     }
   }
 

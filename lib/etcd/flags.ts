@@ -3,6 +3,7 @@ import { peerUrl, PORTS } from '../model/layout';
 import type { Bootstrap } from '../model/step';
 import { minorOf } from '../model/version';
 import type { EtcdConfig } from '../model/volume-note';
+import { metricsUrl } from './metrics';
 
 export interface TlsFiles {
   readonly ca: string;
@@ -46,6 +47,8 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
     'initial-advertise-peer-urls': peerUrl(address),
     'listen-client-urls': config.acceptsClients ? `${clientUrl},${agentUrl}` : agentUrl,
     'advertise-client-urls': clientUrl,
+    // Always, so that letting Prometheus in is a change to the security group and restarts nothing.
+    'listen-metrics-urls': metricsUrl(address),
 
     // etcd's default is "new": a member that had lost its data would serve a second, empty cluster.
     'initial-cluster-state': bootstrap?.state ?? 'existing',
@@ -80,5 +83,9 @@ export function asArguments(flags: Flags): string[] {
 }
 
 export function etcdEnvironment(version: string, architecture: string): Record<string, string> {
-  return minorOf(version) === 4 && architecture === 'arm64' ? { ETCD_UNSUPPORTED_ARCH: 'arm64' } : {};
+  return {
+    // An image may give every service an HTTPS_PROXY, and etcd would reach its peers through it.
+    NO_PROXY: '*',
+    ...(minorOf(version) === 4 && architecture === 'arm64' && { ETCD_UNSUPPORTED_ARCH: 'arm64' }),
+  };
 }

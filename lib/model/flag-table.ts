@@ -58,7 +58,7 @@ export const ETCD_SETTINGS: readonly EtcdSetting[] = [
   ...plain('*', 'duration', 'backend-batch-interval', 'grpc-keepalive-interval', 'grpc-keepalive-min-time',
     'grpc-keepalive-timeout'),
   ...plain('*', 'text', 'auth-token', 'auto-compaction-mode', 'auto-compaction-retention', 'cipher-suites',
-    'client-crl-file', 'cors', 'host-whitelist', 'listen-metrics-urls', 'log-level', 'metrics', 'peer-crl-file'),
+    'client-crl-file', 'cors', 'host-whitelist', 'log-level', 'metrics', 'peer-crl-file'),
   ...plain('~3.4.25 || >=3.5.8', 'text', 'listen-client-http-urls', 'tls-max-version', 'tls-min-version'),
   ...plain('>=3.5', 'boolean', 'socket-reuse-address', 'socket-reuse-port'),
   ...plain('>=3.5', 'duration', 'raft-read-timeout', 'raft-write-timeout'),
@@ -111,6 +111,7 @@ const RESERVED: readonly (readonly [RegExp, string])[] = [
   [/^next-cluster-version-compatible$/, 'Use the version and allowDowngrade props.'],
   [/^(name|initial-cluster.*|discovery.*|proxy.*)$/, 'Members come from the nodeGroups prop.'],
   [/^(listen-(client|peer)|advertise-client|initial-advertise-peer)-urls$/, 'Use the vpcSubnets and dnsName props.'],
+  [/^listen-metrics-urls$/, 'etcd serves its metrics on port 2381: open it with allowMetricsFrom().'],
   [/^(data|wal)-dir$/, "Data lives on the member's volume: see the volumeSize prop."],
   [
     /^((peer-)?((client-)?(cert|key)-file|trusted-ca-file|client-cert-auth|auto-tls)|.*-cert-allowed-.*|self-signed-.*)$/,

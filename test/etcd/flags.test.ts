@@ -111,8 +111,8 @@ test('a plain start can never begin a new cluster', () => {
 });
 
 test('only 3.4 must be talked into running on arm64', () => {
-  expect(etcdEnvironment('3.4.45', 'arm64')).toEqual({ ETCD_UNSUPPORTED_ARCH: 'arm64' });
-  expect(etcdEnvironment('3.5.33', 'arm64')).toEqual({});
+  expect(etcdEnvironment('3.4.45', 'arm64')).toHaveProperty('ETCD_UNSUPPORTED_ARCH', 'arm64');
+  expect(etcdEnvironment('3.5.33', 'arm64')).not.toHaveProperty('ETCD_UNSUPPORTED_ARCH');
 });
 
 test.each([

@@ -1,14 +1,18 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
+import { CloudFormation } from '@aws-sdk/client-cloudformation';
+import { CloudWatchLogs } from '@aws-sdk/client-cloudwatch-logs';
 import { GetObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { CfnOutput, Duration, Fn, Stack, Tags, type App } from 'aws-cdk-lib';
 import { InstanceType } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { SnapshotEncryption } from '../../lib';
+import { ENDPOINT_SERVICES } from '../../lib/constructs/endpoint-services';
 import { until } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
+import { extractPoints, sentTo, seriesNamedIn } from '../support/cloudwatch';
 import { deploy, destroy } from '../support/deploy';
 import { cdkEtcd, run } from '../support/run';
 import { STACK, Story, succeeded } from '../support/story';
@@ -136,6 +140,32 @@ story.chapter('a new instance type rolls one member at a time, and loses no writ
   };
   const order = [...(await times('a-0')), ...(await times('a-1')), ...(await times('a-2'))];
   expect(order).toEqual([...order].sort());
+});
+
+story.chapter('logs and metrics reach CloudWatch, by services that have an endpoint', async () => {
+  const { sandbox } = story;
+  const logs = new CloudWatchLogs(sandbox.clientConfig);
+  const group = sandbox.stack(STACK)!.resources.find(({ logicalId }) => logicalId.startsWith('EtcdMonitoringLog'))!;
+  const read = async (stream: string) => {
+    const input = { logGroupName: group.physicalId, logStreamName: `Main/Etcd/${stream}`, startFromHead: true };
+    return (await logs.getLogEvents(input)).events!.map(({ message }) => message!);
+  };
+  await until("the agent's log", async () => (await read('a-0/agent')).some((line) => line.includes('agent started')));
+  await until("etcd's log", async () => (await read('a-0/etcd')).some((line) => line.includes('"caller":')));
+
+  const { TemplateBody } = await new CloudFormation(sandbox.clientConfig).getTemplate({ StackName: STACK });
+  const { alarms, graphs } = seriesNamedIn(JSON.parse(TemplateBody!));
+  const emitted = await until('every metric that an alarm watches', async () => {
+    const series = new Set((await read('a-0/metrics')).flatMap(extractPoints).map((point) => point.series));
+    expect([...series].sort()).toEqual(alarms);
+    return [...series].sort();
+  });
+  expect(graphs).toEqual(emitted);
+  expect(sentTo(sandbox, '').join()).not.toContain('PRIVATE KEY');
+
+  const called = sandbox.calls.filter(({ principal }) => principal.includes('MemberRole')).map((call) => call.service);
+  // Session Manager's own agent calls the other two.
+  expect(new Set([...called, 'ssm', 'ssmmessages'])).toEqual(new Set(ENDPOINT_SERVICES));
 });
 
 story.chapter('cdk destroy finishes, and leaves snapshots that KMS opens, and that stock tools open', async () => {

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { EtcdCommand, Host } from '../../lib/agent/host';
 import type { VolumeState } from '../../lib/model/observation';
 import { until } from '../sandbox/until';
+import { FileLogs } from './file-logs';
 
 /** What systemd does for etcd: outlives the agent, restarts it after a crash, and counts the crashes. */
 const SUPERVISOR = `
@@ -21,12 +22,14 @@ const SUPERVISOR = `
  */
 export class ProcessHost implements Host {
   readonly mountPoint: string;
+  readonly logs: FileLogs;
 
   constructor(
     private readonly directory: string,
     private readonly canMount: boolean,
   ) {
     this.mountPoint = this.path('mnt');
+    this.logs = new FileLogs(directory);
   }
 
   /** Linux sends from this address to any other on loopback. */

@@ -1,0 +1,72 @@
+import { Stack } from 'aws-cdk-lib';
+import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
+import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
+import * as iam from 'aws-cdk-lib/aws-iam';
+import * as sns from 'aws-cdk-lib/aws-sns';
+import { Construct, type IDependable } from 'constructs';
+import { ALARM_ADVICE, type AlarmName } from './alarm-advice';
+import type { AlarmRule } from './alarm-rules';
+
+interface Props {
+  /** As the metrics name it. */
+  readonly cluster: string;
+  readonly rules: Record<AlarmName, AlarmRule | undefined>;
+  readonly topic?: sns.ITopic;
+  readonly ready: IDependable;
+}
+
+/** Time for the first points to pass through CloudWatch Logs, and for a schedule's first run. */
+const WARM_UP_MARGIN_MINUTES = 10;
+
+/** One alarm for each rule, and the topic that they go to. */
+export class ClusterAlarms extends Construct {
+  public readonly topic: sns.ITopic;
+  public readonly alarms: cloudwatch.Alarm[] = [];
+
+  constructor(scope: Construct, id: string, { cluster, rules, topic, ready }: Props) {
+    super(scope, id);
+    this.topic = topic ?? this.newTopic();
+    for (const name of Object.keys(ALARM_ADVICE) as AlarmName[]) {
+      const rule = rules[name];
+      if (!rule) continue;
+      const alarm = this.newAlarm(name, cluster, rule);
+      // No action on OK: every new alarm would send one.
+      alarm.addAlarmAction(new SnsAction(this.topic));
+      // So they are created last and deleted first, and a first deploy that fails never has any.
+      alarm.node.addDependency(ready);
+      this.alarms.push(alarm);
+    }
+  }
+
+  private newAlarm(name: AlarmName, cluster: string, rule: AlarmRule): cloudwatch.Alarm {
+    const { GREATER_THAN_THRESHOLD, LESS_THAN_THRESHOLD } = cloudwatch.ComparisonOperator;
+    const alarm = new cloudwatch.Alarm(this, name, {
+      alarmDescription: `etcd ${cluster}: ${ALARM_ADVICE[name]} Missing data sets this off too. See ${name} in cdk-etcd's docs/runbook.md.`,
+      metric: rule.metric,
+      threshold: 'above' in rule ? rule.above : rule.below,
+      comparisonOperator: 'above' in rule ? GREATER_THAN_THRESHOLD : LESS_THAN_THRESHOLD,
+      evaluationPeriods: rule.minutes / rule.metric.period.toMinutes(),
+      treatMissingData: cloudwatch.TreatMissingData.BREACHING,
+    });
+    // A new alarm looks back, to when there were no points or the cluster was forming.
+    (alarm.node.defaultChild as cloudwatch.CfnAlarm).warmUpConfiguration = {
+      warmUpPeriodDurationInMinutes: rule.minutes + WARM_UP_MARGIN_MINUTES,
+      onlyStartEvaluatingAfterWarmUpPeriodEnds: true,
+    };
+    return alarm;
+  }
+
+  private newTopic(): sns.Topic {
+    const topic = new sns.Topic(this, 'Topic', { enforceSSL: true });
+    // Any policy replaces the default one, which is what lets alarms publish.
+    topic.addToResourcePolicy(
+      new iam.PolicyStatement({
+        principals: [new iam.ServicePrincipal('cloudwatch.amazonaws.com')],
+        actions: ['sns:Publish'],
+        resources: [topic.topicArn],
+        conditions: { StringEquals: { 'aws:SourceAccount': Stack.of(this).account } },
+      }),
+    );
+    return topic;
+  }
+}

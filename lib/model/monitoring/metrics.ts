@@ -1,0 +1,50 @@
+export const NAMESPACE = 'cdk-etcd';
+export const DIMENSION = 'Cluster';
+
+/**
+ * Every member reports into the same series, so the bill does not grow with the cluster. The statistic picks the member
+ * that matters: the worst off, or for what one member may learn before the rest, the best informed.
+ */
+export const METRICS = {
+  HasQuorum: { unit: 'Count', statistic: 'Maximum' },
+  MemberDownTime: { unit: 'Seconds', statistic: 'Maximum' },
+  AgentsReporting: { unit: 'Percent', statistic: 'Sum' },
+  Problems: { unit: 'Count', statistic: 'Maximum' },
+  SnapshotAge: { unit: 'Seconds', statistic: 'Minimum' },
+  ChangeLogAge: { unit: 'Seconds', statistic: 'Maximum' },
+  DrillAge: { unit: 'Seconds', statistic: 'Minimum' },
+  DrillFailed: { unit: 'Count', statistic: 'Maximum' },
+  QuotaUsed: { unit: 'Percent', statistic: 'Maximum' },
+  DiskUsed: { unit: 'Percent', statistic: 'Maximum' },
+  FsyncLatency: { unit: 'Milliseconds', statistic: 'Maximum' },
+  NoSpace: { unit: 'Count', statistic: 'Maximum' },
+  Corrupt: { unit: 'Count', statistic: 'Maximum' },
+  CertificateDaysLeft: { unit: 'None', statistic: 'Minimum' },
+  AuthorityDaysLeft: { unit: 'None', statistic: 'Minimum' },
+  VersionDrift: { unit: 'Count', statistic: 'Maximum' },
+} as const;
+
+export type MetricName = keyof typeof METRICS;
+
+/** What a member could not measure is left out, and never reported as a good value. */
+export type Figures = Partial<Record<MetricName, number>>;
+
+export interface Sample {
+  readonly timestamp: number;
+  readonly figures: Figures;
+  /** Fields for Logs Insights, which are no metrics and cost nothing as such. */
+  readonly details: object;
+}
+
+/** A log event in CloudWatch's embedded metric format. */
+export function embeddedMetrics(cluster: string, { timestamp, figures, details }: Sample): string {
+  // JSON would write NaN as null, and CloudWatch would then drop every metric of the event.
+  const values = Object.entries(figures).filter(([, value]) => Number.isFinite(value));
+  const Metrics = values.map(([Name]) => ({ Name, Unit: METRICS[Name as MetricName].unit }));
+  return JSON.stringify({
+    ...details,
+    [DIMENSION]: cluster,
+    ...Object.fromEntries(values.map(([name, value]) => [name, Math.round(value * 100) / 100])),
+    _aws: { Timestamp: timestamp, CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [[DIMENSION]], Metrics }] },
+  });
+}
