@@ -76,7 +76,7 @@ export interface CertificateOptions {
   readonly clientLifetime?: Duration;
 
   /**
-   * Lets one deploy replace `authority`, for when it has expired or its key is lost or stolen. All members restart at once,
+   * Lets one deploy replace `authority`, for when it has expired or its key is stolen. All members restart at once,
    * and clients are locked out until they read `clientSecret` again.
    *
    * @default false

@@ -1,4 +1,4 @@
-import { Annotations, CustomResource, Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Annotations, ArnFormat, CustomResource, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as iam from 'aws-cdk-lib/aws-iam';
@@ -103,7 +103,7 @@ export class Certificates extends Construct {
     new CustomResource(this, `Issuer${suffix}`, {
       resourceType: RESOURCE_TYPES.certificates,
       serviceToken: handler.functionArn,
-      properties: { ...authority, dnsName, source: source?.secretArn },
+      properties: { ...authority, dnsName, source: source && secretIdOf(this, source) },
     });
     return authority;
   }
@@ -131,6 +131,14 @@ export class Certificates extends Construct {
     secret.applyRemovalPolicy(removalPolicy);
     return secret.ref;
   }
+}
+
+/** Secrets Manager takes a partial ARN that ends like `-bundle` for a whole one, so the name is safer where it will do. */
+function secretIdOf(scope: Construct, secret: secretsmanager.ISecret): string {
+  if (secret.secretFullArn) return secret.secretFullArn;
+  const stack = Stack.of(scope);
+  const { account, region, resourceName } = stack.splitArn(secret.secretArn, ArnFormat.COLON_RESOURCE_NAME);
+  return account === stack.account && region === stack.region && resourceName ? resourceName : secret.secretArn;
 }
 
 function checkNames(cluster: Construct, authority: CertificateAuthority, others: CertificateAuthority[]): string[] {

@@ -8,7 +8,7 @@ import { issueCheckedLeaf } from '../etcd/checked-leaf';
 import { PermanentError } from '../model/errors';
 import { pemBundle } from '../model/pem';
 import type { Spec } from '../model/spec';
-import { DEFAULT_LIFETIME_DAYS, issuersFor } from '../model/trust';
+import { DEFAULT_LIFETIME_DAYS, issuersFor, type Issuers } from '../model/trust';
 import { bucketOf } from './clients';
 
 export const secrets = new Secrets(new SecretsManagerClient(clientConfig()));
@@ -18,8 +18,8 @@ const Job = z.object({ credentialsArn: z.string() });
 /** Brings the client secret to the spec's stage, and renews it if that is due. Members at a neighbouring stage accept it too. */
 export async function updateClientSecret(spec: Spec): Promise<void> {
   const { credentialsArn, clientDays = DEFAULT_LIFETIME_DAYS.client } = spec.authorities;
-  const issuers = issuersFor(spec, spec);
-  if (!issuers || !credentialsArn) throw new PermanentError('The spec lacks its CAs. Deploy the stack again.');
+  if (!credentialsArn) throw new PermanentError('The spec names no client secret. Deploy the stack again.');
+  const issuers = issuersOf(spec);
   const { clientChain, clientSecretArn } = issuers.signer;
   const ca = pemBundle(issuers.trusted.map((issuer) => issuer.clientChain));
   const request = { commonName: 'client', names: [], days: clientDays };
@@ -31,6 +31,12 @@ export async function updateClientSecret(spec: Spec): Promise<void> {
     ? held
     : await issueCheckedLeaf(await secrets.read(clientSecretArn, KeyPair), clientChain, request);
   await secrets.write(credentialsArn, JSON.stringify({ ca, cert, key }));
+}
+
+function issuersOf(spec: Spec): Issuers {
+  const issuers = issuersFor(spec, spec);
+  if (!issuers) throw new PermanentError('The spec lacks its CAs. Deploy the stack again.');
+  return issuers;
 }
 
 function credentialsIn(text = ''): ClientCredentials | undefined {
@@ -51,8 +57,15 @@ export async function runRenewal(job: unknown): Promise<void> {
   }
   await updateClientSecret(spec);
   // A new machine needs both, and must not be the first to find one gone.
-  for (const arn of [spec.authorities.clientSecretArn, spec.authorities.peerSecretArn]) {
-    const ending = whyEnding((await secrets.read(arn, KeyPair)).cert, Date.now());
+  const { clientSecretArn, clientChain, peerSecretArn, peerCa } = issuersOf(spec).signer;
+  for (const [arn, chain] of [
+    [clientSecretArn, clientChain],
+    [peerSecretArn, peerCa],
+  ] as const) {
+    const { cert } = await secrets.read(arn, KeyPair);
+    if (cert !== chain)
+      throw new Error(`Secret ${arn} no longer holds the CA that members trust. Put its first version back.`);
+    const ending = whyEnding(chain, Date.now());
     if (ending) throw new Error(`The CA ${ending}. Rotate it, beginning with certificates.alsoTrust.`);
   }
 }

@@ -54,7 +54,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
     isRollback,
     allowUnhealthyChanges,
-    issuers: await gatherIssuers(request, earlier, record?.value, isRollback),
+    issuers: await gatherIssuers(request, earlier, record?.value),
     // What was done at once can be undone only at once.
     skipsStages: skipStages || (isRollback && earlier?.skipsStages),
     format: SPEC_FORMAT,
@@ -70,14 +70,13 @@ async function gatherIssuers(
   request: Request,
   earlier: Spec | undefined,
   record: ClusterRecord | undefined,
-  isRollback: boolean,
 ): Promise<Issuer[]> {
   const known = earlier?.issuers ?? [];
-  // A rollback may get here before this function's right to an old CA's secret is back.
-  const kept = isRollback ? known : [];
+  // A secret is read once. It may since have been lost, and a rollback may get here before the right to read it is back.
   const issuers = await Promise.all(
     authoritiesOf(request).map(
-      async (authority) => kept.find(({ name }) => name === authority.name) ?? readIssuer(authority),
+      async (authority) =>
+        known.find(({ peerSecretArn }) => peerSecretArn === authority.peerSecretArn) ?? readIssuer(authority),
     ),
   );
   const taken = record && whyNameTaken(issuers, known, record);

@@ -41,6 +41,10 @@ describe('with CAs of your own, one of them under a key in another stack', () =>
     ]);
   });
 
+  test('a secret that was imported by name is read by name', () => {
+    template.hasResourceProperties('Custom::EtcdCertificates', { name: 'named', source: 'etcd/ca' });
+  });
+
   test('the copy has the same key, and goes when the CA does', () => {
     template.hasResource('AWS::SecretsManager::Secret', {
       Properties: { Description: Match.stringLikeRegexp("'corp' of servers"), KmsKeyId: Match.anyValue() },

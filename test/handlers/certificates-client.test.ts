@@ -49,11 +49,12 @@ async function deployed(daysLeft: number) {
       const { cert } = JSON.parse(SecretString!);
       return { VersionId, daysLeft: Math.round((endOf(new X509Certificate(cert)) - Date.now()) / DAY) };
     },
-    losePeerCa: () => secrets.deleteSecret({ SecretId: arns.peerSecretArn, ForceDeleteWithoutRecovery: true }),
+    overwritePeerCa: () =>
+      secrets.putSecretValue({ SecretId: arns.peerSecretArn, SecretString: JSON.stringify(authority) }),
   };
 }
 
-test('the client secret is renewed with a third left, and a CA that a new machine could not read is reported at once', async () => {
+test('the client secret is renewed with a third left, and a CA that a new machine could not use is reported at once', async () => {
   const cluster = await deployed(1000);
   await cluster.writeSpec();
   await cluster.age(61);
@@ -61,8 +62,8 @@ test('the client secret is renewed with a third left, and a CA that a new machin
   const renewed = await cluster.read();
   expect(renewed.daysLeft).toBe(90);
 
-  await cluster.losePeerCa();
-  expect(await cluster.renew()).toMatchObject({ code: 1, stderr: expect.stringMatching(/can.t find/) });
+  await cluster.overwritePeerCa();
+  expect(await cluster.renew()).toMatchObject({ code: 1, stderr: expect.stringMatching(/no longer holds the CA/) });
   expect(await cluster.read()).toEqual(renewed);
 });
 

@@ -1,6 +1,6 @@
 import { App, CfnParameter, Size, Stack, Tags } from 'aws-cdk-lib';
 import { InstanceType, Vpc } from 'aws-cdk-lib/aws-ec2';
-import { EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
+import { CertificateAuthority, EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
 import { preflightText } from '../../lib/cli/preflight/text';
 import type { DeployedStack, Template } from '../../lib/model/exports/types';
 import { preflight, type PreflightInput } from '../../lib/model/preflight';
@@ -267,4 +267,11 @@ test('what cannot be read is never safe', () => {
   expect(() => judge(edited(BASE, /"proposal"/, '"plan"'))).toThrow(
     'Cannot read proposal of a Custom::EtcdChangeCheck',
   );
+});
+
+test('a stage of a rotation restarts every member, and skipping one is refused unless an outage is asked for', () => {
+  const next = CertificateAuthority.generated('next');
+  expect(steps(judge(synth({ certificates: { alsoTrust: [next] } })))).toEqual(['restart a-0 a-2 a-1']);
+  expect(found(judge(synth({ certificates: { authority: next } })))).toEqual(['refused forbidden']);
+  expect(found(judge(synth({ certificates: { authority: next, skipStages: true } })))).toEqual(['warning downtime']);
 });
