@@ -14,8 +14,7 @@ import { Witness } from './witness';
 export const MEMBERS = ['a-0', 'a-1', 'a-2'];
 export const MOUNT_POINT = '/var/lib/cdk-etcd';
 export const PATIENCE_MS = 180_000;
-/** Each look starts a process or more, and the machines need the cores. */
-const LOOK_EVERY_MS = 700;
+const LONGEST_PAUSE_MS = 5_000;
 
 export const isMember = ({ principal }: Call) => principal.includes('MemberRole');
 
@@ -224,12 +223,13 @@ export class FaultStory extends Story {
     };
   }
 
+  /** For a probe that starts processes. It rests for longer than it works, since the machines need the cores. */
   eventually<T>(what: string, probe: () => Promise<T>): ReturnType<typeof until<T>> {
-    let isFirst = true;
+    let pauseMs = 0;
     const slowly = async () => {
-      if (!isFirst) await sleep(LOOK_EVERY_MS);
-      isFirst = false;
-      return probe();
+      await sleep(pauseMs);
+      const beganMs = performance.now();
+      return probe().finally(() => (pauseMs = Math.min(2 * (performance.now() - beganMs), LONGEST_PAUSE_MS)));
     };
     return until(what, slowly, PATIENCE_MS);
   }

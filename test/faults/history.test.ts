@@ -1,4 +1,4 @@
-import { longestGapMs, missingFrom, signsOfSplit, type Sighting, type Write } from './history';
+import { longestGapMs, missingFrom, signsOfSplit, type Write } from './history';
 
 const answer = (sentMs: number, answeredMs = sentMs + 1) => ({ address: 'x', clusterId: 'old', sentMs, answeredMs });
 const write = (sentMs: number, revision: number, more: Partial<Write> = {}): Write => ({
@@ -7,33 +7,21 @@ const write = (sentMs: number, revision: number, more: Partial<Write> = {}): Wri
   revision,
   ...more,
 });
-const sighting = (sentMs: number, more: Partial<Sighting> = {}): Sighting => ({
-  ...answer(sentMs),
-  term: 2,
-  leaderId: 'a',
-  ...more,
-});
 
-test('elections, a restore and answers that cross in flight are no split', () => {
+test('a restore and answers that cross in flight are no split', () => {
   const writes = [
     write(0, 3, { answeredMs: 9 }),
     write(5, 2),
     write(10, 4, { answeredMs: 30 }),
     write(20, 1e9, { clusterId: 'new' }),
   ];
-  const sightings = [
-    sighting(0),
-    sighting(2, { leaderId: undefined }),
-    sighting(4, { term: 3, leaderId: 'b' }),
-    sighting(40, { clusterId: 'new', leaderId: 'c' }),
-  ];
+  const sightings = [answer(0), { ...answer(40), clusterId: 'new' }];
 
   expect(signsOfSplit({ writes, sightings })).toEqual([]);
 });
 
 test.each([
-  ['served cluster old after x had served new', [write(0, 2), write(10, 9, { clusterId: 'new' })], [sighting(20)]],
-  ['both a and b led term 2', [], [sighting(0), sighting(10, { leaderId: 'b' })]],
+  ['served cluster old after x had served new', [write(0, 2), write(10, 9, { clusterId: 'new' })], [answer(20)]],
   ['both x and y committed revision 2', [write(0, 2), write(0, 2, { address: 'y' })], []],
   ['committed revision 2 after 7', [write(0, 7), write(10, 2, { clusterId: 'new' })], []],
 ])('it finds that %s', (sign, writes, sightings) => {

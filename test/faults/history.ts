@@ -11,23 +11,16 @@ export interface Write extends Answer {
   readonly revision: number;
 }
 
-/** What a member said of itself. It needs no quorum for that, nor for a stale read. */
-export interface Sighting extends Answer {
-  readonly term: number;
-  /** Unset while it knows of none. */
-  readonly leaderId?: string;
-}
-
 export interface History {
   readonly writes: readonly Write[];
-  readonly sightings: readonly Sighting[];
+  /** Answers to a status call. A member needs no quorum for that, nor for a stale read. */
+  readonly sightings: readonly Answer[];
 }
 
 /** All the signs that two clusters have served at once, each with its first example. */
 export function signsOfSplit({ writes, sightings }: History): string[] {
   return [
     overlappingClusters([...writes, ...sightings]),
-    twoLeaders(sightings),
     revisionGivenTwice(writes),
     revisionGoingBack(writes),
   ].flatMap((sign) => sign ?? []);
@@ -47,17 +40,7 @@ function overlappingClusters(answers: readonly Answer[]): string | undefined {
   return undefined;
 }
 
-function twoLeaders(sightings: readonly Sighting[]): string | undefined {
-  const leaders = new Map<string, string>();
-  for (const { clusterId, term, leaderId } of sightings) {
-    if (!leaderId) continue;
-    const known = leaders.get(`${clusterId} ${term}`) ?? leaderId;
-    if (known !== leaderId) return `both ${known} and ${leaderId} led term ${term}`;
-    leaders.set(`${clusterId} ${term}`, leaderId);
-  }
-  return undefined;
-}
-
+/** Two leaders that both commit give it away here, or by the next rule. */
 function revisionGivenTwice(writes: readonly Write[]): string | undefined {
   const byRevision = new Map<number, Write>();
   for (const write of writes) {

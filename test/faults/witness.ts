@@ -3,7 +3,7 @@ import { Connection } from '../../lib/etcd/connection';
 import { methodsOf } from '../../lib/etcd/method';
 import { PORTS } from '../../lib/model/layout';
 import type { EtcdAccess } from '../support/etcd-access';
-import { missingFrom, type Answer, type History, type Sighting, type Write } from './history';
+import { missingFrom, type Answer, type History, type Write } from './history';
 
 const PREFIX = 'witness/';
 const DEADLINE_MS = 2_000;
@@ -18,16 +18,14 @@ const method = methodsOf<{
   Empty: object;
   Put: { key: Buffer; value: Buffer };
   Done: { header: Header };
-  Status: { header: Header; leader: string; term: string };
 }>(`
   message Empty {}
   message Header { uint64 clusterId = 1; int64 revision = 3; }
   message Put { bytes key = 1; bytes value = 2; }
   message Done { Header header = 1; }
-  message Status { Header header = 1; uint64 leader = 4; uint64 term = 6; }
 `);
 const PUT = method('KV/Put', 'Put', 'Done');
-const STATUS = method('Maintenance/Status', 'Empty', 'Status');
+const STATUS = method('Maintenance/Status', 'Empty', 'Done');
 
 /**
  * Clients that write through every member without a break, and keep every answer. Each stays with its member, since one
@@ -35,7 +33,7 @@ const STATUS = method('Maintenance/Status', 'Empty', 'Status');
  */
 export class Witness implements History {
   readonly writes: Write[] = [];
-  readonly sightings: Sighting[] = [];
+  readonly sightings: Answer[] = [];
   private readonly clients: Promise<void>[];
   private running = true;
   private count = 0;
@@ -76,12 +74,8 @@ export class Witness implements History {
 
   private async look(address: string, connection: Connection): Promise<void> {
     const sentMs = performance.now();
-    // etcd reads the leader and the term at different moments, so only two answers that agree pair them for certain.
-    const ask = () => connection.call(STATUS, {}, DEADLINE_MS);
-    const [first, { header, leader, term }] = [await ask(), await ask()];
-    const isCertain = leader !== '0' && first.leader === leader && first.term === term;
-    const leaderId = isCertain ? hex(leader) : undefined;
-    this.sightings.push({ ...answerOf(address, sentMs, header), term: Number(term), leaderId });
+    const { header } = await connection.call(STATUS, {}, DEADLINE_MS);
+    this.sightings.push(answerOf(address, sentMs, header));
   }
 
   private async repeat(address: string, pauseMs: number, call: (connection: Connection) => Promise<void>) {
@@ -100,9 +94,5 @@ export class Witness implements History {
 }
 
 function answerOf(address: string, sentMs: number, { clusterId }: Header): Answer {
-  return { address, sentMs, answeredMs: performance.now(), clusterId: hex(clusterId) };
-}
-
-function hex(decimal: string): string {
-  return BigInt(decimal).toString(16);
+  return { address, sentMs, answeredMs: performance.now(), clusterId: BigInt(clusterId).toString(16) };
 }
