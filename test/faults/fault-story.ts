@@ -8,7 +8,7 @@ import { until, type Call, type Fault } from '../sandbox';
 import { hostTier, type Flow, type HostMachine, type HostTier, type Partition } from '../sandbox/tiers/host';
 import type { EtcdAccess } from '../support/etcd-access';
 import { Story } from '../support/story';
-import { longestGapMs, signsOfSplit } from './history';
+import { longestGapMs, signsOfSplit, type Answer } from './history';
 import { Witness } from './witness';
 
 export const MEMBERS = ['a-0', 'a-1', 'a-2'];
@@ -28,10 +28,11 @@ export class FaultStory extends Story {
   private readonly logMarks = new Map<string, number>();
   /** What operators have been told that they lose. */
   private readonly writtenOff: { clusterId: string; afterRevision: number }[] = [];
+  private stranded?: { address: string; clusterId: string };
 
-  constructor(readonly props: Partial<EtcdClusterProps> = {}) {
+  constructor(props: Partial<EtcdClusterProps> = {}) {
     super({ tier: hostTier });
-    this.chapter('three members form a cluster', () => this.keepingJournals(() => this.form()));
+    this.chapter('three members form a cluster', () => this.keepingJournals(() => this.form(props)));
   }
 
   override async stop(): Promise<void> {
@@ -48,7 +49,7 @@ export class FaultStory extends Story {
         await body();
         await this.untilHealed();
         this.printFigures(title, beganMs);
-        expect(signsOfSplit(this.witness)).toEqual([]);
+        this.expectNoSplit();
         for (const member of MEMBERS) await this.expectNoOtherLossAt(member);
       }),
     );
@@ -58,6 +59,11 @@ export class FaultStory extends Story {
   writeOff(clusterId: string, afterRevision: number): number {
     this.writtenOff.push({ clusterId, afterRevision });
     return this.witness.writes.filter((each) => each.clusterId === clusterId && each.revision > afterRevision).length;
+  }
+
+  /** A member that nobody could tell of a restore may answer for the old cluster, though never a write. */
+  allowStaleAnswers(member: string, clusterId: string): void {
+    this.stranded = { address: this.addressOf(member), clusterId };
   }
 
   addressOf(member: string): string {
@@ -247,8 +253,8 @@ export class FaultStory extends Story {
     expect(await this.client.members()).toMatchObject(MEMBERS.map((name) => ({ name, isLearner: false })));
   }
 
-  private async form(): Promise<void> {
-    await this.deploy(this.props);
+  private async form(props: Partial<EtcdClusterProps>): Promise<void> {
+    await this.deploy(props);
     for (const member of MEMBERS) {
       const { interfaceAddresses, volumeIds } = this.machineOf(member);
       this.hardware.set(member, { address: interfaceAddresses[0]!, volumeId: volumeIds[0]! });
@@ -258,6 +264,13 @@ export class FaultStory extends Story {
     // A drill that a fault interrupts is a story of its own.
     await this.untilStatus('the first drill', ({ lastDrill }) => lastDrill);
     await this.untilHealed();
+  }
+
+  private expectNoSplit(): void {
+    const { writes, sightings } = this.witness;
+    const counts = ({ address, clusterId }: Answer) =>
+      address !== this.stranded?.address || clusterId !== this.stranded.clusterId;
+    expect(signsOfSplit({ writes, sightings: sightings.filter(counts) })).toEqual([]);
   }
 
   private async expectNoOtherLossAt(member: string): Promise<void> {
