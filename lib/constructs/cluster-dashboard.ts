@@ -44,7 +44,7 @@ export function addDashboard(scope: Construct, { cluster, rules, alarms, logGrou
       width: FULL_WIDTH,
       logGroupNames: [logGroup.logGroupName],
       // The group may be shared with other clusters.
-      queryLines: [`filter @logStream like "${cluster}/" and @logStream like /\\/(${source})$/`, ...queryLines],
+      queryLines: [`filter @logStream like /${`^${cluster}/.+/(${source})$`.replaceAll('/', '\\/')}/`, ...queryLines],
     });
   const members = table(
     'Members',

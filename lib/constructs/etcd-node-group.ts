@@ -42,7 +42,9 @@ export class EtcdNodeGroup extends Construct {
     const instanceType = options.instanceType ?? new ec2.InstanceType('m6i.large');
     this._architecture = this.architectureOf(instanceType);
     const volumeGiB = this.volumeGiB(options.volumeSize, quota);
-    const { subnets } = cluster.vpc.selectSubnets({ ...options.vpcSubnets, onePerAz: true });
+    const selected = cluster.vpc.selectSubnets({ ...options.vpcSubnets, onePerAz: true });
+    // Until a VPC has been looked up, the CDK's stand-in for it has none of the subnets that the user names.
+    const { subnets } = selected.isPendingLookup ? cluster.vpc.selectSubnets({ onePerAz: true }) : selected;
     if (subnets.length === 0) throw invalid(this, 'vpcSubnets', 'no subnet', 'Select at least one.');
     const imageId = pinnedImageId(this, options, this._architecture, cluster.handler);
 

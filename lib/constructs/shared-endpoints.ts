@@ -83,6 +83,8 @@ export class SharedEndpoints extends Construct {
   }
 
   private collisions(): string[] {
+    // Until they have been looked up, all VPCs have the same id.
+    if (this.vpc.selectSubnets({ subnets: [...this.served.values()].flat() }).isPendingLookup) return [];
     return [...this.own].flatMap(([service, own]) =>
       endpointsIn(this.vpc, service)
         .filter((other) => other !== own)

@@ -78,7 +78,8 @@ describe('by default', () => {
     expect(widgets[0].properties.alarms).toHaveLength(cluster.alarms.length);
     const group = textOf(monitoringOf(template).logGroup);
     const queries = widgets.filter(({ type }) => type === 'log').map(({ properties }) => properties.query);
-    expect(queries).toEqual(Array(2).fill(expect.stringContaining(`SOURCE '${group}' | filter`)));
+    const start = `SOURCE '${group}' | filter @logStream like /^Main\\/Etcd\\/.+\\/(`;
+    expect(queries).toEqual(Array(2).fill(expect.stringContaining(start)));
   });
 
   test('the log group keeps a month, and outlives the stack', () => {

@@ -109,6 +109,14 @@ test('a second endpoint for a service is refused at synthesis', () => {
   expect(() => app.synth()).toThrow(/Two\/Vpc\/CdkEtcdEndpoints\/ec2 is a second endpoint.*VpcEndpoints.existing\(\)/);
 });
 
+test('VPCs that are yet to be looked up neither collide nor lack their subnets', () => {
+  const stack = new Stack(new App(), 'Main', { env: ENV });
+  const props = { vpcSubnets: { subnetGroupName: 'Etcd' }, nodeGroups: [{ name: 'a', members: 1 }] };
+  for (const vpcName of ['one', 'two'])
+    addCluster(stack, ec2.Vpc.fromLookup(stack, `Vpc-${vpcName}`, { vpcName }), props, vpcName);
+  expect(stack.node.findAll().flatMap(({ node }) => node.validate())).toEqual([]);
+});
+
 test("China's names are used in China", () => {
   const { stack, vpc } = isolated('cn-north-1');
   addCluster(stack, vpc);
