@@ -157,7 +157,7 @@ describe('over two hours', () => {
   type State = 'up' | 'machine gone' | 'etcd down' | 'agent dead';
 
   /** The alarms that go off, given what each member's agent would report. Every missing minute counts against them. */
-  function pages(size: number, stateOf: (index: number, minute: number) => State, isDeploying = (_: number) => false) {
+  function pages(size: number, stateOf: (index: number, minute: number) => State, deployMinutes = 0) {
     const set = alarmsFor.get(size) ?? alarmsOf(templateOf({ nodeGroups: [{ name: 'a', members: size }] }).toJSON());
     alarmsFor.set(size, set);
     const indexes = [...Array(size).keys()];
@@ -169,14 +169,17 @@ describe('over two hours', () => {
       const [nowMs, states] = [minute * 60_000, indexes.map((index) => stateOf(index, minute))];
       const healthy = states.map((state) => state === 'up' || state === 'agent dead');
       const hasQuorum = healthy.filter(Boolean).length > size / 2;
-      const wanted = { ...spec(indexes), ...(isDeploying(minute) && { version: '3.6.14' }) };
+      const wanted = { ...spec(indexes), ...(minute < deployMinutes && { version: '3.6.14' }) };
       const points = indexes.flatMap((index) => {
-        if (states[index] === 'machine gone' || states[index] === 'agent dead') return void seen.delete(index) ?? [];
+        if (states[index] === 'machine gone' || states[index] === 'agent dead') {
+          seen.delete(index);
+          return [];
+        }
         const situation = situationOf(
           observation({
             spec: present(wanted),
             record: present(enrolled),
-            machinesSettled: !isDeploying(minute),
+            machinesSettled: minute >= deployMinutes,
             members: hasQuorum ? indexes.map((each) => member(each, { healthy: healthy[each] })) : undefined,
             ...(!healthy[index] && { local: undefined }),
           }),
@@ -197,7 +200,7 @@ describe('over two hours', () => {
 
   test.each([1, 3, 7])('a deploy that takes nearly startTimeout over each of %i machines pages nobody', (size) => {
     const rolling = (index: number, minute: number) => (Math.floor(minute / 9) === index + 1 ? 'machine gone' : 'up');
-    expect(pages(size, rolling, (minute) => minute < 9 * (size + 1))).toEqual([]);
+    expect(pages(size, rolling, 9 * (size + 1))).toEqual([]);
   });
 
   test.each<[string, (index: number) => State, string[]]>([
