@@ -1,14 +1,19 @@
 export interface ClientConfig {
   readonly region?: string;
   readonly profile?: string;
+  readonly customUserAgent: string;
   readonly maxAttempts: number;
   readonly requestHandler: { readonly connectionTimeout: number; readonly socketTimeout: number };
 }
 
+/** Tells cdk-etcd's calls from a person's own in CloudTrail. */
+export const USER_AGENT = 'cdk-etcd';
+
 /** The SDK has no timeouts of its own. These end a call that goes silent; `deadline` ends one that drags on. */
 export function clientConfig(target: { region?: string; profile?: string } = {}): ClientConfig {
   const { region, profile } = target;
-  return { region, profile, maxAttempts: 3, requestHandler: { connectionTimeout: 3_000, socketTimeout: 30_000 } };
+  const requestHandler = { connectionTimeout: 3_000, socketTimeout: 30_000 };
+  return { region, profile, customUserAgent: USER_AGENT, maxAttempts: 3, requestHandler };
 }
 
 /** Options for one call, retries included. */

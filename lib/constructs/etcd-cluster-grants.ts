@@ -27,24 +27,34 @@ export class EtcdClusterGrants {
   }
 
   /**
-   * Lets the grantee run `cdk-etcd` against the stack: see its status, take and pin snapshots, restore, recover and
-   * replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
+   * Lets the grantee run `cdk-etcd` against the stack: see its status, run preflight, take and pin snapshots, restore,
+   * recover and replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
    */
   public operate(grantee: iam.IGrantable): iam.Grant {
     const { state, snapshots } = this.granted;
-    const describing = ['DescribeStacks', 'DescribeStackResource', 'ListStackResources', 'DescribeStackEvents'];
+    const describing = [
+      'DescribeStacks',
+      'DescribeStackResource',
+      'ListStackResources',
+      'DescribeStackEvents',
+      'GetTemplate',
+    ];
     const inSnapshots = (pattern: string): string => snapshots.bucket.arnForObjects(snapshots.prefix + pattern);
     const uploads = state.arnForObjects(STATE_KEYS.upload('*'));
+    const ofBucketKey = snapshots.bucket.encryptionKey?.grant(grantee, 'kms:GenerateDataKey', 'kms:Decrypt');
     return [
       allow(
         grantee,
         describing.map((action) => `cloudformation:${action}`),
         [Stack.of(state).stackId],
       ),
+      // For preflight. IAM cannot narrow these to a stack.
+      allow(grantee, ['cloudformation:ListExports', 'cloudformation:ListImports'], ['*']),
       allow(grantee, ['s3:ListBucket'], [state.bucketArn, snapshots.bucket.bucketArn]),
       allow(grantee, ['s3:GetObject'], [state.arnForObjects('*'), inSnapshots('*')]),
       allow(grantee, ['s3:PutObject'], [state.arnForObjects(STATE_KEYS.request)]),
       allow(grantee, ['s3:PutObject', 's3:AbortMultipartUpload', 's3:DeleteObject'], [uploads, inSnapshots('*.pin')]),
+      ...(ofBucketKey ? [ofBucketKey] : []),
     ].reduce((all, grant) => all.combine(grant));
   }
 }

@@ -37,16 +37,7 @@ export function pinnedImageId(
     if (child instanceof CfnParameter && !childrenBefore.includes(child)) stack.node.tryRemoveChild(child.node.id);
   }
 
-  // Public parameters have no account in their ARN, and a user's own have one.
-  const resourceName = String(parameterName)
-    .replace(/^\//, '')
-    .replace(/:[^/]*$/, '');
-  const account = resourceName.startsWith('aws/') ? '' : stack.account;
-  allow(
-    handler,
-    ['ssm:GetParameter'],
-    [stack.formatArn({ service: 'ssm', account, resource: 'parameter', resourceName })],
-  );
+  allow(handler, ['ssm:GetParameter'], [parameterArn(stack, String(parameterName))]);
   const pin = new CustomResource(group, 'Image', {
     resourceType: RESOURCE_TYPES.image,
     serviceToken: handler.functionArn,
@@ -54,6 +45,15 @@ export function pinnedImageId(
   });
   renameWhenChanged(pin.node.defaultChild as CfnResource, () => ({ parameterName, imageRevision }));
   return pin.ref;
+}
+
+/** A version or a label is no part of it. Another account's parameter is named by its ARN already. */
+function parameterArn(stack: Stack, name: string): string {
+  const resourceName = name.replace(/^\//, '').replace(/:[^/]*$/, '');
+  if (resourceName.startsWith('arn:')) return resourceName;
+  // Public parameters have no account in their ARN, and a user's own have one.
+  const account = resourceName.startsWith('aws/') ? '' : stack.account;
+  return stack.formatArn({ service: 'ssm', account, resource: 'parameter', resourceName });
 }
 
 /** The SSM parameter that an image id is read from, in any of the forms that the CDK's images take. */

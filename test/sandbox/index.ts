@@ -4,9 +4,9 @@ import type { Clock } from './clock';
 import { Cloud, type ClientConfig } from './cloud';
 import type { Call, Fault } from './front/front';
 import { OPERATOR } from './front/principals';
+import type { Audit } from './iam/audit';
 import type { Readings } from './readings';
 import { resolveName } from './resources/dns';
-import { policiesOf, type PolicyDocument } from './resources/iam';
 import type { Tier } from './tiers/tier';
 import { ensureTools } from './tools';
 import { viewInstance, viewStack, viewVolume, type InstanceView, type StackView, type VolumeView } from './views';
@@ -14,7 +14,7 @@ import { viewInstance, viewStack, viewVolume, type InstanceView, type StackView,
 export { ACCOUNT, REGION, ZONES_CONTEXT } from './account';
 export { processTier } from './tiers/process';
 export { until } from './until';
-export type { Call, CdkOptions, CdkResult, Fault, InstanceView, PolicyDocument, Readings, StackView, VolumeView };
+export type { Call, CdkOptions, CdkResult, Fault, InstanceView, Readings, StackView, VolumeView };
 
 export interface SandboxOptions {
   readonly tier: Tier;
@@ -34,6 +34,8 @@ export class Sandbox {
   readonly calls: readonly Call[];
   /** All that the sandbox was asked for and does not model. `stop` throws unless this is empty. */
   readonly unmodelled: string[];
+  /** Checks the calls of roles against their policies. `stop` throws if IAM would have refused one. */
+  readonly audit: Audit;
   /** A test may change these between deploys. */
   readonly readings: { -readonly [Name in keyof Readings]: Readings[Name] };
   private readonly cli: CdkCli;
@@ -53,6 +55,7 @@ export class Sandbox {
     this.clock = cloud.clock;
     this.readings = cloud.readings;
     this.calls = cloud.front.calls;
+    this.audit = cloud.front.audit;
     this.unmodelled = cloud.problems.unmodelled;
     const { endpoint, region, credentials } = this.clientConfig;
     this.env = {
@@ -75,6 +78,11 @@ export class Sandbox {
 
   cdk(args: readonly string[], options?: CdkOptions): Promise<CdkResult> {
     return this.cli.run(args, options);
+  }
+
+  /** As `clientConfig`, with a role's credentials. */
+  clientConfigOf(roleName: string): ClientConfig {
+    return this.cloud.clientConfig(roleName);
   }
 
   /** In launch order, terminated ones included. One is listed once its machine is powered on. */
@@ -127,17 +135,15 @@ export class Sandbox {
     this.cloud.parameters.builtIn.set(parameterName, amiId);
   }
 
-  /** The inline and attached policy documents of a role, with every reference resolved. */
-  policiesOf(roleName: string): PolicyDocument[] {
-    return policiesOf(this.cloud, roleName);
-  }
-
   /** All that Lambda functions have printed, each line led by the function's logical id. */
   lambdaLogs(): string {
     return this.cloud.lambdaOutput.join('\n');
   }
 
   stop(): Promise<void> {
-    return (this.stopping ??= this.cli.stop().finally(() => this.cloud.stop()));
+    return (this.stopping ??= this.cli
+      .stop()
+      .finally(() => this.cloud.stop())
+      .then(() => this.audit.throwIfAnyDenied()));
   }
 }

@@ -12,6 +12,7 @@ import { startMirror, type Mirror } from '../sandbox/tools/mirror';
 import { deploy, destroy, synthesize } from './deploy';
 import { EtcdAccess, statusOf, untilStatus } from './etcd-access';
 import { killListOf, memberTier } from './member-tier';
+import { Operators } from './operators';
 import { cdkEtcd, type Finished } from './run';
 import { ContinuousWriter } from './writer';
 
@@ -33,11 +34,13 @@ export class ClusterRig {
   /** The mirror has no official release, and 3.4.23 needs a later one to restore. */
   private extraReleases!: EtcdVersion[];
   private mirror!: Mirror;
+  private readonly operators = new Operators();
   private readonly writers: ContinuousWriter[] = [];
 
   async start(options: RigOptions = {}): Promise<void> {
     this.tier = options.tier?.() ?? (await memberTier());
     this.sandbox = await Sandbox.start({ tier: this.tier });
+    this.operators.answerForCli(this.sandbox);
     this.mirror = await startMirror();
     const { etcd } = await ensureTools();
     this.build = etcd[options.etcd ?? 'default'];
@@ -57,7 +60,9 @@ export class ClusterRig {
 
   addClusterTo(stack: Stack, props: Partial<EtcdClusterProps> = {}): EtcdCluster {
     const { version, extraReleases } = this;
-    return new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
+    const cluster = new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
+    this.operators.addTo(cluster);
+    return cluster;
   }
 
   /** Returns the cloud assembly's directory. */

@@ -15,7 +15,10 @@ export class Story extends ClusterRig {
     afterAll(() => this.stop(), CHAPTER_TIMEOUT_MS);
   }
 
-  /** A test. If it fails, it prints what the stack and the machines logged, and the rest fail at once. */
+  /**
+   * A test. If it fails, it prints what the stack and the machines logged, and the rest fail at once.
+   * It also fails if IAM would have refused one of its calls.
+   */
   chapter(title: string, body: () => Promise<void>): void {
     const told = async () => {
       if (this.failedChapter) throw new Error(`This builds on "${this.failedChapter}", which failed`);
@@ -25,6 +28,7 @@ export class Story extends ClusterRig {
         throw error;
       });
       this.failedChapter = undefined;
+      await this.sandbox.audit.throwIfAnyDenied();
     };
     test(title, told, CHAPTER_TIMEOUT_MS);
   }

@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto';
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { REGION } from '../account';
 import type { Cloud } from '../cloud';
 import { cloudFormationApi } from '../cloudformation/api';
 import { ec2Api } from '../ec2/api';
 import { AwsError, messageOf, Unmodelled } from '../errors';
+import { Audit } from '../iam/audit';
 import { listen, type Listener } from '../support/http';
 import { forward } from './forward';
 import { OPERATOR, SANDBOX } from './principals';
-import { forwardToMinio, s3Action } from './s3';
+import { forwardToMinio, objectsToDelete, s3Action } from './s3';
 import { requireTimelySignature, skewOf } from './signing-time';
 import { stsApi } from './sts';
 import { parseQuery, sendError, sendJson, sendQueryResult, type QueryApi } from './wire';
@@ -23,8 +24,10 @@ export interface Call {
   readonly method: string;
   /** Decoded, and without the query. For S3 it is `/bucket/key`. */
   readonly path: string;
-  /** The request's parameters. For S3 they are those of the query. */
+  /** The request's parameters. For S3 they are those of the query, and the `Objects` of a `DeleteObjects`. */
   readonly input: Readonly<Record<string, any>>;
+  /** Only those that can change who may make the call, and the user agent. */
+  readonly headers: Readonly<IncomingHttpHeaders>;
   /** How far ahead of the real time it was signed. */
   readonly skewSeconds?: number;
 }
@@ -37,18 +40,21 @@ export interface Fault {
 /** An underscore cannot start a bucket's name, so this hides nothing in S3. */
 export const CALLBACK_PATH = '/_callbacks/';
 const MOTO_SERVICES = ['kms', 'logs', 'secretsmanager', 'ssm'];
+const KEPT_HEADERS = ['if-match', 'if-none-match', 'x-amz-checksum-mode', 'user-agent'];
 /** What the CDK CLI reads to explain a failure. It does without, as it does for an operator who lacks the permission. */
 const DIAGNOSTICS = /(LookupEvents|FilterLogEvents|\/functions\/[^/]+\/configuration)$/;
 
 /** The one endpoint of every AWS service in the sandbox. */
 export class Front {
   readonly calls: Call[] = [];
+  readonly audit: Audit;
   private readonly faults = new Set<Fault & { match: (call: Call) => boolean }>();
   private readonly callbacks = new Map<string, (body: Buffer) => void>();
   private readonly apis: Record<string, QueryApi>;
   private listener!: Listener;
 
   constructor(private readonly cloud: Cloud) {
+    this.audit = new Audit(cloud);
     this.apis = { cloudformation: cloudFormationApi(cloud), ec2: ec2Api(cloud), sts: stsApi(cloud.principals) };
   }
 
@@ -107,11 +113,16 @@ export class Front {
     service: string,
   ): Promise<void> {
     const { backends, parameters } = this.cloud;
+    const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => KEPT_HEADERS.includes(name)));
     const [method, path] = [request.method ?? '', decodeURIComponent(url.pathname)];
-    const call = { principal, service, method, path, skewSeconds: skewOf(request) };
+    const call = { principal, service, method, path, headers, skewSeconds: skewOf(request) };
     if (service === 's3') {
-      this.admit({ ...call, action: s3Action(request, url), input: Object.fromEntries(url.searchParams) });
-      return forwardToMinio(request, response, await backends.minio());
+      const action = s3Action(request, url);
+      const body = action === 'DeleteObjects' ? await buffer(request) : undefined;
+      const input = { ...Object.fromEntries(url.searchParams), ...(body && { Objects: objectsToDelete(body) }) };
+      const ifMissing = this.admit({ ...call, action, input });
+      response.once('close', () => response.statusCode === 404 && ifMissing?.());
+      return forwardToMinio(request, response, await backends.minio(), body);
     }
 
     const body = await buffer(request);
@@ -132,15 +143,17 @@ export class Front {
     sendQueryResult(response, service, action, (await handler(input, principal)) ?? {});
   }
 
-  private admit(call: Call): void {
-    if (call.principal === SANDBOX) return;
+  private admit(call: Call): ReturnType<Audit['note']> {
+    if (call.principal === SANDBOX) return undefined;
     this.calls.push(call);
+    const ifMissing = this.audit.note(call);
     requireTimelySignature(call);
     const fault = [...this.faults].find(({ match }) => match(call));
     if (fault) throw new AwsError(fault.code, 'The test made this request fail', fault.status);
     if (call.principal === OPERATOR && DIAGNOSTICS.test(call.action)) {
       throw new AwsError('AccessDeniedException', "The sandbox keeps no trail, and no function's log", 403);
     }
+    return ifMissing;
   }
 
   private async serveCallback(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {

@@ -20,6 +20,10 @@ export class Principals {
     return { accessKeyId, secretAccessKey: 'sandbox', sessionToken: 'sandbox' };
   }
 
+  revoke(accessKeyId: string): void {
+    this.names.delete(accessKeyId);
+  }
+
   find(accessKeyId: string): string | undefined {
     return this.names.get(accessKeyId);
   }

@@ -1,3 +1,4 @@
+import { XMLParser } from 'fast-xml-parser';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { AwsError } from '../errors';
 import { signForMinio } from './backends';
@@ -32,7 +33,17 @@ export function s3Action(request: IncomingMessage, { pathname, searchParams: que
   return `${VERBS[method]}${target}`;
 }
 
-export async function forwardToMinio(request: IncomingMessage, response: ServerResponse, host: string): Promise<void> {
+export function objectsToDelete(body: Buffer): { Key: string; VersionId?: string }[] {
+  return new XMLParser({ parseTagValue: false, isArray: (name) => name === 'Object' }).parse(body).Delete.Object ?? [];
+}
+
+/** `body` is given if it has been read already. */
+export async function forwardToMinio(
+  request: IncomingMessage,
+  response: ServerResponse,
+  host: string,
+  body?: Buffer,
+): Promise<void> {
   const [pathname = '/', query = ''] = (request.url ?? '/').split('?');
   const parameters = query.split('&').filter((parameter) => parameter && !PRESIGNING.test(parameter));
   const path = parameters.length > 0 ? `${pathname}?${parameters.join('&')}` : pathname;
@@ -42,7 +53,7 @@ export async function forwardToMinio(request: IncomingMessage, response: ServerR
   const signed = Object.fromEntries(passed.filter(([name]) => name.startsWith('x-amz-')));
   const unsigned = Object.fromEntries(passed.filter(([name]) => !name.startsWith('x-amz-')));
   const headers = { ...unsigned, ...signForMinio(host, request.method ?? 'GET', path, signed) };
-  forward(request, response, { host, path, headers });
+  forward(request, response, { host, path, headers, body });
 }
 
 /** MinIO ignores `If-Match` when it writes a missing key and when it deletes. S3 does not. */

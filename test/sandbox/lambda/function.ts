@@ -113,7 +113,11 @@ export class LambdaFunction {
     for (const input of [worker.leader.stdout, worker.leader.stderr]) {
       if (input) createInterface({ input }).on('line', (line) => this.log(line));
     }
-    worker.leader.once('exit', () => this.idle.delete(worker));
+    worker.leader.once('exit', () => {
+      this.idle.delete(worker);
+      // A request that it left on the wire would otherwise be judged after its role had gone.
+      this.cloud.principals.revoke(credentials.accessKeyId);
+    });
     this.workers.add(worker);
     return worker;
   }

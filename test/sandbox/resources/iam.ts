@@ -1,5 +1,6 @@
 import { arn, randomHex } from '../account';
-import type { Cloud } from '../cloud';
+import type { Caller } from '../iam/evaluate';
+import { resourceIn, type Inventory } from '../iam/inventory';
 import { physicalName, type Context, type ResourceTypes } from './type';
 
 export interface PolicyDocument {
@@ -9,7 +10,7 @@ export interface PolicyDocument {
 
 const LARGEST_INLINE_POLICIES = 10_240;
 
-/** Policies are recorded for tests to read. They are not enforced. */
+/** Policies refuse no call. `Audit` checks the calls against them. */
 export const iamTypes: ResourceTypes = {
   'AWS::IAM::Role': {
     properties: `RoleName Path AssumeRolePolicyDocument Policies ManagedPolicyArns Description MaxSessionDuration
@@ -51,16 +52,17 @@ export const iamTypes: ResourceTypes = {
 };
 
 /** The documents of AWS's own managed policies are not known, and so are left out. */
-export function policiesOf(cloud: Cloud, roleName: string): PolicyDocument[] {
-  const role = cloud.findResource('AWS::IAM::Role', roleName)?.properties;
+export function callerOf(inventory: Inventory, roleName: string): Caller {
+  const role = resourceIn(inventory, 'AWS::IAM::Role', roleName);
   if (!role) throw new Error(`The role with name ${roleName} cannot be found.`);
-  const attached = [...cloud.resourcesOfType('AWS::IAM::Policy'), ...cloud.resourcesOfType('AWS::IAM::ManagedPolicy')]
+  const { Policies = [], ManagedPolicyArns = [] } = role.properties;
+  const attached = ['AWS::IAM::Policy', 'AWS::IAM::ManagedPolicy']
+    .flatMap((type) => inventory.resourcesOfType(type))
     .filter(
-      ({ physicalId, properties }) =>
-        properties.Roles?.includes(roleName) || role.ManagedPolicyArns?.includes(physicalId),
+      ({ physicalId, properties }) => properties.Roles?.includes(roleName) || ManagedPolicyArns.includes(physicalId),
     )
     .map(({ properties }) => properties);
-  return [...(role.Policies ?? []), ...attached].map((policy) => policy.PolicyDocument);
+  return { roleArn: role.attributes.Arn, policies: [...Policies, ...attached].map((policy) => policy.PolicyDocument) };
 }
 
 /** The quota is on the sum of a role's inline policies. */

@@ -1,0 +1,37 @@
+import { Stack } from 'aws-cdk-lib';
+import { AccountRootPrincipal, Role } from 'aws-cdk-lib/aws-iam';
+import type { EtcdCluster } from '../../lib';
+import { USER_AGENT } from '../../lib/aws/client-config';
+import type { Call, Sandbox, StackView } from '../sandbox';
+
+const ROLE = 'ClusterOperator';
+
+/** Has `grants.operate()` answer for what the CLI does to a cluster's stack and buckets. Keys are granted separately. */
+export class Operators {
+  private readonly stackNames = new Set<string>();
+
+  addTo(cluster: EtcdCluster): void {
+    const stack = Stack.of(cluster);
+    cluster.grants.operate(new Role(stack, ROLE, { assumedBy: new AccountRootPrincipal() }));
+    this.stackNames.add(stack.stackName);
+  }
+
+  answerForCli(sandbox: Sandbox): void {
+    sandbox.audit.standIn = (call) => {
+      if (!call.headers['user-agent']?.split(' ').includes(USER_AGENT)) return undefined;
+      const name = [...this.stackNames].find((each) => concerns(call, each, sandbox.stack(each)));
+      const own = name && sandbox.stack(name)?.resources.filter(({ logicalId }) => logicalId.startsWith(ROLE));
+      // The role and its policy, which a stack lacks at its very start and end.
+      if (!own || own.filter(({ status }) => /^(CREATE_COMPLETE|UPDATE_)/.test(status)).length < 2) return undefined;
+      return own.find(({ type }) => type === 'AWS::IAM::Role')?.physicalId;
+    };
+  }
+}
+
+function concerns({ service, input, path }: Call, name: string, stack?: StackView): boolean {
+  if (!stack) return false;
+  if (service === 'cloudformation') return [name, stack.id].includes(input.StackName);
+  const isClusterBucket = ({ logicalId, type, physicalId }: StackView['resources'][number]): boolean =>
+    type === 'AWS::S3::Bucket' && logicalId.startsWith('Etcd') && physicalId === path.split('/')[1];
+  return service === 's3' && stack.resources.some(isClusterBucket);
+}
