@@ -13,6 +13,7 @@ import {
 import * as z from 'zod';
 import { messageOf } from '../model/errors';
 import { deadline, hasErrorName } from './client-config';
+import { retriedOnConflict } from './conflict';
 import { download, upload, type TransferOptions, type UploadOptions } from './transfer';
 
 export interface Entry {
@@ -170,7 +171,7 @@ export class Bucket {
 
   private async put(key: string, value: object, condition: Condition): Promise<void> {
     const object = { Bucket: this.name, Key: key, Body: JSON.stringify(value), ContentType: 'application/json' };
-    await this.s3.send(new PutObjectCommand({ ...object, ...condition }), deadline());
+    await this.s3.send(retriedOnConflict(new PutObjectCommand({ ...object, ...condition })), deadline());
   }
 }
 

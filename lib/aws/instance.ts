@@ -11,14 +11,16 @@ import { deadline } from './client-config';
 
 /** The EC2 instance that this process runs on. */
 export class ThisInstance {
-  private readonly metadata = new MetadataService({ ec2MetadataV1Disabled: true, httpOptions: { timeout: 2_000 } });
   private knownId?: string;
   private knownLaunchVersion?: string;
 
   constructor(private readonly ec2: EC2Client) {}
 
   async id(): Promise<string> {
-    return (this.knownId ??= await this.metadata.request('/latest/meta-data/instance-id', {}));
+    if (this.knownId) return this.knownId;
+    // A new one each time, because one that has been refused a token never asks for another. The agent's loop retries.
+    const metadata = new MetadataService({ ec2MetadataV1Disabled: true, retries: 0, httpOptions: { timeout: 2_000 } });
+    return (this.knownId = await metadata.request('/latest/meta-data/instance-id', {}));
   }
 
   /** The version of the launch template that it was launched from. EC2 may take a moment to tag it. */

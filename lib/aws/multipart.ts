@@ -1,13 +1,16 @@
+import { randomUUID } from 'node:crypto';
 import {
   AbortMultipartUploadCommand,
   CompleteMultipartUploadCommand,
   CreateMultipartUploadCommand,
+  HeadObjectCommand,
   PutObjectCommand,
   UploadPartCommand,
   type CompletedPart,
   type S3Client,
 } from '@aws-sdk/client-s3';
-import { deadline } from './client-config';
+import { deadline, hasErrorName } from './client-config';
+import { retriedOnConflict } from './conflict';
 
 // The SDK's own uploader has one size of part, and gives each part new memory, which takes twice as much as this.
 
@@ -23,6 +26,8 @@ const PARTS_IN_FLIGHT = 2;
 const REQUEST_DEADLINE_MS = 10 * 60_000;
 /** Object Lock refuses an upload without a checksum, and a user's profile can turn the default one off. */
 const CHECKSUM = { ChecksumAlgorithm: 'CRC32' } as const;
+/** The key in an object's metadata by which an upload knows its own. */
+const UPLOAD_MARK = 'cdk-etcd-upload';
 
 /** Parts count from 1. Small ones save memory, and the larger ones after 5 GB let an object reach 110 GiB. */
 export function partBytes(number: number): number {
@@ -35,6 +40,7 @@ export class StreamUpload {
   private readonly parts: CompletedPart[] = [];
   /** Each gives back its buffer. */
   private readonly inFlight: Promise<Buffer>[] = [];
+  private readonly Metadata = { [UPLOAD_MARK]: randomUUID() };
   private uploadId?: string;
   private started = 0;
 
@@ -62,17 +68,18 @@ export class StreamUpload {
       }
       await this.finish(part.subarray(0, filled));
     } catch (error) {
+      if (await this.landedDespite(error)) return;
       await this.abort();
       throw error;
     }
   }
 
   private async startPart(Body: Buffer): Promise<void> {
-    const { s3, address } = this;
+    const { s3, address, Metadata } = this;
     const PartNumber = ++this.started;
     if (PartNumber > MAX_PARTS) throw new Error('an upload cannot be larger than 110 GiB');
     this.uploadId ??= (
-      await s3.send(new CreateMultipartUploadCommand({ ...address, ...CHECKSUM }), this.limits())
+      await s3.send(new CreateMultipartUploadCommand({ ...address, ...CHECKSUM, Metadata }), this.limits())
     ).UploadId;
     const command = new UploadPartCommand({ ...address, ...CHECKSUM, UploadId: this.uploadId, PartNumber, Body });
     // The checksum is signed, and TLS guards the rest. Signing the body too would hash it on the main thread.
@@ -99,15 +106,23 @@ export class StreamUpload {
   }
 
   private async finish(Body: Buffer): Promise<void> {
-    const { s3, address, condition } = this;
+    const { s3, address, condition, Metadata } = this;
     if (this.started === 0) {
-      await s3.send(new PutObjectCommand({ ...address, ...CHECKSUM, ...condition, Body }), this.limits());
+      const command = new PutObjectCommand({ ...address, ...CHECKSUM, ...condition, Metadata, Body });
+      await s3.send(retriedOnConflict(command), this.limits());
       return;
     }
     await this.startPart(Body);
     await Promise.all(this.inFlight);
     const input = { ...address, ...condition, UploadId: this.uploadId, MultipartUpload: { Parts: this.parts } };
     await s3.send(new CompleteMultipartUploadCommand(input), this.limits());
+  }
+
+  /** When the answer to the last request is lost, the SDK sends it again, and S3 refuses that for its own success. */
+  private async landedDespite(error: unknown): Promise<boolean> {
+    if (!hasErrorName(error, 'PreconditionFailed', 'NoSuchUpload')) return false;
+    const head = await this.s3.send(new HeadObjectCommand(this.address), deadline()).catch(() => undefined);
+    return head?.Metadata?.[UPLOAD_MARK] === this.Metadata[UPLOAD_MARK];
   }
 
   /** What this fails to remove is left to the bucket's lifecycle rule, and must not hide the first error. */

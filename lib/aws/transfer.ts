@@ -16,11 +16,31 @@ export interface UploadOptions extends TransferOptions {
 export class ObjectExistsError extends Error {}
 
 const STALL_MS = 60_000;
+/** How often in a row a download is taken up again without a byte to show for it. */
+const FRUITLESS_RESUMPTIONS = 2;
 
+/** S3 drops a connection that is idle or just long-lived, so this goes on from where it broke, in the same object. */
 export async function download(s3: S3Client, address: ObjectAddress, options: TransferOptions = {}): Promise<Readable> {
-  const body = (await s3.send(new GetObjectCommand(address))).Body as Readable;
-  const chunks = unlessStalled(body, `the download of ${urlOf(address)}`, options);
-  return Readable.from(chunks, { objectMode: false }).once('close', () => body.destroy());
+  const { Body, ETag, ContentLength = 0 } = await s3.send(new GetObjectCommand(address));
+  let body = Body as Readable;
+  async function* resuming(): AsyncGenerator<Uint8Array> {
+    for (let [received, fruitless] = [0, 0]; ; fruitless++) {
+      try {
+        for await (const chunk of body as AsyncIterable<Uint8Array>) {
+          [received, fruitless] = [received + chunk.length, 0];
+          yield chunk;
+        }
+        return;
+      } catch (error) {
+        if (stream.destroyed || received >= ContentLength || fruitless >= FRUITLESS_RESUMPTIONS) throw error;
+      }
+      const rest = new GetObjectCommand({ ...address, IfMatch: ETag, Range: `bytes=${received}-` });
+      body = (await s3.send(rest)).Body as Readable;
+    }
+  }
+  const chunks = unlessStalled(resuming(), `the download of ${urlOf(address)}`, options);
+  const stream: Readable = Readable.from(chunks, { objectMode: false }).once('close', () => body.destroy());
+  return stream;
 }
 
 /** The object appears only if the stream ends without an error. */

@@ -42,6 +42,61 @@ test.each([10, PART + 10])('a conditional upload of %i bytes replaces nothing', 
   expect(await buffer(await world.bucket.download('file'))).toHaveLength(bytes);
 });
 
+test.each([10, PART + 10])('a conditional upload of %i bytes outlives the loss of its last answer', async (bytes) => {
+  const s3 = client({ maxAttempts: 2 });
+  let lost = 0;
+  s3.middlewareStack.add(
+    (next) => async (args) => {
+      const result = await next(args);
+      if ('IfNoneMatch' in args.input && lost++ === 0) throw Object.assign(new Error('reset'), { code: 'ECONNRESET' });
+      return result;
+    },
+    { step: 'finalizeRequest', priority: 'low' },
+  );
+  await new Bucket(s3, world.bucket.name).upload('file', stream(bytes), { ifAbsent: true });
+  expect(lost).toBe(1);
+  expect(await buffer(await world.bucket.download('file'))).toHaveLength(bytes);
+});
+
+test('a conditional write that meets a conflict is sent again', async () => {
+  const bucket = new Bucket(client({ maxAttempts: 2 }), world.bucket.name);
+  let writes = 0;
+  const conflict = { status: 409, code: 'ConditionalRequestConflict' };
+  const resume = world.sandbox.failRequests(({ method }) => method === 'PUT' && writes++ % 2 === 0, conflict);
+  expect([await bucket.create('record', {}), await bucket.create('record', {})]).toEqual([true, false]);
+  await bucket.upload('file', stream(10), { ifAbsent: true });
+  resume();
+  expect(writes).toBe(6);
+});
+
+describe('a download whose connection breaks', () => {
+  /** From a server that sends `bytes` of what is asked for and hangs up, and has the next ETag each time. */
+  async function downloadBy(bytes: number, etags: string[]): Promise<string> {
+    const text = 'abcdefghij';
+    const server = await listen('127.0.0.1', ({ headers }, response) => {
+      const etag = etags.shift() ?? '"same"';
+      if ((headers['if-match'] ?? etag) !== etag) {
+        return void response.writeHead(412).end('<Error><Code>PreconditionFailed</Code></Error>');
+      }
+      const rest = text.slice(Number(/\d+/.exec(headers.range ?? '0')![0]));
+      response.writeHead(headers.range ? 206 : 200, { 'content-length': rest.length, etag, connection: 'close' });
+      response.end(rest.slice(0, bytes));
+    });
+    try {
+      return String(await buffer(await new Bucket(client({ endpoint: server.url }), 'broken').download('file')));
+    } finally {
+      await server.close();
+    }
+  }
+
+  test('goes on from where it was', () => expect(downloadBy(2, [])).resolves.toBe('abcdefghij'));
+
+  test('never joins two objects', () =>
+    expect(downloadBy(2, ['"old"', '"new"'])).rejects.toHaveProperty('name', 'PreconditionFailed'));
+
+  test('gives up if it gets nowhere', () => expect(downloadBy(0, [])).rejects.toThrow('aborted'));
+});
+
 test.each([10, PART + 10])('%i bytes keep a checksum for Object Lock, whatever the profile says', async (bytes) => {
   const s3 = client({ requestChecksumCalculation: 'WHEN_REQUIRED' });
   const object = { Bucket: `locked-${bytes}`, Key: 'file' };
