@@ -11,7 +11,22 @@ const GREETING_DEADLINE_MS = 5_000;
 const CALL_DEADLINE_MS = 30_000;
 const PASSING_CODES = [status.UNAVAILABLE, status.DEADLINE_EXCEEDED, status.CANCELLED, status.INTERNAL];
 /** Troubles that pass, but that some versions send under another code. */
-const PASSING_TEXT = /too many requests|no leader|leader changed|timed out|deadline exceeded|auth store is old|stopped/;
+const PASSING_TEXTS = [
+  'too many requests',
+  'no leader',
+  'leader changed',
+  'timed out',
+  'deadline exceeded',
+  'context canceled',
+  'auth store is old',
+  'stopped',
+  // A learner's answer, which has been FAILED_PRECONDITION since 3.6.
+  'not supported for learner',
+  // From a member that has not yet heard the cluster's version.
+  'not capable',
+  // From a leader that is losing its place, when it is asked to renew a lease.
+  'not a primary lessor',
+];
 
 export interface ClusterOptions {
   /** What messages call it, such as `the source`. */
@@ -33,7 +48,8 @@ export function isRefusal(error: unknown, text: RegExp): error is EtcdError {
 
 /** Whether another member, or the same one later, may do better. */
 export function isPassing(error: unknown): boolean {
-  return error instanceof EtcdError && (PASSING_CODES.includes(error.code) || PASSING_TEXT.test(error.message));
+  if (!(error instanceof EtcdError)) return false;
+  return PASSING_CODES.includes(error.code) || PASSING_TEXTS.some((text) => error.message.includes(text));
 }
 
 /** Talks to one member of a cluster at a time, and moves on when it fails. Calls must be safe to repeat. */
@@ -74,9 +90,9 @@ export class ClusterConnection {
         const wasCutOff = this.current !== current && /Channel (has been shut down|closed)/.test(messageOf(error));
         if (!wasCutOff && !isPassing(error) && !(error instanceof UnreachableError)) throw error;
         if (this.current === current) this.moveOn();
-        giveUpAt ??= Date.now() + (this.options.patienceMs ?? 60_000);
+        giveUpAt ??= performance.now() + (this.options.patienceMs ?? 60_000);
         // A cluster that has never answered is more likely mistyped than restarting.
-        if (this.clusterId === undefined || Date.now() >= giveUpAt) {
+        if (this.clusterId === undefined || performance.now() >= giveUpAt) {
           throw new UnreachableError(`Cannot reach ${this.name}`, { cause: error });
         }
         await sleep(pauseMs);

@@ -49,9 +49,9 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
     tls: { ca: authority.cert, ...leaf, serverName: 'localhost' },
   };
   try {
-    for (const giveUpAt = Date.now() + START_PATIENCE_MS; ; await sleep(50)) {
+    for (const giveUpAt = performance.now() + START_PATIENCE_MS; ; await sleep(50)) {
       if (ending !== undefined) throw new Error(`etcd does not start on it: ${ending}`);
-      if (Date.now() > giveUpAt) throw new Error('etcd does not finish starting on it');
+      if (performance.now() > giveUpAt) throw new Error('etcd does not finish starting on it');
       const client = new EtcdClient(target);
       try {
         // Like a quorum read this goes through the log, and it also works when an alarm forbids reads.

@@ -13,6 +13,7 @@ const RENEW_AFTER_SHARE = 0.25;
 
 /** Keeps every lease of a copy alive, since one that ended there with keys would add a revision of its own. */
 export class LeaseKeeper {
+  /** On the monotonic clock: a wall clock that is set back would let every lease run out. */
   private readonly dueAtMs = new Map<string, number>();
   private readonly stopping = new AbortController();
   private renewing?: Promise<void>;
@@ -73,7 +74,7 @@ export class LeaseKeeper {
   }
 
   private async renew(): Promise<void> {
-    const nowMs = Date.now();
+    const nowMs = performance.now();
     const due: string[] = [];
     for (const [id, atMs] of this.dueAtMs) if (atMs <= nowMs) due.push(id);
     for (const [id, seconds] of await renewLeases(this.copy, due)) {

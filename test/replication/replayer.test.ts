@@ -132,6 +132,20 @@ test('from etcd 3.1: a gap, a limit and another writer each stop a replay with t
   await expect(replay.apply([one])).rejects.toThrow(/revision 5 became 6/);
 });
 
+test("a copy's leases outlive a clock that is set back", async () => {
+  const { data: copy } = await start('the copy');
+  await grantLease(copy, '1', 3);
+  await replayer(copy);
+  const realNow = Date.now;
+  const clock = jest.spyOn(Date, 'now').mockImplementation(() => realNow() - 20 * 60_000);
+  cleanUp.push(() => clock.mockRestore());
+
+  // Nobody renews this one, so its end shows that the other would have ended too.
+  await grantLease(copy, '2', 3);
+  await until('the later lease to end', async () => !(await listLeases(copy))!.includes('2'));
+  expect(await listLeases(copy)).toEqual(['1']);
+});
+
 test('a copy is compacted as far as its source, and never past what it has', async () => {
   const [{ data: source }, { data: copy }] = await Promise.all([start('the source'), start('the copy')]);
   for (const side of [source, copy]) await side.fill('/k/', 9, 'v', 1);

@@ -44,13 +44,13 @@ export class LeaseCopier {
 
   /** Renews the leases that are about to end on the target but that someone keeps alive on the source. */
   async renew(): Promise<void> {
-    const due = [...this.endsAtMs].filter(([, atMs]) => atMs - Date.now() < RENEW_WITHIN_MS).map(([id]) => id);
+    const due = [...this.endsAtMs].filter(([, atMs]) => atMs - performance.now() < RENEW_WITHIN_MS).map(([id]) => id);
     const alive: string[] = [];
     await inGroups(due, async (id) => {
       if ((await this.source.secondsLeft(id)) !== undefined) alive.push(id);
       else this.forget(id);
     });
-    const nowMs = Date.now();
+    const nowMs = performance.now();
     const renewed = await renewLeases(this.target, alive);
     for (const [id, seconds] of renewed) {
       if (seconds > 0) this.endsAtMs.set(id, nowMs + seconds * 1000);
@@ -76,7 +76,7 @@ export class LeaseCopier {
     if (left === undefined) return false;
     // etcd rounds down, and a key had better end a moment late than early.
     const seconds = left + 1 + (this.isFollowing ? FOLLOWING_SLACK_SECONDS : 0);
-    const nowMs = Date.now();
+    const nowMs = performance.now();
     const isNew = await grantLease(this.target, id, seconds);
     if (this.isFollowing) this.endsAtMs.set(id, isNew ? nowMs + seconds * 1000 : nowMs);
     this.count++;
