@@ -19,6 +19,8 @@ export type { Manifest, Snapshot, SnapshotOrigin };
 /** The objects that share a stem. */
 interface Group extends Partial<Record<SnapshotName['part'], Entry>> {
   readonly name: SnapshotName;
+  /** A second file. Members cannot replace a file, but could add one under the other suffix. */
+  readonly twin?: Entry;
 }
 
 /** A snapshot that was published, and is no longer whole. */
@@ -45,6 +47,11 @@ export function isWhole(found: Snapshot | Broken): found is Snapshot {
 /** The key of the manifest or the pin that goes with a snapshot's file. */
 export function keyBeside(fileKey: string, part: 'manifest' | 'pin'): string {
   return fileKey.replace(/\.db\.zst(\.age)?$/, '') + SUFFIXES[part];
+}
+
+/** The key of the file that a manifest describes. */
+export function fileKeyOf({ stem }: SnapshotName, { encryptedTo }: Manifest): string {
+  return stem + SUFFIXES[encryptedTo.length > 0 ? 'encrypted' : 'plain'];
 }
 
 export function parseManifest(text: string): Manifest | undefined {
@@ -164,7 +171,9 @@ export class Catalogue {
     const groups = new Map<string, Group>();
     for (const entry of await this.store.entries(this.prefix)) {
       const name = parseName(entry.key);
-      if (name) groups.set(name.stem, { name, ...groups.get(name.stem), [name.part]: entry });
+      if (!name) continue;
+      const group = groups.get(name.stem);
+      groups.set(name.stem, { name, ...group, [name.part === 'file' && group?.file ? 'twin' : name.part]: entry });
     }
     return [...groups.values()].sort((a, b) => newestFirst(a.name, b.name));
   }
@@ -178,11 +187,13 @@ export class Catalogue {
     }
   }
 
-  private async inspectOne({ name, file, pin, manifest: entry }: Group): Promise<Snapshot | Broken | undefined> {
+  private async inspectOne(group: Group): Promise<Snapshot | Broken | undefined> {
+    const { name, twin, pin, manifest: entry } = group;
     const stored = entry && (await this.store.readText(entry.key));
     if (!entry || !stored) return undefined;
-    if (!file) return { key: entry.key, problem: 'its snapshot file is missing' };
     const manifest = parseManifest(stored.value);
+    const file = twin && manifest && twin.key === fileKeyOf(name, manifest) ? twin : group.file;
+    if (!file) return { key: entry.key, problem: 'its snapshot file is missing' };
     if (!manifest) return { key: file.key, problem: 'its manifest is damaged' };
     const { fileBytes = file.bytes } = manifest;
     if (file.bytes !== fileBytes) {

@@ -3,9 +3,9 @@ import { parseSegment } from '../model/snapshots/log/segments';
 import { messageOf } from '../model/errors';
 import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
-import { parseName, SUFFIXES } from '../model/snapshots/names';
+import { parseName } from '../model/snapshots/names';
 import { rivalOfNewest } from '../model/snapshots/series';
-import { Catalogue, isWhole, keyBeside, parseManifest } from './catalogue';
+import { Catalogue, fileKeyOf, isWhole, keyBeside, parseManifest } from './catalogue';
 import { DigestCheck, type Checked } from './digest';
 import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from './file-format';
 import { keyNamedBy } from './keyring';
@@ -80,8 +80,7 @@ async function namedSnapshot(place: Place, key: string): Promise<SnapshotSource>
   if (!manifest) {
     throw new Error(`${place.store.url(manifestKey)} is damaged. Move it away to read the snapshot without it.`);
   }
-  const fileKey = name.stem + SUFFIXES[manifest.encryptedTo.length > 0 ? 'encrypted' : 'plain'];
-  return sourceOf(place, name.part === 'file' ? key : fileKey, manifest);
+  return sourceOf(place, name.part === 'file' ? key : fileKeyOf(name, manifest), manifest);
 }
 
 /** Other tools' backups below a location, newest first. */

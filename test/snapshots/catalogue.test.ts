@@ -52,6 +52,17 @@ test('a stream that is cut short or breaks off leaves nothing behind', async () 
   expect(await world.bucket.keys('')).toEqual([]);
 });
 
+test.each([true, false])('a file added under the other suffix hides no snapshot (encrypted: %s)', async (encrypted) => {
+  const { key } = await publish(fakeSnapshot());
+  const plainKey = key.replace(/\.age$/, '');
+  if (!encrypted) {
+    const { manifest } = (await catalogue().newest())!;
+    await world.bucket.write(key.replace(/\.db\.zst\.age$/, '.json'), { ...manifest, encryptedTo: [], fileBytes: 2 });
+  }
+  await world.bucket.write(plainKey, {});
+  expect(await catalogue().list()).toMatchObject([{ key: encrypted ? key : plainKey }]);
+});
+
 test('a file without its manifest is not listed', async () => {
   const resume = world.sandbox.failRequests(({ path }) => path.includes('.json'), { status: 503, code: 'SlowDown' });
   await expect(publish(fakeSnapshot())).rejects.toThrow();
