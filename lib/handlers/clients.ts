@@ -7,7 +7,7 @@ import { Stacks } from '../aws/stacks';
 import { isRollingBack } from '../model/stack-status';
 import { retry, type ResourceEvent } from './custom-resource';
 
-const s3 = new S3Client(clientConfig());
+const s3 = new S3Client({ ...clientConfig(), followRegionRedirects: true });
 
 export const stacks = new Stacks(new CloudFormationClient(clientConfig()));
 

@@ -10,8 +10,8 @@ export interface ResourceResult {
 
 export type ResourceHandler = (event: ResourceEvent) => Promise<ResourceResult>;
 
-/** A whole response may have 4096 bytes, and a character can take several. */
-const REASON_LIMIT = 700;
+/** A whole response may have 4096 bytes, of which the ids can take nearly 2000. */
+const REASON_BYTES = 2000;
 const TIME_TO_RESPOND_MS = 30_000;
 const NEVER_CREATED = 'never-created';
 
@@ -33,12 +33,19 @@ export async function serveResource(
     response = { Status: 'SUCCESS', PhysicalResourceId: (await Promise.race([work, outOfTime])).physicalId };
   } catch (error) {
     console.error(JSON.stringify({ resource: event.LogicalResourceId, error: messageOf(error) }));
-    response = { Status: 'FAILED', PhysicalResourceId: existingId, Reason: messageOf(error).slice(0, REASON_LIMIT) };
+    response = { Status: 'FAILED', PhysicalResourceId: existingId, Reason: fitting(messageOf(error)) };
   } finally {
     finished.abort();
   }
   const { StackId, RequestId, LogicalResourceId } = event;
   await retry(() => respond(event.ResponseURL, { ...response, StackId, RequestId, LogicalResourceId }), 4);
+}
+
+/** In JSON a character takes up to six bytes. */
+function fitting(reason: string): string {
+  const characters = Array.from(reason.slice(0, REASON_BYTES));
+  while (Buffer.byteLength(JSON.stringify(characters.join(''))) > REASON_BYTES) characters.pop();
+  return characters.join('');
 }
 
 async function respond(url: string, response: object): Promise<void> {

@@ -20,6 +20,6 @@ async function readImageId(name: string): Promise<string> {
     if (!Parameter?.Value?.startsWith('ami-')) throw notAnImage;
     return Parameter.Value;
   } catch (error) {
-    throw hasErrorName(error, 'ParameterNotFound') ? notAnImage : error;
+    throw hasErrorName(error, 'ParameterNotFound', 'ParameterVersionNotFound') ? notAnImage : error;
   }
 }

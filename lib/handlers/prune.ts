@@ -1,10 +1,8 @@
-import { S3Client } from '@aws-sdk/client-s3';
 import * as z from 'zod';
-import { Bucket } from '../aws/bucket';
-import { clientConfig } from '../aws/client-config';
 import type { PruneJob } from '../model/snapshots/prune-job';
 import { Catalogue } from '../snapshots/catalogue';
 import { prune } from '../snapshots/prune';
+import { bucketOf } from './clients';
 
 const count = z.number().int().min(0);
 const Job: z.ZodType<PruneJob> = z.object({
@@ -17,8 +15,7 @@ const Job: z.ZodType<PruneJob> = z.object({
 /** Its job comes from the template alone, so nothing that a member writes can change what is kept. */
 export async function runPruner(job: unknown): Promise<void> {
   const { bucket, prefix, owner, retention } = Job.parse(job);
-  const s3 = new S3Client({ ...clientConfig(), followRegionRedirects: true });
-  const { kept, ...changes } = await prune(new Catalogue(new Bucket(s3, bucket), prefix, owner), retention);
+  const { kept, ...changes } = await prune(new Catalogue(bucketOf({ bucket }), prefix, owner), retention);
   console.log(JSON.stringify({ kept: kept.length, ...changes }));
   const [first] = changes.failed;
   if (first)
