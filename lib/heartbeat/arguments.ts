@@ -6,6 +6,7 @@ const UNITS: readonly (readonly [RegExp, number])[] = [
   [/^s(ec(ond)?s?)?$/, 1_000],
   [/^m(in(ute)?s?)?$/, 60_000],
   [/^h((ou)?rs?)?$/, 3_600_000],
+  [/^d(ays?)?$/, 86_400_000],
 ];
 const LONGEST_MS = 36 * 3_600_000;
 

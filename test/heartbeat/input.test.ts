@@ -6,7 +6,11 @@ test.each(['90s', '1m30s', '1.5m', ' 90 S\r\n', '1 minute 30 seconds', '90000ms'
   expect(parseMilliseconds(text)).toBe(90_000);
 });
 
-test.each(['90', '', '0s', '-5s', '1m30', '5 weeks', '37h', '1,5m'])('%j is refused as a time', (text) => {
+test.each(['1d', '1 day', '0.5 days 12h'])('%j is 24 hours', (text) => {
+  expect(parseMilliseconds(text)).toBe(24 * 3_600_000);
+});
+
+test.each(['90', '', '0s', '-5s', '1m30', '5 weeks', '37h', '3d', '1,5m'])('%j is refused as a time', (text) => {
   expect(() => parseMilliseconds(text)).toThrow('such as 90s');
 });
 
