@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { GetObjectCommand, type S3Client } from '@aws-sdk/client-s3';
+import { messageOf } from '../model/errors';
 import { hasErrorName } from './client-config';
 import { StreamUpload, type ObjectAddress } from './multipart';
 
@@ -22,7 +23,7 @@ const FRUITLESS_RESUMPTIONS = 2;
 /** S3 drops a connection that is idle or just long-lived, so this goes on from where it broke, in the same object. */
 export async function download(s3: S3Client, address: ObjectAddress, options: TransferOptions = {}): Promise<Readable> {
   const { Body, ETag, ContentLength = 0 } = await s3.send(new GetObjectCommand(address));
-  let body = Body as Readable;
+  let body = awaitingReader(Body);
   async function* resuming(): AsyncGenerator<Uint8Array> {
     for (let [received, fruitless] = [0, 0]; ; fruitless++) {
       try {
@@ -32,15 +33,22 @@ export async function download(s3: S3Client, address: ObjectAddress, options: Tr
         }
         return;
       } catch (error) {
-        if (stream.destroyed || received >= ContentLength || fruitless >= FRUITLESS_RESUMPTIONS) throw error;
+        // S3 gives no checksum for a range, so reading on would hide a wrong one.
+        const isFinal = stream.destroyed || received >= ContentLength || /checksum mismatch/i.test(messageOf(error));
+        if (isFinal || fruitless >= FRUITLESS_RESUMPTIONS) throw error;
       }
       const rest = new GetObjectCommand({ ...address, IfMatch: ETag, Range: `bytes=${received}-` });
-      body = (await s3.send(rest)).Body as Readable;
+      body = awaitingReader((await s3.send(rest)).Body);
     }
   }
   const chunks = unlessStalled(resuming(), `the download of ${urlOf(address)}`, options);
   const stream: Readable = Readable.from(chunks, { objectMode: false }).once('close', () => body.destroy());
   return stream;
+}
+
+/** A failure before the first read is kept for the reader, where it would otherwise end the process. */
+function awaitingReader(body: unknown): Readable {
+  return (body as Readable).on('error', () => undefined);
 }
 
 /** The object appears only if the stream ends without an error. */

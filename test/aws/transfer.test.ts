@@ -70,8 +70,8 @@ test('a conditional write that meets a conflict is sent again', async () => {
 });
 
 describe('a download whose connection breaks', () => {
-  /** From a server that sends `bytes` of what is asked for and hangs up, and has the next ETag each time. */
-  async function downloadBy(bytes: number, etags: string[]): Promise<string> {
+  /** From a server that sends `bytes` of what is asked for and hangs up, with the next ETag and a wrong checksum. */
+  async function downloadBy(bytes: number, etags: string[] = []): Promise<string> {
     const text = 'abcdefghij';
     const server = await listen('127.0.0.1', ({ headers }, response) => {
       const etag = etags.shift() ?? '"same"';
@@ -79,6 +79,7 @@ describe('a download whose connection breaks', () => {
         return void response.writeHead(412).end('<Error><Code>PreconditionFailed</Code></Error>');
       }
       const rest = text.slice(Number(/\d+/.exec(headers.range ?? '0')![0]));
+      if (!headers.range) response.setHeader('x-amz-checksum-crc32', 'AAAAAA==');
       response.writeHead(headers.range ? 206 : 200, { 'content-length': rest.length, etag, connection: 'close' });
       response.end(rest.slice(0, bytes));
     });
@@ -89,12 +90,14 @@ describe('a download whose connection breaks', () => {
     }
   }
 
-  test('goes on from where it was', () => expect(downloadBy(2, [])).resolves.toBe('abcdefghij'));
+  test('goes on from where it was', () => expect(downloadBy(2)).resolves.toBe('abcdefghij'));
 
   test('never joins two objects', () =>
     expect(downloadBy(2, ['"old"', '"new"'])).rejects.toHaveProperty('name', 'PreconditionFailed'));
 
-  test('gives up if it gets nowhere', () => expect(downloadBy(0, [])).rejects.toThrow('aborted'));
+  test('is not one with a wrong checksum', () => expect(downloadBy(10)).rejects.toThrow('Checksum mismatch'));
+
+  test('gives up if it gets nowhere', () => expect(downloadBy(0)).rejects.toThrow(/aborted|Connection lost/));
 });
 
 test.each([10, PART + 10])('%i bytes keep a checksum for Object Lock, whatever the profile says', async (bytes) => {
