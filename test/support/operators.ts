@@ -4,15 +4,15 @@ import type { EtcdCluster } from '../../lib';
 import { USER_AGENT } from '../../lib/aws/client-config';
 import type { Call, Sandbox, StackView } from '../sandbox';
 
-const ROLE = 'ClusterOperator';
+export const OPERATOR_ROLE = 'ClusterOperator';
 
 /** Has `grants.operate()` answer for what the CLI does to a cluster's stack and buckets. Keys are granted separately. */
 export class Operators {
-  private readonly stackNames = new Set<string>();
+  constructor(private readonly stackNames = new Set<string>()) {}
 
   addTo(cluster: EtcdCluster): void {
     const stack = Stack.of(cluster);
-    cluster.grants.operate(new Role(stack, ROLE, { assumedBy: new AccountRootPrincipal() }));
+    cluster.grants.operate(new Role(stack, OPERATOR_ROLE, { assumedBy: new AccountRootPrincipal() }));
     this.stackNames.add(stack.stackName);
   }
 
@@ -20,7 +20,7 @@ export class Operators {
     sandbox.audit.standIn = (call) => {
       if (!call.headers['user-agent']?.split(' ').includes(USER_AGENT)) return undefined;
       const name = [...this.stackNames].find((each) => concerns(call, each, sandbox.stack(each)));
-      const own = name && sandbox.stack(name)?.resources.filter(({ logicalId }) => logicalId.startsWith(ROLE));
+      const own = name && sandbox.stack(name)?.resources.filter(({ logicalId }) => logicalId.startsWith(OPERATOR_ROLE));
       // The role and its policy, which a stack lacks at its very start and end.
       if (!own || own.filter(({ status }) => /^(CREATE_COMPLETE|UPDATE_)/.test(status)).length < 2) return undefined;
       return own.find(({ type }) => type === 'AWS::IAM::Role')?.physicalId;

@@ -2,6 +2,8 @@ import { CloudFormation } from '@aws-sdk/client-cloudformation';
 import { EC2 } from '@aws-sdk/client-ec2';
 import { S3 } from '@aws-sdk/client-s3';
 import { processTier, Sandbox, until } from '..';
+import { OPERATOR_ROLE, Operators } from '../../support/operators';
+import { cdkEtcd } from '../../support/run';
 
 let sandbox: Sandbox;
 beforeAll(async () => void (sandbox = await Sandbox.start({ tier: processTier({ boot: () => undefined }) })));
@@ -72,6 +74,28 @@ test("a bucket's own policy can refuse what the role's allows", async () => {
   await grant([allow('s3:*')], [{ ...allow('s3:PutObject', OBJECTS), Effect: 'Deny', Principal: '*' }]);
   await new S3(asWorker()).putObject({ Bucket: 'files', Key: 'three', Body: 'c' });
   expect(await sandbox.audit.takeFindings()).toEqual([expect.stringContaining('is denied s3:PutObject')]);
+});
+
+test("the CLI's calls on a stack are judged by its operators' role, and a person's own are not", async () => {
+  const PolicyDocument = { Version: '2012-10-17', Statement: [allow('cloudformation:DescribeStacks')] };
+  const Resources = {
+    [OPERATOR_ROLE]: { Type: 'AWS::IAM::Role' },
+    [`${OPERATOR_ROLE}Policy`]: {
+      Type: 'AWS::IAM::Policy',
+      Properties: { PolicyDocument, Roles: [{ Ref: OPERATOR_ROLE }] },
+    },
+  };
+  const client = new CloudFormation(sandbox.clientConfig);
+  await client.createStack({ StackName: 'Main', TemplateBody: JSON.stringify({ Resources }) });
+  await until('the deploy', () => sandbox.stack('Main')!.status === 'CREATE_COMPLETE');
+  new Operators(new Set(['Main'])).answerForCli(sandbox);
+
+  await client.describeStackEvents({ StackName: 'Main' });
+  await cdkEtcd(sandbox.env, 'status', 'Main');
+
+  expect(await sandbox.audit.takeFindings()).toEqual([
+    expect.stringContaining('is denied cloudformation:ListStackResources'),
+  ]);
 });
 
 test('a call that is not mapped fails the run, even for a role that may do anything', async () => {
