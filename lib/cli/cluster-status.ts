@@ -2,7 +2,7 @@ import type { Point } from '../model/snapshots/log/windows';
 import { isCopying } from '../model/copy';
 import type { Drill } from '../model/drill';
 import { endpointOf } from '../model/layout';
-import { isRestoring, type ClusterRecord } from '../model/record';
+import { isRestoring, seedAmong, type ClusterRecord } from '../model/record';
 import { describeRoll, driftOf } from '../model/roll';
 import type { Spec } from '../model/spec';
 import { isBusy } from '../model/stack-status';
@@ -153,8 +153,9 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
   };
 }
 
-function followingRow({ generation, members }: ClusterRecord, reports: Reports): FollowingRow {
-  const seed = members.find(({ volumeId }) => volumeId === generation?.seedVolumeId);
+function followingRow(record: ClusterRecord, reports: Reports): FollowingRow {
+  const { generation } = record;
+  const seed = seedAmong(record.members, record);
   const reported = seed && freshStatus(reports, seed.name)?.copy;
   const copy = reported?.token === generation?.token ? reported : undefined;
   return {

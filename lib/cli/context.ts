@@ -12,14 +12,6 @@ interface CommonOptions {
   readonly json?: boolean;
 }
 
-/** Adds the options that every command takes. */
-export function withCommonOptions(command: Command): Command {
-  return command
-    .option('--json', 'print JSON')
-    .option('--region <region>', 'the AWS Region')
-    .option('--profile <name>', 'the AWS profile');
-}
-
 /** What a command works with: AWS as the options chose it, and the terminal. */
 export class Context {
   readonly cloudFormation: CloudFormationClient;

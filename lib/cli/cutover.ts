@@ -2,11 +2,12 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { isCopying } from '../model/copy';
 import { endpointOf } from '../model/layout';
 import type { ClusterView } from '../model/rebuild';
-import { isBusy } from '../model/stack-status';
+import { seedAmong } from '../model/record';
 import { conditionOf, freshStatus } from '../model/status';
 import { confirm } from './confirm';
-import { Context, withCommonOptions } from './context';
-import { findCluster } from './find-cluster';
+import { Context } from './context';
+import { findCluster, requireIdle } from './find-cluster';
+import { onCluster, yesOption } from './options';
 import { PlacedRequest, viewOf, waitOn } from './requests';
 
 interface Options {
@@ -29,11 +30,9 @@ function seconds(text: string): number {
 
 export function cutoverCommand(): Command {
   const gone = new Option('--source-is-gone', 'open the copy as it is, because the source is lost for good');
-  return withCommonOptions(new Command('cutover'))
+  return onCluster(new Command('cutover'))
     .summary('open a copy of another cluster to clients')
     .description('Compare a copy with its source, wait for the source to go quiet, and open the copy to clients.')
-    .argument('<stack>', "the stack's name or id")
-    .option('--cluster <name>', 'which cluster, if the stack has several')
     .option(
       '--quiet-for <seconds>',
       "the silence that counts as quiet (default: 1 to 10, by the source's rhythm)",
@@ -41,15 +40,14 @@ export function cutoverCommand(): Command {
     )
     .option('--timeout <seconds>', 'how long to wait for that silence', seconds, 120)
     .addOption(gone.conflicts('quietFor'))
-    .option('-y, --yes', 'do not ask')
+    .addOption(yesOption())
     .action(async (stack: string, options: Options, command: Command) => {
       const context = new Context(command);
       const cluster = await findCluster(context, stack, options.cluster);
       const before = await viewOf(cluster);
       const { generation } = before.record;
       if (!generation?.cutover) {
-        if (isBusy(cluster.stack.status))
-          throw new Error(`${cluster.stack.name} is ${cluster.stack.status}. Wait for that to end.`);
+        requireIdle(cluster);
         if (!isCopying(before.record))
           throw new Error('The cluster is no copy of another, so there is nothing to cut over.');
         await confirm(warning(before, options), options.yes);
@@ -72,7 +70,7 @@ export function cutoverCommand(): Command {
 }
 
 function followerOf({ members, record }: ClusterView): string {
-  return members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId)?.name ?? 'the seed';
+  return seedAmong(members, record)?.name ?? 'the seed';
 }
 
 function warning(view: ClusterView, { sourceIsGone }: Options): string {

@@ -2,6 +2,7 @@ import type { StackSummary } from '../aws/stacks';
 import { StateStore } from '../aws/state-store';
 import { RESOURCE_TYPES } from '../model/layout';
 import type { Spec } from '../model/spec';
+import { isBusy } from '../model/stack-status';
 import type { Context } from './context';
 
 export interface FoundCluster {
@@ -33,4 +34,10 @@ export async function findCluster(context: Context, stackName: string, clusterNa
   if (match && !another) return match;
   const names = clusters.map(({ spec }) => spec.clusterName).join(', ');
   throw new Error(`Choose one of the clusters in ${stack.name} with --cluster: ${names}.`);
+}
+
+/** A deploy may be replacing the very members that a request needs. */
+export function requireIdle({ stack }: FoundCluster): void {
+  if (isBusy(stack.status))
+    throw new Error(`${stack.name} is ${stack.status}. Wait for that to end, or cancel the update.`);
 }

@@ -1,20 +1,18 @@
 import { Command } from 'commander';
 import { servesClients } from '../model/rebuild';
-import { isBusy } from '../model/stack-status';
 import { conditionOf, freshStatus } from '../model/status';
 import { confirm } from './confirm';
-import { Context, withCommonOptions } from './context';
-import { findCluster } from './find-cluster';
+import { Context } from './context';
+import { findCluster, requireIdle } from './find-cluster';
+import { onCluster, yesOption } from './options';
 import { PlacedRequest, viewOf, waitOn } from './requests';
 
 export function memberCommand(): Command {
-  const replace = withCommonOptions(new Command('replace'))
+  const replace = onCluster(new Command('replace'))
     .summary("set a member's data aside, and have it join again")
     .description("Set a member's data aside, or format its blank volume, and have it join again with the others' data.")
-    .argument('<stack>', "the stack's name or id")
     .argument('<member>', 'such as a-1')
-    .option('--cluster <name>', 'which cluster, if the stack has several')
-    .option('-y, --yes', 'do not ask')
+    .addOption(yesOption())
     .action(replaceMember);
   return new Command('member').description("mend a cluster's members").addCommand(replace);
 }
@@ -27,8 +25,7 @@ async function replaceMember(
 ): Promise<void> {
   const context = new Context(command);
   const cluster = await findCluster(context, stack, options.cluster);
-  if (isBusy(cluster.stack.status))
-    throw new Error(`${cluster.stack.name} is ${cluster.stack.status}. Wait for that to end.`);
+  requireIdle(cluster);
   const view = await viewOf(cluster);
   const member = view.members.find(({ name }) => name === typed.trim().toLowerCase());
   if (!member)

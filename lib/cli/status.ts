@@ -4,17 +4,16 @@ import { lookUp, valueOf } from '../model/known';
 import { Catalogue } from '../snapshots/catalogue';
 import { ChangeLog } from '../snapshots/change-log';
 import { clusterStatus, type ClusterStatus } from './cluster-status';
-import { Context, withCommonOptions } from './context';
+import { Context } from './context';
 import { findCluster } from './find-cluster';
 import { duration, size, table } from './format';
+import { onCluster } from './options';
 import { snapshotRow } from './snapshot/list';
 
 export function statusCommand(): Command {
-  return withCommonOptions(new Command('status'))
+  return onCluster(new Command('status'))
     .summary("show a cluster's members, last snapshot and what it is waiting for")
     .description('Show a cluster as its members last reported it. Exits 1 unless it is healthy.')
-    .argument('<stack>', "the stack's name or id")
-    .option('--cluster <name>', 'which cluster, if the stack has several')
     .action(async (stackName: string, options: { cluster?: string }, command: Command) => {
       const context = new Context(command);
       const status = await readStatus(context, stackName, options.cluster);

@@ -5,9 +5,10 @@ import type { StackSummary } from '../aws/stacks';
 import { timeOption } from '../heartbeat/arguments';
 import { messageOf } from '../model/errors';
 import { isBusy } from '../model/stack-status';
-import { Context, withCommonOptions } from './context';
+import { Context } from './context';
 import { DeployProgress } from './deploy-progress';
 import { findStack } from './find-cluster';
+import { withCommonOptions } from './options';
 import { WatchScreen } from './watch-screen';
 
 const LONGEST_OUTAGE_MS = 10 * 60_000;

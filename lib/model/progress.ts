@@ -1,7 +1,7 @@
 import { isCopying } from './copy';
 import { situationOf, type Situation } from './decide/situation';
 import type { Observation } from './observation';
-import { isRestoring } from './record';
+import { isRestoring, seedAmong } from './record';
 import { describeRoll, nextRoll } from './roll';
 import type { SpecMember } from './spec';
 import { conditionOf, freshStatus, type Reports, type Work } from './status';
@@ -76,7 +76,7 @@ export function machinesProgress(members: readonly SpecMember[], reports: Report
  */
 export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
   const roll = record.roll ?? nextRoll(spec, record);
-  const seed = spec.members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId);
+  const seed = seedAmong(spec.members, record);
   const { copy, work } = (seed && freshStatus(reports, seed.name)) ?? {};
   const isLevel = copy?.token === record.generation?.token && copy?.hasCaughtUp === true && !copy.trouble;
   const progress = spec.members.map(({ name, address, volumeId }): MemberProgress => {

@@ -142,6 +142,18 @@ export function isVoter(member: EnrolledMember): boolean {
   return member.joined && !member.rejoining;
 }
 
+/** The one among these members that seeds the current generation. */
+export function seedAmong<T extends { readonly volumeId: string }>(
+  members: readonly T[],
+  record: ClusterRecord,
+): T | undefined {
+  return members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId);
+}
+
+export function hasVoterOn({ members }: ClusterRecord, volumeId: string): boolean {
+  return members.some((member) => member.volumeId === volumeId && isVoter(member));
+}
+
 export function quorumOf(voters: number): number {
   return Math.floor(voters / 2) + 1;
 }

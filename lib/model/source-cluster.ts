@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { pemBundle } from './pem';
 
 /** A running etcd that a new cluster copies. */
 export const SourceCluster = z.looseObject({
@@ -36,16 +37,6 @@ export function parseCredentials(text: string): SourceCredentials {
   if (!username !== !password) throw new Error('it must have both username and password, or neither');
   const notPem = (['ca', 'cert', 'key'] as const).find((name) => credentials[name]?.includes('-----BEGIN ') === false);
   if (notPem) throw new Error(`its ${notPem} must be the PEM text itself, and not a path or base64`);
-  return { ca: mendPem(ca), cert: mendPem(cert), key: mendPem(key), username, password };
-}
-
-/** A one-line field turns line breaks into spaces, or keeps them as a typed `\n`. */
-function mendPem(text?: string): string | undefined {
-  const blocks = text
-    ?.replace(/\\[rn]/g, '\n')
-    .matchAll(/(-----BEGIN [A-Z0-9 ]+-----)(.*?)(-----END [A-Z0-9 ]+-----)/gs);
-  return (
-    blocks &&
-    [...blocks].map(([, begin, body = '', end]) => [begin, ...body.trim().split(/\s+/), end, ''].join('\n')).join('')
-  );
+  const mend = (text?: string): string | undefined => text && pemBundle([text]);
+  return { ca: mend(ca), cert: mend(cert), key: mend(key), username, password };
 }

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { DEFAULT_EXPORTS_FILE } from '../../model/exports/file';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
+import { withCommonOptions } from '../options';
 import { checkReport, checkText } from './check';
 import { addName, addParameter, PARAMETER_HELP, sharedFlags, TEMPLATE_HELP } from './options';
 import { sync, syncText, type SyncOptions } from './sync';

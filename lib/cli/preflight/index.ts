@@ -4,11 +4,12 @@ import { deployedClusters, preflight } from '../../model/preflight';
 import type { LiveCluster } from '../../model/preflight/update';
 import { Catalogue } from '../../snapshots/catalogue';
 import { clusterStatus } from '../cluster-status';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { checkReport } from '../exports/check';
 import { addName, addParameter, PARAMETER_HELP, sharedFlags, TEMPLATE_HELP } from '../exports/options';
 import { loadTargets, type TargetOptions } from '../exports/targets';
 import { findCluster } from '../find-cluster';
+import { withCommonOptions } from '../options';
 import { preflightText, type PreflightReport } from './text';
 
 interface PreflightOptions extends TargetOptions {

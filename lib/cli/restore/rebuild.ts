@@ -1,10 +1,10 @@
 import type { Command } from 'commander';
 import { isCopying } from '../../model/copy';
 import { highestRevision, restoreWaitsFor, servesClients, vouchedVolumes, type ClusterView } from '../../model/rebuild';
-import { isBusy } from '../../model/stack-status';
 import { conditionOf } from '../../model/status';
-import { withCommonOptions, type Context } from '../context';
-import { findCluster, type FoundCluster } from '../find-cluster';
+import type { Context } from '../context';
+import { findCluster, requireIdle, type FoundCluster } from '../find-cluster';
+import { onCluster, yesOption } from '../options';
 import { viewOf, waitOn, type PlacedRequest } from '../requests';
 
 /** What `restore` and `recover` have in common. */
@@ -44,18 +44,14 @@ export function addNames(text: string, before: string[] = []): string[] {
 }
 
 export function withRebuildOptions(command: Command): Command {
-  return withCommonOptions(command)
-    .argument('<stack>', "the stack's name or id")
-    .option('--cluster <name>', 'which cluster, if the stack has several')
+  return onCluster(command)
     .option('--assume-down <members>', 'members that do not report, and that you know are not running etcd', addNames)
-    .option('-y, --yes', 'do not ask');
+    .addOption(yesOption());
 }
 
 export async function prepareRebuild(context: Context, stack: string, options: RebuildOptions): Promise<Rebuild> {
   const cluster = await findCluster(context, stack, options.cluster);
-  if (isBusy(cluster.stack.status)) {
-    throw new Error(`${cluster.stack.name} is ${cluster.stack.status}. Wait for that to end, or cancel the update.`);
-  }
+  requireIdle(cluster);
   const view = await viewOf(cluster);
   if (isCopying(view.record)) {
     throw new Error(

@@ -1,22 +1,22 @@
 import { Command } from 'commander';
 import { caveatOf } from '../../model/snapshots/log/windows';
 import type { ClusterView } from '../../model/rebuild';
+import { seedAmong } from '../../model/record';
 import { conditionOf } from '../../model/status';
 import { PointInTime } from '../../replication/log/log-reader';
 import { placeAt } from '../../snapshots/location';
 import { snapshotAt } from '../../snapshots/source';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { findCluster } from '../find-cluster';
+import { onCluster } from '../options';
 import { PlacedRequest, waitOn } from '../requests';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../snapshot/keys';
 import { fileKeyFor, withChanges } from './handover';
 
 export function unlockCommand(): Command {
-  return withIdentityOptions(withCommonOptions(new Command('unlock')))
+  return withIdentityOptions(onCluster(new Command('unlock')))
     .summary("open a new cluster's initial snapshot with a key that stays on this computer")
     .description('While a first deploy waits, hand one member the key to its initial snapshot, and to nothing else.')
-    .argument('<stack>', "the stack's name or id")
-    .option('--cluster <name>', 'which cluster, if the stack has several')
     .action(async (stack: string, options: IdentityOptions & { cluster?: string }, command: Command) => {
       const context = new Context(command);
       const identities = await readIdentities(context, options);
@@ -57,7 +57,7 @@ interface LockedSeed {
 }
 
 function lockedSeed({ members, record, reports }: ClusterView): LockedSeed | undefined {
-  const seed = members.find(({ volumeId }) => volumeId === record.generation?.seedVolumeId);
+  const seed = seedAmong(members, record);
   const { answer, transferKey } = (seed && reports.get(seed.name)?.status) ?? {};
   return seed && transferKey && answer?.locked && answer.location
     ? { name: seed.name, volumeId: seed.volumeId, location: answer.location, transferKey }

@@ -1,12 +1,13 @@
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { saveSnapshotFile, snapshotAt, type SnapshotSource } from '../../snapshots/source';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { size } from '../format';
 import { interruptible, untilAborted } from '../interrupt';
+import { clusterOption, withCommonOptions } from '../options';
 import { withProgressBar } from '../progress-bar';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from './keys';
-import { checkAddressOrStack, clusterOption, locate } from './locate';
+import { checkAddressOrStack, locate } from './locate';
 
 export interface ReadingOptions extends IdentityOptions {
   readonly cluster?: string;

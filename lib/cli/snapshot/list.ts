@@ -4,9 +4,10 @@ import { Catalogue, isWhole, type Snapshot } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import { foreignBackupsAt } from '../../snapshots/source';
 import type { SnapshotRow } from '../cluster-status';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { size, table } from '../format';
-import { checkAddressOrStack, clusterOption, locate, type Located } from './locate';
+import { clusterOption, withCommonOptions } from '../options';
+import { checkAddressOrStack, locate, type Located } from './locate';
 
 /** Another tool's backup has only what its name tells. */
 interface ListedRow extends Partial<Omit<SnapshotRow, 'location' | 'revision'>> {

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import { messageOf } from '../../model/errors';
 import { parseAddress, placeAt, type Place } from '../../snapshots/location';
 import type { Context } from '../context';
@@ -12,10 +12,6 @@ export interface Located {
 }
 
 const STACK = /^([a-z][a-z0-9-]*|arn:[\w-]+:cloudformation:.*)$/i;
-
-export function clusterOption(): Option {
-  return new Option('--cluster <name>', 'which cluster, if the stack has several');
-}
 
 /** For commander: an `s3://` address or a path. */
 export function checkAddress(text: string): string {

@@ -2,8 +2,9 @@ import { Command, InvalidArgumentError } from 'commander';
 import { Catalogue } from '../../snapshots/catalogue';
 import { placeAt } from '../../snapshots/location';
 import { prune, type PruneReport } from '../../snapshots/prune';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { table } from '../format';
+import { withCommonOptions } from '../options';
 import { checkAddress } from './locate';
 
 interface PruneOptions {

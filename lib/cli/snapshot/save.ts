@@ -2,11 +2,12 @@ import { Command } from 'commander';
 import { OlderHistoryError } from '../../model/snapshots/series';
 import { Catalogue } from '../../snapshots/catalogue';
 import { locationAt } from '../../snapshots/location';
-import { Context, withCommonOptions } from '../context';
+import { Context } from '../context';
 import { endpointsOption, readTargets, withEtcdOptions } from '../etcd-options';
 import { findCluster } from '../find-cluster';
 import { size } from '../format';
 import { interruptible } from '../interrupt';
+import { clusterOption, withCommonOptions } from '../options';
 import { requestSnapshot } from '../requests';
 import { chosenKeys, withRecipientOptions, type RecipientOptions } from './keys';
 import { snapshotRow } from './list';
@@ -25,7 +26,7 @@ export function saveCommand(): Command {
   const command = withCommonOptions(new Command('save'))
     .description('take a snapshot now')
     .argument('[stack]', 'have a member of this stack take it; any keys given are added to its own')
-    .option('--cluster <name>', 'which cluster, if the stack has several')
+    .addOption(clusterOption())
     .addOption(endpointsOption())
     .option('--to <location>', 's3://bucket/prefix or a directory', checkAddress)
     .option('--pin [reason]', 'never prune it')

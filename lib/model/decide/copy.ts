@@ -1,6 +1,6 @@
 import { isCopying, type CopyReport } from '../copy';
 import type { RequestOf } from '../operator-request';
-import { isVoter, succeededBy, type Generation } from '../record';
+import { hasVoterOn, succeededBy, type Generation } from '../record';
 import type { Step } from '../step';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 
@@ -21,9 +21,7 @@ export function followsSource(situation: Situation): boolean {
 /** The request that the following member should be working on. */
 export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | undefined {
   const { request, record, spec } = situation;
-  const isFormed = spec.members.every(({ volumeId }) =>
-    record.members.some((member) => member.volumeId === volumeId && isVoter(member)),
-  );
+  const isFormed = spec.members.every(({ volumeId }) => hasVoterOn(record, volumeId));
   return request?.kind === 'cutover' && isFormed && !answerTo(situation, request.id) ? request : undefined;
 }
 

@@ -1,5 +1,5 @@
 import type { EtcdMember } from '../observation';
-import { isVoter, type EnrolledMember, type Roll } from '../record';
+import { hasVoterOn, type EnrolledMember, type Roll } from '../record';
 import { describeRoll, hopsLeft, nextRoll } from '../roll';
 import type { Step, Task } from '../step';
 import { trustOf, whyStageSkipped } from '../trust';
@@ -31,9 +31,7 @@ export function takePartInRoll(situation: Situation, members: readonly EtcdMembe
 
 function obstacleIn({ record, spec }: Situation, members: readonly EtcdMember[]): string | undefined {
   if (record.claim) return `${record.claim.member} to ${record.claim.purpose}`;
-  const joining = spec.members.find(
-    ({ volumeId }) => !record.members.some((m) => m.volumeId === volumeId && isVoter(m)),
-  );
+  const joining = spec.members.find(({ volumeId }) => !hasVoterOn(record, volumeId));
   const unready = joining ?? members.find((member) => !member.healthy);
   return unready && `${unready.name || unready.address} to be a healthy voter`;
 }

@@ -1,5 +1,5 @@
 import { isCopying } from '../copy';
-import { isVoter } from '../record';
+import { hasVoterOn, isVoter } from '../record';
 import type { Step } from '../step';
 import { withoutClaim } from './claim';
 import { makeWayForSuccessors, removeAbandonedLearner, seeOffDeparted } from './leave';
@@ -50,8 +50,7 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
     return amendRecord(situation, change, 'that this member is a voter');
   }
   const complete = spec.members.every(
-    ({ name, volumeId }) =>
-      absentMembers.includes(name) || record.members.some((member) => member.volumeId === volumeId && isVoter(member)),
+    ({ name, volumeId }) => absentMembers.includes(name) || hasVoterOn(record, volumeId),
   );
   return generation.phase === 'forming' && complete && !isCopying(record)
     ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
