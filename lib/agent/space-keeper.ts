@@ -8,7 +8,7 @@ import type { Node } from './node';
 /** Time for watchers, the change log's among them, to read a revision before it is compacted. */
 const COMPACT_AFTER_MS = 10_000;
 /** Time for the leader to compact it. */
-const DEFRAGMENT_AFTER_MS = 45_000;
+const DEFRAGMENT_AFTER_MS = 30_000;
 
 /** Offers a full database's revision once, a while after it was first seen. */
 class RipeRevision {
@@ -36,7 +36,7 @@ export class SpaceKeeper {
   /** Why space that could be had is not. */
   problem?: string;
   private fragmentedSinceMs?: number;
-  private lastDefragment?: { readonly atMs: number; readonly failure?: string };
+  private lastDefragment?: { readonly atMs: number; readonly tookSeconds: number; readonly failure?: string };
   private readonly toCompact = new RipeRevision(COMPACT_AFTER_MS);
   private readonly toDefragment = new RipeRevision(DEFRAGMENT_AFTER_MS);
 
@@ -48,7 +48,7 @@ export class SpaceKeeper {
     const { fragmentedSinceMs = nowMs, lastDefragment: last } = this;
     return {
       fragmentedForSeconds: (nowMs - fragmentedSinceMs) / 1000,
-      lastDefragment: last && { secondsAgo: (nowMs - last.atMs) / 1000, failure: last.failure },
+      lastDefragment: last && { ...last, secondsAgo: (nowMs - last.atMs) / 1000 },
       compactableRevision: this.toCompact.value,
       mayHaveUncountedRoom: this.toDefragment.value !== undefined,
     };
@@ -61,15 +61,18 @@ export class SpaceKeeper {
 
   async defragment(): Promise<void> {
     const client = this.node.etcd.connect(this.node.self.address);
+    const beganMs = performance.now();
+    let failure: string | undefined;
     try {
       await client.defragment();
-      this.lastDefragment = { atMs: performance.now() };
       this.toDefragment.use();
     } catch (error) {
-      this.lastDefragment = { atMs: performance.now(), failure: messageOf(error) };
+      failure = messageOf(error);
       throw error;
     } finally {
       client.close();
+      const atMs = performance.now();
+      this.lastDefragment = { atMs, tookSeconds: (atMs - beganMs) / 1000, failure };
     }
   }
 

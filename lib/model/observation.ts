@@ -66,7 +66,7 @@ export interface EtcdMember {
 export interface UpkeepView {
   /** For how long a defragmentation would have paid, or the database has been full. */
   readonly fragmentedForSeconds: number;
-  readonly lastDefragment?: { readonly secondsAgo: number; readonly failure?: string };
+  readonly lastDefragment?: { readonly secondsAgo: number; readonly tookSeconds: number; readonly failure?: string };
   /** While the database is full: a revision that watchers have had time to read, and that is not yet compacted. */
   readonly compactableRevision?: number;
   /** The database has been full for a while, and has changed since this member last defragmented. */

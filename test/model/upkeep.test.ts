@@ -90,7 +90,7 @@ describe('a full database', () => {
 
   test("is defragmented even if etcd's count shows no gain, but not over and over", () => {
     const following = { alarms: ['NOSPACE'] };
-    const justDone = { mayHaveUncountedRoom: true, lastDefragment: { secondsAgo: 60 } };
+    const justDone = { mayHaveUncountedRoom: true, lastDefragment: { secondsAgo: 60, tookSeconds: 7 } };
     expect(next([full, full, full], { upkeep: { mayHaveUncountedRoom: true } }, following)).toEqual({
       kind: 'defragment',
     });

@@ -7,6 +7,8 @@ import type { Situation } from './situation';
 /** A follower may have a reason of its own not to defragment, so the leader does not wait for ever. */
 const LEADER_WAITS_SECONDS = 120;
 const RETRY_DEFRAGMENT_AFTER_SECONDS = 300;
+/** So that defragmenting on a guess takes at most a tenth of a member's time. */
+const REST_PER_GUESS = 10;
 
 /** For a healthy member with nothing else to do. None of it restarts etcd, and none of it waits for the claim. */
 export function lookAfterData(
@@ -80,12 +82,13 @@ function defragment(
 export function isDefragmentDue({ spec, record, upkeep }: Situation, local: EtcdStatus, members: number): boolean {
   const restSeconds = spec.upkeep?.defragmentRestSeconds;
   if (restSeconds === undefined) return false;
-  const { secondsAgo = Infinity, failure } = upkeep?.lastDefragment ?? {};
-  const hasRested = secondsAgo >= RETRY_DEFRAGMENT_AFTER_SECONDS;
+  const { secondsAgo = Infinity, tookSeconds = 0, failure } = upkeep?.lastDefragment ?? {};
+  if (failure && secondsAgo < RETRY_DEFRAGMENT_AFTER_SECONDS) return false;
   const { quotaBytes } = record.settings;
   const need = defragmentNeed(local, quotaBytes);
-  if (need === 'urgent') return !failure || hasRested;
+  if (need === 'urgent') return true;
   // etcd counts freed pages only a few writes later, and a full database has no writes.
-  if (upkeep?.mayHaveUncountedRoom && !isBelowQuota(local, quotaBytes)) return hasRested;
+  if (upkeep?.mayHaveUncountedRoom && !isBelowQuota(local, quotaBytes))
+    return secondsAgo >= REST_PER_GUESS * tookSeconds;
   return need === 'routine' && members > 1 && secondsAgo >= restSeconds;
 }
