@@ -7,6 +7,7 @@ import { describeRoll, driftOf } from '../model/roll';
 import type { Spec } from '../model/spec';
 import { isBusy } from '../model/stack-status';
 import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../model/status';
+import { nextSteps, type NextStep } from './next-steps';
 
 /** The shape of `cdk-etcd status --json`. What is not known is null. */
 export interface ClusterStatus {
@@ -37,6 +38,7 @@ export interface ClusterStatus {
   /** What its initial data could not carry over, or may lack. */
   readonly notes: readonly string[];
   readonly waitingFor: readonly string[];
+  readonly next: readonly NextStep[];
 }
 
 export interface MemberRow {
@@ -129,7 +131,7 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
   if (snapshots.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${snapshots.snapshotProblem}`);
   if (drill?.value.failure) waitingFor.push(`the last restore drill failed: ${drill.value.failure}`);
 
-  return {
+  const status = {
     stack: stack.name,
     stackStatus: stack.status,
     cluster: spec.clusterName,
@@ -151,6 +153,7 @@ export function clusterStatus({ stack, spec, record, reports, drill, ...snapshot
     lastDrill: drill ? drillRow(drill.value, drill.ageSeconds) : null,
     waitingFor,
   };
+  return { ...status, next: nextSteps(status, reports) };
 }
 
 function followingRow(record: ClusterRecord, reports: Reports): FollowingRow {

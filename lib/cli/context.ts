@@ -1,8 +1,10 @@
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import { S3Client } from '@aws-sdk/client-s3';
+import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { Command } from 'commander';
 import { Bucket } from '../aws/bucket';
 import { clientConfig } from '../aws/client-config';
+import { Secrets } from '../aws/secrets';
 import { Stacks } from '../aws/stacks';
 import { createKeyring, type Keyring } from '../snapshots/keyring';
 
@@ -16,6 +18,7 @@ interface CommonOptions {
 export class Context {
   readonly cloudFormation: CloudFormationClient;
   readonly stacks: Stacks;
+  readonly secrets: Secrets;
   readonly keyring: Keyring;
   readonly json: boolean;
   private readonly s3: S3Client;
@@ -27,6 +30,7 @@ export class Context {
     this.cloudFormation = new CloudFormationClient(config);
     this.stacks = new Stacks(this.cloudFormation);
     this.s3 = new S3Client({ ...config, followRegionRedirects: true });
+    this.secrets = new Secrets(new SecretsManagerClient(config));
     this.keyring = createKeyring(config);
   }
 

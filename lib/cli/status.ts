@@ -1,4 +1,7 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
+import { timeOption } from '../heartbeat/arguments';
+import { messageOf } from '../model/errors';
 import { windowOf } from '../model/snapshots/log/windows';
 import { lookUp, valueOf } from '../model/known';
 import { Catalogue } from '../snapshots/catalogue';
@@ -6,20 +9,53 @@ import { ChangeLog } from '../snapshots/change-log';
 import { clusterStatus, type ClusterStatus } from './cluster-status';
 import { Context } from './context';
 import { findCluster } from './find-cluster';
-import { duration, size, table } from './format';
 import { onCluster } from './options';
 import { snapshotRow } from './snapshot/list';
+import { statusText } from './status-text';
+
+interface Options {
+  readonly cluster?: string;
+  readonly watch?: boolean;
+  readonly every: number;
+}
 
 export function statusCommand(): Command {
   return onCluster(new Command('status'))
     .summary("show a cluster's members, last snapshot and what it is waiting for")
     .description('Show a cluster as its members last reported it. Exits 1 unless it is healthy.')
-    .action(async (stackName: string, options: { cluster?: string }, command: Command) => {
+    .option('--watch', 'keep showing it, until interrupted')
+    .addOption(timeOption('--every', 'with --watch, the time between looks', '5s'))
+    .action(async (stackName: string, options: Options, command: Command) => {
       const context = new Context(command);
-      const status = await readStatus(context, stackName, options.cluster);
+      const read = (): Promise<ClusterStatus> => readStatus(context, stackName, options.cluster);
+      const status = await read();
+      if (options.watch) return watch(status, read, { everyMs: options.every, json: context.json });
       context.print(status, statusText);
       if (status.health !== 'healthy') process.exitCode = 1;
     });
+}
+
+/** Redraws a terminal. Elsewhere it writes each change, as text or as a line of JSON. A failed look does not end it. */
+async function watch(
+  first: ClusterStatus,
+  read: () => Promise<ClusterStatus>,
+  { everyMs, json }: { everyMs: number; json: boolean },
+): Promise<never> {
+  const redraws = process.stdout.isTTY && !json;
+  let shown: string | undefined;
+  for (let status: ClusterStatus | undefined = first; ;) {
+    const gist =
+      status && JSON.stringify(status, (key, value: unknown) => (/ageSeconds$/i.test(key) ? undefined : value));
+    if (status && (redraws || gist !== shown)) {
+      if (redraws) console.clear();
+      console.log(json ? JSON.stringify(status) : `${statusText(status)}\n`);
+      shown = gist;
+    }
+    await sleep(everyMs);
+    status = await read().catch(
+      (error: unknown) => void console.error(`cdk-etcd: will keep trying: ${messageOf(error)}`),
+    );
+  }
 }
 
 async function readStatus(context: Context, stackName: string, clusterName?: string): Promise<ClusterStatus> {
@@ -44,45 +80,4 @@ async function readStatus(context: Context, stackName: string, clusterName?: str
     lastLogged: snapshot && windowOf(snapshot, segments ?? [])?.to,
     snapshotProblem: newest.state === 'unknown' ? newest.reason : undefined,
   });
-}
-
-function statusText(status: ClusterStatus): string {
-  const { lastSnapshot, lastLogged, lastDrill, following, notes, change, drift, lastFailure, members, waitingFor } =
-    status;
-  const cell = (value: string | number | null): string => String(value ?? '-');
-  const since = (time: string): string => duration((Date.now() - Date.parse(time)) / 1000);
-  const age = lastSnapshot && since(lastSnapshot.createdAt);
-  const summary = table([
-    ['Cluster', `${status.stack}/${status.cluster}: ${status.health} (stack ${status.stackStatus})`],
-    ['Endpoint', status.endpoint],
-    ['etcd', `${cell(status.version)}, leader ${cell(status.leader)}, revision ${cell(status.revision)}`],
-    ['Snapshot', lastSnapshot ? `${age} ago, revision ${lastSnapshot.revision}, ${lastSnapshot.location}` : 'none'],
-    ...(lastLogged
-      ? [['Change log', `up to revision ${lastLogged.revision}, written ${since(lastLogged.time)} ago`]]
-      : []),
-    ...(following
-      ? [
-          [
-            'Following',
-            `${cell(following.source)}, at revision ${cell(following.revision)} of ${cell(following.sourceRevision)}`,
-          ],
-        ]
-      : []),
-    ...notes.map((note) => ['Note', note]),
-    ...(lastDrill
-      ? [['Drill', `${lastDrill.failure ? 'failed' : 'passed'} ${duration(lastDrill.ageSeconds)} ago`]]
-      : []),
-    ...(change ? [['Under way', change]] : []),
-    ...(lastFailure ? [['Last failure', lastFailure]] : []),
-    ...(drift ? [['Drift', drift]] : []),
-  ]);
-  const rows = members.map((member) => [
-    ...[member.name, member.state, member.role, member.version, member.revision].map(cell),
-    cell(member.databaseBytes && size(member.databaseBytes)),
-    ...[member.address, member.zone, member.instanceId].map(cell),
-    member.reportAgeSeconds === null ? 'never' : `${duration(member.reportAgeSeconds)} ago`,
-  ]);
-  const heading = ['MEMBER', 'STATE', 'ROLE', 'VERSION', 'REVISION', 'SIZE', 'ADDRESS', 'ZONE', 'MACHINE', 'REPORTED'];
-  const waiting = waitingFor.length > 0 ? ['Waiting for:', ...waitingFor].join('\n  ') : 'Waiting for nothing.';
-  return [summary, table([heading, ...rows]), waiting].join('\n\n');
 }

@@ -1,0 +1,36 @@
+import type { Command } from 'commander';
+
+/** What follows `cdk-etcd`, for each command's `--help`. */
+export const EXAMPLES = [
+  'status Prod',
+  'status Prod --watch',
+  'env Prod',
+  'preflight Prod --template cdk.out',
+  'watch Prod',
+  'doctor --endpoints 10.0.1.5:2379 --cacert ca.pem --cert client.pem --key client-key.pem',
+  'upgrade plan 3.4.24 3.6.14',
+  'snapshot save Prod --pin before-the-change',
+  'snapshot save --endpoints 10.0.1.5:2379 --to s3://backups/etcd --kms-key alias/backups',
+  'snapshot list Prod',
+  'snapshot fetch s3://backups/etcd --out etcd.db',
+  'snapshot verify s3://backups/etcd --identity key.txt',
+  'snapshot prune s3://backups/etcd --keep 48 --daily 30 --dry-run',
+  'snapshot pin s3://backups/etcd --reason audit',
+  'snapshot unpin s3://backups/etcd',
+  'restore Prod --at 2026-03-01T09:30:00Z',
+  'restore Prod --snapshot etcd.db',
+  'recover Prod',
+  'unlock Prod --identity key.txt',
+  'member replace Prod a-1',
+  'migrate --from 10.0.1.5:2379 --to 10.0.2.5:2379 --prefix /registry/ --follow',
+  'cutover Prod',
+  'exports check --stack Prod --template cdk.out',
+  'exports sync --stack Prod --template cdk.out',
+] as const;
+
+export function addExamples(command: Command, path = ''): void {
+  for (const child of command.commands) addExamples(child, `${path}${child.name()} `);
+  if (command.commands.length > 0) return;
+  const lines = EXAMPLES.filter((example) => example.startsWith(path)).map((example) => `  cdk-etcd ${example}`);
+  command.addHelpText('after', ['\nExamples:', ...lines].join('\n'));
+}

@@ -1,0 +1,4 @@
+/** One word of a shell command, taken literally. */
+export function shellWord(text: string): string {
+  return `'${text.replaceAll("'", `'\\''`)}'`;
+}
