@@ -43,7 +43,7 @@ function onSecret(...keyActions: string[]): Mapping {
       .resourcesOfType('AWS::SecretsManager::Secret')
       .find(({ physicalId }) => physicalId === given || physicalId?.slice(0, -7) === given);
     // IAM always sees the whole ARN, which ends in six random characters.
-    const resource = secret?.physicalId ?? (/-\w{6}$/.test(given) ? given : `${given}-AbCdEf`);
+    const resource = secret?.physicalId ?? (/^arn:.*-\w{6}$/.test(SecretId) ? given : `${given}-AbCdEf`);
     const { KmsKeyId, Tags } = secret?.properties ?? {};
     const policy = resourceIn(inventory, 'AWS::SecretsManager::ResourcePolicy', resource)?.properties.ResourcePolicy;
     const keyUse = { key: KmsKeyId, encryptionContext: { SecretARN: resource }, via: 'secretsmanager' };
