@@ -1,7 +1,7 @@
 import { situationOf } from '../model/decide/situation';
 import { valueOf } from '../model/known';
 import type { Observation } from '../model/observation';
-import { gateProgress, machinesProgress } from '../model/progress';
+import { fatalFault, gateProgress, machinesProgress } from '../model/progress';
 import { rollSignal, type Roll } from '../model/roll-signal';
 import type { Spec } from '../model/spec';
 import type { MemberStatus } from '../model/status';
@@ -21,8 +21,7 @@ export class DeployReporter {
   async report(deploy: Deploy, spec: Spec, status: MemberStatus, observation?: Observation): Promise<void> {
     const wanted = spec.members.find((member) => member.volumeId === this.node.self.volumeId);
     if (!wanted) return;
-    // A broken machine that this deploy is about to replace is no reason to fail it.
-    const fault = status.launchVersion === wanted.launchVersion ? status.fault : undefined;
+    const fault = fatalFault(status, wanted);
     // Only a wait can put the reason in the stack's events, so it hears of a fault before the group does.
     if (deploy.wait === 'pending' && fault) return;
     if (typeof deploy.wait === 'object') {

@@ -4,7 +4,7 @@ import type { Observation } from './observation';
 import { isRestoring, seedAmong } from './record';
 import { describeRoll, nextRoll } from './roll';
 import type { SpecMember } from './spec';
-import { conditionOf, freshStatus, type Reports, type Work } from './status';
+import { conditionOf, freshStatus, type MemberStatus, type Reports, type Work } from './status';
 
 export type Phase = 'preparing' | 'joining' | 'recovering' | 'restoring' | 'serving' | 'leaving';
 
@@ -22,6 +22,14 @@ export function phaseOf(observation: Observation): Phase {
 /** Whether a machine has done all that it can do before the gate opens. */
 export function machineIsReady(phase: string): boolean {
   return phase === 'serving' || phase === 'joining';
+}
+
+/** The member's fault, if it is reason to fail a deploy at once. */
+export function fatalFault({ launchVersion, fault }: MemberStatus, wanted: SpecMember): string | undefined {
+  // This deploy is about to replace the broken machine.
+  if (launchVersion !== wanted.launchVersion) return undefined;
+  // It may be growing the volume, and etcd needs a moment after that. If it is not, the wait stalls with this reason.
+  return /no space left/i.test(fault ?? '') ? undefined : fault;
 }
 
 /** How far a deploy has come. `done` only counts milestones, so a stall shows. */

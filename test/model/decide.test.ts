@@ -35,6 +35,16 @@ describe('the volume', () => {
     });
   });
 
+  test('grows before etcd starts only if it is full, and never before etcd stops', () => {
+    const larger = { volume: { state: 'mounted', canGrow: true } } as const;
+    const full = { ...larger, disk: { freeBytes: 4096 } };
+
+    expect(next({ ...full, ...stopped })).toEqual({ kind: 'growVolume', volumeId: 'vol-0' });
+    expect(next({ ...larger, ...stopped })).toMatchObject({ kind: 'startEtcd' });
+    const { token } = record().generation!;
+    expect(next({ ...full, record: present(record({ retiredTokens: [token] })) })).toMatchObject({ kind: 'stopEtcd' });
+  });
+
   test('is not formatted when it reads as blank but has been used', () => {
     expect(next(blank)).toEqual(isBlocked(/vol-0 reads as blank but has held data/));
   });

@@ -6,7 +6,7 @@ import {
   type Proposal,
 } from '../../lib/model/change-check';
 import { situationOf } from '../../lib/model/decide/situation';
-import { gateProgress, machinesProgress } from '../../lib/model/progress';
+import { fatalFault, gateProgress, machinesProgress } from '../../lib/model/progress';
 import { PATIENCE_SECONDS, rollSignal } from '../../lib/model/roll-signal';
 import { unhealthyMembers } from '../../lib/model/status';
 import { member, observation, record, reports, spec, status } from './examples';
@@ -166,4 +166,14 @@ describe("a machine's signal to its group", () => {
     expect(signal('recovering', PATIENCE_SECONDS.cure)).toBe('success');
     expect(signal('preparing', PATIENCE_SECONDS.cure)).toBeUndefined();
   });
+});
+
+test('a fault fails a deploy at once, unless the deploy may cure it', () => {
+  const wanted = spec().members[0]!;
+  const verdict = (fault: string, launchVersion = wanted.launchVersion) =>
+    fatalFault({ ...status(0), fault, launchVersion }, wanted);
+
+  expect(verdict('etcd exits: cannot allocate memory')).toBe('etcd exits: cannot allocate memory');
+  expect(verdict('etcd exits: cannot allocate memory', 'earlier')).toBeUndefined();
+  expect(verdict('etcd exits: open data/.touch: no space left on device')).toBeUndefined();
 });

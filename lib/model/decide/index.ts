@@ -1,5 +1,6 @@
 import type { Observation } from '../observation';
 import { isPassive, type Step } from '../step';
+import { isFull } from '../upkeep/space';
 import { tendCopy } from './copy';
 import { enterCluster, handleCrashing } from './join';
 import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } from './machine';
@@ -19,6 +20,9 @@ export function decide(observation: Observation): Step {
   const situation = situationOf(observation);
   if (!situation) return wait(whyFrozen(observation) ?? 'the data volume');
   const step = leaveOldGeneration(situation) ?? followReplacement(situation) ?? keepUp(situation);
+  // On a full volume every step that writes fails, and would be tried for ever.
+  const makingRoom = isFull(situation.disk.freeBytes) && step.kind !== 'stopEtcd' ? growVolume(situation) : undefined;
+  if (makingRoom) return makingRoom;
   // These can take minutes or keep failing, and keeping etcd up comes first.
   if (!isPassive(step)) return step;
   return (

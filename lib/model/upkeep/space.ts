@@ -18,6 +18,11 @@ export function defragmentNeed(size: DatabaseSize, quotaBytes: number): 'urgent'
   return gain >= LEAST_GAIN_BYTES && gain >= databaseBytesInUse ? 'routine' : undefined;
 }
 
+/** etcd cannot run without room for the next segment of its log. */
+export function isFull(freeBytes: number): boolean {
+  return freeBytes < 64 * MIB;
+}
+
 /** Why the volume cannot take the second copy that a defragmentation writes, if it cannot. */
 export function whyNoRoom({ databaseBytesInUse }: DatabaseSize, freeBytes: number): string | undefined {
   const needed = databaseBytesInUse + RESERVE_BYTES;
