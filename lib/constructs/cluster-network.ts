@@ -48,7 +48,7 @@ export class ClusterNetwork extends Construct {
     if (!choice) this.warnIfCutOff(services, subnets);
     if (!choice?._adds) return choice?._waitFor ?? [];
     const shared = SharedEndpoints.of(this.vpc);
-    const wanted = services.filter((service) => !choice._except.includes(service));
+    const wanted = services.filter((service) => !choice._without.includes(service));
     const endpoints = wanted.map((service) => shared.provide(service, subnets));
     if (!shared.securityGroup) return endpoints;
     // Members may be in a range of the VPC other than its first.

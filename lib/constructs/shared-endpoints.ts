@@ -91,7 +91,7 @@ export class SharedEndpoints extends Construct {
         .map(({ node }) =>
           isShared({ node })
             ? `${node.path} is a second endpoint for ${service} in this VPC, which AWS refuses. Give all its clusters the same vpc object, or give all but one VpcEndpoints.existing().`
-            : `${node.path} is a second endpoint for ${service} in this VPC, which AWS refuses. Define it before the cluster, or name it in VpcEndpoints.add({ except }).`,
+            : `${node.path} is a second endpoint for ${service} in this VPC, which AWS refuses. Define it before the cluster, or name it in VpcEndpoints.add({ without }).`,
         ),
     );
   }

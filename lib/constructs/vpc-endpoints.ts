@@ -10,14 +10,14 @@ export interface AddVpcEndpointsOptions {
    *
    * @default - none
    */
-  readonly except?: string[];
+  readonly without?: string[];
 }
 
 /** How members in subnets with no NAT reach AWS. */
 export class VpcEndpoints {
   /** Adds the endpoints that members need and the VPC lacks. They belong to the VPC, and all its clusters share them. */
   public static add(options: AddVpcEndpointsOptions = {}): VpcEndpoints {
-    return new VpcEndpoints(true, (options.except ?? []).map(parseService), []);
+    return new VpcEndpoints(true, (options.without ?? []).map(parseService), []);
   }
 
   /**
@@ -32,13 +32,13 @@ export class VpcEndpoints {
   /** @internal */
   public readonly _adds: boolean;
   /** @internal */
-  public readonly _except: EndpointService[];
+  public readonly _without: EndpointService[];
   /** @internal */
   public readonly _waitFor: IDependable[];
 
-  private constructor(adds: boolean, except: EndpointService[], waitFor: IDependable[]) {
+  private constructor(adds: boolean, without: EndpointService[], waitFor: IDependable[]) {
     this._adds = adds;
-    this._except = except;
+    this._without = without;
     this._waitFor = waitFor;
   }
 }
@@ -48,5 +48,5 @@ function parseService(text: string, index: number): EndpointService {
   const name = text.trim().toLowerCase().replace(/\.cn$/, '').split('.').at(-1);
   const service = ENDPOINT_SERVICES.find((each) => each === name);
   if (service) return service;
-  throw invalid('VpcEndpoints.add', `except[${index}]`, text, `Give one of ${ENDPOINT_SERVICES.join(', ')}.`);
+  throw invalid('VpcEndpoints.add', `without[${index}]`, text, `Give one of ${ENDPOINT_SERVICES.join(', ')}.`);
 }

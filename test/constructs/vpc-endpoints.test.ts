@@ -73,7 +73,7 @@ test('clusters in one VPC share them, from any stack, and their ids do not depen
   expect(other.dependencies).toEqual([stack]);
 });
 
-test("KMS is left out where it is not called, as are the app's own endpoints and those named in except", () => {
+test("KMS is left out where it is not called, as are the app's own endpoints and those that the user leaves out", () => {
   const { stack, vpc } = isolated();
   vpc.addGatewayEndpoint('S3', { service: ec2.GatewayVpcEndpointAwsService.S3 });
   vpc.addInterfaceEndpoint('Logs', { service: ec2.InterfaceVpcEndpointAwsService.CLOUDWATCH_LOGS });
@@ -81,12 +81,12 @@ test("KMS is left out where it is not called, as are the app's own endpoints and
   vpc.addInterfaceEndpoint('Ec2', { service: ec2.InterfaceVpcEndpointAwsService.EC2, privateDnsEnabled: false });
   addCluster(stack, vpc, {
     snapshots: { encryption: [SnapshotEncryption.secret()] },
-    vpcEndpoints: VpcEndpoints.add({ except: [' SSM ', 'com.amazonaws.us-east-1.ssmmessages'] }),
+    vpcEndpoints: VpcEndpoints.add({ without: [' SSM ', 'com.amazonaws.us-east-1.ssmmessages'] }),
   });
 
   expect(servicesOf(stack)).toEqual(['s3', 'logs', 'ec2', 'ec2', 'cloudformation', 'secretsmanager']);
   expect(specOf(stack).DependsOn).toEqual(expect.arrayContaining(Object.keys(endpointsOf(stack)).slice(0, 2)));
-  expect(() => VpcEndpoints.add({ except: ['cloudwatch'] })).toThrow(/except\[0\] is 'cloudwatch'. Give one of s3, /);
+  expect(() => VpcEndpoints.add({ without: ['cloudwatch'] })).toThrow(/without\[0\] is 'cloudwatch'. Give one of s3, /);
 });
 
 test('a second endpoint for a service is refused at synthesis', () => {
