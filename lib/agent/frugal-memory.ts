@@ -7,6 +7,11 @@ import { runInNewContext } from 'node:vm';
  */
 export function beFrugal(): () => void {
   setFlagsFromString('--optimize-for-size --semi-space-growth-factor=1 --no-sparkplug --no-maglev --no-turbofan');
+  return memoryReleaser();
+}
+
+/** Returns a function that shrinks the heap as far as it will go, which takes about a tenth of a second. */
+export function memoryReleaser(): () => void {
   setFlagsFromString('--expose-gc');
   const collect = runInNewContext('gc') as (options: object) => void;
   return () => collect({ type: 'major', execution: 'sync', flavor: 'last-resort' });

@@ -10,6 +10,7 @@ import { act } from './act';
 import { Chores } from './chores';
 import { DeployReporter } from './deploy-reporter';
 import { DeployWatch } from './deploy-watch';
+import { memoryReleaser } from './frugal-memory';
 import type { Host } from './host';
 import { assembleNode, type Node } from './node';
 import { Observer } from './observer';
@@ -23,12 +24,14 @@ const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 6_000 };
 /** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
 const STUCK_AFTER_MS = 10 * 60_000;
 const HEAP_GROWING_PERCENT = 50;
+const RELEASE_MEMORY_EVERY_MS = 3 * 60_000;
 
 const LEVELS = { idle: 'info', done: 'info', waiting: 'info', fault: 'error' } as const;
 
 /** Observes, decides, acts and reports, for as long as the machine lives. */
 export async function runMember(self: BootConfig, host: Host): Promise<never> {
   tuneHeap(HEAP_GROWING_PERCENT);
+  setInterval(memoryReleaser(), RELEASE_MEMORY_EVERY_MS);
   const node = assembleNode(self, host);
   const member = new Member(node);
   node.log.write('info', 'agent started', { address: self.address, volumeId: self.volumeId });

@@ -1,6 +1,7 @@
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { buildSync } from 'esbuild';
+import { AGENT_ENVIRONMENT } from '../../lib/model/agent-environment';
 import { processTier } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
@@ -38,7 +39,11 @@ export async function memberTier(): Promise<Tier> {
       const config = /'(\{"region".*\})'/.exec(userData)?.[1];
       if (!config || imageId === BROKEN_IMAGES.neverBoots) return undefined;
       const args = [program, config, String(imageId !== BROKEN_IMAGES.cannotMount)];
-      return { command: node24, args, env: { NODE_COMPILE_CACHE: join(dirname(program), 'compiled') } };
+      return {
+        command: node24,
+        args,
+        env: { ...AGENT_ENVIRONMENT, NODE_COMPILE_CACHE: join(dirname(program), 'compiled') },
+      };
     },
   });
 }
