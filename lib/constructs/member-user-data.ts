@@ -1,5 +1,6 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { AGENT_ENVIRONMENT } from '../model/agent-environment';
 import type { BootConfig } from '../model/boot-config';
 import { AGENT_COMMAND, installAgentCommands, writeLines, type AgentInstallation } from './agent-script';
 
@@ -13,6 +14,7 @@ const AGENT_UNIT = [
   'StartLimitIntervalSec=0',
   '[Service]',
   `ExecStart=${AGENT_COMMAND} member --config ${CONFIG_PATH}`,
+  ...Object.entries(AGENT_ENVIRONMENT).map(([name, value]) => `Environment=${name}=${value}`),
   'Restart=always',
   'RestartSec=2',
   '[Install]',
