@@ -6,6 +6,7 @@ export * from './constructs/etcd-cluster-props';
 export { EtcdNodeGroup } from './constructs/etcd-node-group';
 export * from './constructs/etcd-version';
 export * from './constructs/heartbeat-wait-condition';
+export type { EtcdClusterAttributes, IEtcdCluster } from './constructs/imported-cluster';
 export * from './constructs/initial-data';
 export * from './constructs/monitoring-options';
 export * from './constructs/snapshot-encryption';

@@ -6,9 +6,11 @@ import type { EndpointService } from './endpoint-services';
 import { endpointsIn, SharedEndpoints } from './shared-endpoints';
 import type { VpcEndpoints } from './vpc-endpoints';
 
+const MEMBER_PORTS = { Peer: PORTS.peer, Agent: PORTS.agent };
+
 /** The members' security group: they reach each other and HTTPS, and nothing reaches them. */
 export class ClusterNetwork extends Construct {
-  public readonly securityGroup: ec2.SecurityGroup;
+  public readonly securityGroup: ec2.ISecurityGroup;
   /** The rules between members, apart from any that users add later. */
   public readonly memberRules = new DependencyGroup();
 
@@ -16,24 +18,37 @@ export class ClusterNetwork extends Construct {
     private readonly cluster: Construct,
     id: string,
     private readonly vpc: ec2.IVpc,
+    given?: ec2.ISecurityGroup,
   ) {
     super(cluster, id);
+    this.securityGroup = given ? this.adopt(given) : this.create();
+    this.securityGroup.addEgressRule(ec2.Peer.anyIpv4(), ec2.Port.tcp(443), 'AWS APIs and Amazon Linux packages');
+  }
+
+  /** By the CDK's own means, which add no rule twice and leave a group that allows all outbound traffic as it is. */
+  private adopt(group: ec2.ISecurityGroup): ec2.ISecurityGroup {
+    for (const port of Object.values(MEMBER_PORTS))
+      group.connections.allowInternally(ec2.Port.tcp(port), 'etcd members');
+    this.memberRules.add(group);
+    return group;
+  }
+
+  private create(): ec2.ISecurityGroup {
     // A changed description would replace the group, and with it an export.
-    this.securityGroup = new ec2.SecurityGroup(this, 'SecurityGroup', {
-      vpc,
+    const group = new ec2.SecurityGroup(this, 'SecurityGroup', {
+      vpc: this.vpc,
       description: 'etcd members',
       allowAllOutbound: false,
     });
-    this.securityGroup.addEgressRule(ec2.Peer.anyIpv4(), ec2.Port.tcp(443), 'AWS APIs and Amazon Linux packages');
-
-    const groupId = this.securityGroup.securityGroupId;
-    for (const [name, port] of Object.entries({ Peer: PORTS.peer, Agent: PORTS.agent })) {
+    const groupId = group.securityGroupId;
+    for (const [name, port] of Object.entries(MEMBER_PORTS)) {
       const rule = { groupId, ipProtocol: 'tcp', fromPort: port, toPort: port, description: `${name} traffic` };
       this.memberRules.add(
         new ec2.CfnSecurityGroupIngress(this, `${name}In`, { ...rule, sourceSecurityGroupId: groupId }),
         new ec2.CfnSecurityGroupEgress(this, `${name}Out`, { ...rule, destinationSecurityGroupId: groupId }),
       );
     }
+    return group;
   }
 
   /** The source's own group says who may come in. Its address may be anywhere that the VPC has a route to. */

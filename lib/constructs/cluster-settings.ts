@@ -41,14 +41,13 @@ export function clusterSettings(cluster: Construct, props: EtcdClusterProps): Cl
       why: 'CloudFormation waits at most an hour for a machine.',
     }),
   );
-  const label = Names.uniqueResourceName(cluster, { maxLength: 63, separator: '-' });
   return {
     clusterName,
     nodeGroups: checkGroups(cluster, props.nodeGroups ?? [{ name: 'a' }])
       .map((group) => ({ ...group, vpcSubnets: group.vpcSubnets ?? props.vpcSubnets }))
       .sort((a, b) => (a.name < b.name ? -1 : 1)),
     quota: checkQuota(cluster, props.quota ?? Size.gibibytes(2)),
-    dnsName: parseDnsName(cluster, props.dnsName ?? `${label.replace(/^-+/, '')}.etcd.internal`),
+    dnsName: dnsNameOf(cluster, props),
     exportPrefix: checkExportPrefix(cluster, props.exportPrefix?.trim() ?? `${stack.stackName}-${clusterName}`),
     startTimeout,
     signalTimeout: startTimeout.plus(SIGNAL_MARGIN),
@@ -111,6 +110,16 @@ function checkQuota(cluster: Construct, quota: Size): Size {
   const mebibytes = quota.toBytes() / 2 ** 20;
   if (mebibytes < 16 || mebibytes > 100 * 1024) throw invalid(cluster, 'quota', `${mebibytes} MiB`, fix);
   return quota;
+}
+
+function dnsNameOf(cluster: Construct, { dnsName, hostedZone }: EtcdClusterProps): string {
+  const label = Names.uniqueResourceName(cluster, { maxLength: 63, separator: '-' }).replace(/^-+/, '').toLowerCase();
+  const zone = hostedZone?.zoneName.replace(/\.$/, '');
+  const name = parseDnsName(cluster, dnsName ?? `${label}.${zone ?? 'etcd.internal'}`);
+  if (zone && !Token.isUnresolved(name + zone) && !`.${name}`.endsWith(`.${zone.toLowerCase()}`)) {
+    throw invalid(cluster, 'dnsName', name, `Give a name in hostedZone, such as 'etcd.${zone}'.`);
+  }
+  return name;
 }
 
 function parseDnsName(cluster: Construct, text: string): string {

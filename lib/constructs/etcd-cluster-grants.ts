@@ -7,8 +7,11 @@ import { allow } from './allow';
 
 interface Granted {
   readonly clientSecret: secretsmanager.ISecret;
-  readonly state: s3.IBucket;
-  readonly snapshots: { readonly bucket: s3.IBucket; readonly prefix: string };
+  /** An imported cluster's are not known. */
+  readonly stores?: {
+    readonly state: s3.IBucket;
+    readonly snapshots: { readonly bucket: s3.IBucket; readonly prefix: string };
+  };
 }
 
 /** The permissions that an `EtcdCluster` can give. */
@@ -31,7 +34,9 @@ export class EtcdClusterGrants {
    * recover and replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
    */
   public operate(grantee: iam.IGrantable): iam.Grant {
-    const { state, snapshots } = this.granted;
+    if (!this.granted.stores)
+      throw new Error('An imported cluster cannot grant operate. Grant it where the cluster is defined.');
+    const { state, snapshots } = this.granted.stores;
     const describing = [
       'DescribeStacks',
       'DescribeStackResource',

@@ -1,5 +1,7 @@
 import type { Duration, Size } from 'aws-cdk-lib';
 import type * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as route53 from 'aws-cdk-lib/aws-route53';
 import type { CertificateOptions } from './certificate-options';
 import type { EtcdVersion } from './etcd-version';
 import type { InitialData } from './initial-data';
@@ -43,6 +45,14 @@ export interface EtcdNodeGroupOptions {
    * @default - the image stays as it was first read
    */
   readonly imageRevision?: string;
+
+  /**
+   * Shell commands that each new machine runs as root, before the agent is installed. If one fails, so does the deploy.
+   * Changing them replaces the machines one at a time.
+   *
+   * @default - none
+   */
+  readonly userData?: ec2.UserData;
 
   /**
    * The size of each member's data volume: at least three times the quota, plus 2 GiB.
@@ -225,11 +235,33 @@ export interface EtcdClusterProps {
   readonly monitoring?: MonitoringOptions;
 
   /**
-   * The name that clients use. It gets a private hosted zone of its own.
+   * The name that clients use. It cannot change once it is deployed.
    *
-   * @default - `<stack and construct>.etcd.internal`
+   * @default - `<stack and construct>` in `hostedZone`, or in `etcd.internal`
    */
   readonly dnsName?: string;
+
+  /**
+   * The zone that gets the record for `dnsName`.
+   *
+   * @default - a private zone for that name alone
+   */
+  readonly hostedZone?: route53.IHostedZone;
+
+  /**
+   * The members' role, which EC2 must be able to assume. It is granted what they need, the CAs' keys included, so use it
+   * for nothing else.
+   *
+   * @default - a new role
+   */
+  readonly role?: iam.IRole;
+
+  /**
+   * The members' security group. The rules that they need are added to it. It is exported, so choose it before the first deploy.
+   *
+   * @default - a new group, which admits only members
+   */
+  readonly securityGroup?: ec2.ISecurityGroup;
 
   /**
    * Exports are named `<prefix>-Endpoint`, `<prefix>-SecurityGroupId` and `<prefix>-ClientSecretArn`.

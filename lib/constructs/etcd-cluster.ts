@@ -25,13 +25,31 @@ import type { EtcdClusterProps } from './etcd-cluster-props';
 import { EtcdNodeGroup } from './etcd-node-group';
 import { etcdSettings } from './etcd-settings';
 import { HeartbeatWaitCondition } from './heartbeat-wait-condition';
+import { exportedAttributes, ImportedCluster, type EtcdClusterAttributes, type IEtcdCluster } from './imported-cluster';
 import type { ClusterParts, Member } from './member';
 import { ScratchBucket } from './scratch-bucket';
 import { SnapshotStore } from './snapshot-store';
 import { upkeepConfig } from './upkeep-config';
 
+const CLUSTER_MARK = Symbol.for('cdk-etcd.EtcdCluster');
+
 /** An etcd cluster on EC2, with mutual TLS and encrypted snapshots. */
-export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable, iam.IGrantable {
+export class EtcdCluster extends EtcdClusterMetrics implements IEtcdCluster, iam.IGrantable {
+  /** A cluster that is defined elsewhere, for its clients. */
+  public static fromClusterAttributes(scope: Construct, id: string, attrs: EtcdClusterAttributes): IEtcdCluster {
+    return new ImportedCluster(scope, id, attrs);
+  }
+
+  /** The same by its exports, in this account and Region. `exportPrefix` is the cluster's, such as `MyStack-Etcd`. */
+  public static fromExports(scope: Construct, id: string, exportPrefix: string): IEtcdCluster {
+    return new ImportedCluster(scope, id, exportedAttributes(exportPrefix));
+  }
+
+  /** Whether this is an `EtcdCluster`, also of another copy of this library. */
+  public static isEtcdCluster(x: unknown): x is EtcdCluster {
+    return typeof x === 'object' && x !== null && CLUSTER_MARK in x;
+  }
+
   /** The private DNS name, which resolves to every member. */
   public readonly dnsName: string;
   /** The URL for clients: `https://<dnsName>:2379`. */
@@ -63,16 +81,18 @@ export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable,
 
   constructor(scope: Construct, id: string, props: EtcdClusterProps) {
     super(scope, id);
+    Object.defineProperty(this, CLUSTER_MARK, { value: true });
     const settings = clusterSettings(this, props);
     const handler = new HandlerFunction(this, 'Handler', {
       description: "cdk-etcd: an etcd cluster's custom resources",
       timeout: Duration.minutes(15),
     }).function;
-    const role = new iam.Role(this, 'MemberRole', { assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
+    const role =
+      props.role ?? new iam.Role(this, 'MemberRole', { assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com') });
     const state = new ScratchBucket(this, 'State', handler);
     permitMembers(role, state.bucket);
     permitHandler(handler, state.bucket);
-    const network = new ClusterNetwork(this, 'Network', props.vpc);
+    const network = new ClusterNetwork(this, 'Network', props.vpc, props.securityGroup);
     const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, {
       handler,
       members: role,
@@ -156,7 +176,7 @@ export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable,
       group.node.addDependency(spec, machinesWait.attemptOpened, ...members.slice(0, index).map((each) => each.group));
     });
     gate.startAfter(machinesWait, ...members.map((member) => member.membership));
-    this.ready = this.addDnsRecord(props.vpc, settings.dnsName, members, gate);
+    this.ready = this.addDnsRecord(props, settings.dnsName, members, gate);
 
     this.dnsName = settings.dnsName;
     this.endpoint = endpointOf(settings);
@@ -167,8 +187,7 @@ export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable,
     this.clientSecret = certificates.clientSecret;
     this.grants = EtcdClusterGrants._of({
       clientSecret: this.clientSecret,
-      state: state.bucket,
-      snapshots: { bucket: snapshots.bucket, prefix: snapshots.config.prefix },
+      stores: { state: state.bucket, snapshots: { bucket: snapshots.bucket, prefix: snapshots.config.prefix } },
     });
     this.grantPrincipal = role;
     this.snapshotBucket = snapshots.bucket;
@@ -203,10 +222,15 @@ export class EtcdCluster extends EtcdClusterMetrics implements ec2.IConnectable,
   }
 
   /** After the gate, so that clients learn of a new member only once it serves. */
-  private addDnsRecord(vpc: ec2.IVpc, dnsName: string, members: Member[], gate: IDependable): IDependable {
-    const zone = new route53.PrivateHostedZone(this, 'Zone', { vpc, zoneName: dnsName });
+  private addDnsRecord(
+    { vpc, hostedZone }: EtcdClusterProps,
+    dnsName: string,
+    members: Member[],
+    gate: IDependable,
+  ): IDependable {
     const record = new route53.ARecord(this, 'Record', {
-      zone,
+      zone: hostedZone ?? new route53.PrivateHostedZone(this, 'Zone', { vpc, zoneName: dnsName }),
+      recordName: hostedZone && `${dnsName}.`,
       target: route53.RecordTarget.fromIpAddresses(...members.map((member) => member.spec.address)),
       ttl: Duration.seconds(30),
     });

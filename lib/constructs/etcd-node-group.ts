@@ -10,6 +10,8 @@ import { invalid } from './validation';
 export const DEFAULT_MEMBERS = 3;
 const DEFAULT_VOLUME_GIB = 20;
 const LARGEST_GP3_GIB = 65_536;
+/** EC2 takes 16 KiB, of which the agent's installation needs up to 4. */
+const MOST_USER_DATA_BYTES = 12 * 1024;
 /** Their disks are not NVMe devices, so a volume could not be found by its id. */
 const XEN_FAMILIES = /^(t[12]|m[1-4]|c[134]|r[34]|i[23]|x1e?|d2|h1|g[23]s?|p[23]|f1)\.(?!metal)/;
 
@@ -48,10 +50,20 @@ export class EtcdNodeGroup extends Construct {
     if (subnets.length === 0) throw invalid(this, 'vpcSubnets', 'no subnet', 'Select at least one.');
     const imageId = pinnedImageId(this, options, this._architecture, cluster.handler);
 
+    this.node.addValidation({ validate: () => userDataErrors(options.userData) });
+
     this._members = Array.from({ length: options.members ?? DEFAULT_MEMBERS }, (_, index) => {
       const subnet = subnets[index % subnets.length] as ec2.ISubnet;
       const name = `${options.name}-${index}`;
-      return new Member(this, `Member${index}`, { name, subnet, instanceType, imageId, volumeGiB, cluster });
+      return new Member(this, `Member${index}`, {
+        name,
+        subnet,
+        instanceType,
+        imageId,
+        volumeGiB,
+        userData: options.userData,
+        cluster,
+      });
     });
     this.nodeGroupName = options.name;
     this.memberNames = this._members.map((member) => member.spec.name);
@@ -80,4 +92,15 @@ export class EtcdNodeGroup extends Construct {
     if (!Number.isInteger(given)) throw refuse(`Give whole gibibytes, such as Size.gibibytes(${Math.ceil(given)}).`);
     return given;
   }
+}
+
+function userDataErrors(userData?: ec2.UserData): string[] {
+  const script = userData?.render() ?? '';
+  if (/^(#!(?!.*\b(ba)?sh\b)|#cloud-config|<powershell>|Content-Type:)/.test(script)) {
+    return ['userData is no shell script. Give UserData.forLinux(), with commands.'];
+  }
+  const bytes = Buffer.byteLength(script);
+  return bytes > MOST_USER_DATA_BYTES
+    ? [`userData has ${bytes} bytes. Give at most ${MOST_USER_DATA_BYTES}, and download the rest.`]
+    : [];
 }

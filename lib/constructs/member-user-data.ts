@@ -1,4 +1,5 @@
-import { Stack } from 'aws-cdk-lib';
+import { Lazy, Stack } from 'aws-cdk-lib';
+import type { UserData } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
 import { AGENT_ENVIRONMENT } from '../model/agent-environment';
 import type { BootConfig } from '../model/boot-config';
@@ -22,10 +23,19 @@ const AGENT_UNIT = [
 ];
 
 /** Runs once, so it only installs a service. Nothing of etcd's is in it: a change here replaces the machine. */
-export function memberUserData(scope: Construct, config: BootConfig, installation: AgentInstallation): string {
+export function memberUserData(
+  scope: Construct,
+  config: BootConfig,
+  installation: AgentInstallation,
+  extra?: UserData,
+): string {
   return [
     '#!/bin/bash',
     'set -euo pipefail',
+    // In a subshell, so that their `exit`, traps and options end with them. Lazy, since commands may yet be added.
+    ...(extra
+      ? ['(', 'set +u +o pipefail', Lazy.string({ produce: () => extra.render().replaceAll('\r\n', '\n') }), ')']
+      : []),
     ...installAgentCommands(scope, installation),
     'mkdir -p /etc/cdk-etcd',
     writeLines(CONFIG_PATH, [Stack.of(scope).toJsonString(config)]),

@@ -28,6 +28,7 @@ export interface MemberProps {
   readonly instanceType: ec2.InstanceType;
   readonly imageId: string;
   readonly volumeGiB: number;
+  readonly userData?: ec2.UserData;
   readonly cluster: ClusterParts;
 }
 
@@ -74,6 +75,7 @@ export class Member extends Construct {
       this,
       { region: Stack.of(this).region, stateBucket: cluster.stateBucketName, ...identity },
       { machine: cluster.role, waitAddress: cluster.machinesWaitAddress, worker: name },
+      props.userData,
     );
     // The L2 construct would copy the app's tags into the launch data, so that a new tag replaced the machine.
     const launchTemplateData: ec2.CfnLaunchTemplate.LaunchTemplateDataProperty = {

@@ -1,0 +1,126 @@
+import { execFileSync } from 'node:child_process';
+import { App, CfnOutput, NestedStack, Stack, Stage } from 'aws-cdk-lib';
+import { Match, Template } from 'aws-cdk-lib/assertions';
+import { SecurityGroup, UserData, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import { HostedZone } from 'aws-cdk-lib/aws-route53';
+import { EtcdCluster, EtcdVersion } from '../../lib';
+import { ENV, newCluster, templateOf } from '../support/synth';
+
+const version = EtcdVersion.of('3.6.14');
+const nodeGroups = [{ name: 'a', members: 1 }];
+const ec2Role = (stack: Stack) => new Role(stack, 'Own', { assumedBy: new ServicePrincipal('ec2.amazonaws.com') });
+const zoneIn = (stack: Stack) =>
+  HostedZone.fromHostedZoneAttributes(stack, 'Zone', { hostedZoneId: 'Z1', zoneName: 'corp.example.' });
+
+describe('an imported cluster', () => {
+  const stack = new Stack();
+  const etcd = EtcdCluster.fromExports(stack, 'Etcd', 'Main-Etcd');
+
+  test('opens its port and grants its certificate, by the exports alone', () => {
+    const vpc = Vpc.fromVpcAttributes(stack, 'Vpc', { vpcId: 'vpc-1', availabilityZones: ['a'] });
+    etcd.connections.allowDefaultPortFrom(new SecurityGroup(stack, 'Clients', { vpc }));
+    etcd.grants.connect(ec2Role(stack));
+    new CfnOutput(stack, 'Url', { value: etcd.endpoint });
+
+    const template = Template.fromStack(stack);
+    const imported = (name: string) => ({ 'Fn::ImportValue': `Main-Etcd-${name}` });
+    template.hasOutput('Url', { Value: imported('Endpoint') });
+    template.hasResourceProperties('AWS::EC2::SecurityGroupIngress', {
+      GroupId: imported('SecurityGroupId'),
+      FromPort: 2379,
+    });
+    template.hasResourceProperties('AWS::IAM::Policy', {
+      PolicyDocument: { Statement: [{ Resource: imported('ClientSecretArn') }] },
+    });
+  });
+
+  test('says what it cannot do', () => {
+    expect(() => etcd.grants.operate(ec2Role(new Stack()))).toThrow('where the cluster is defined');
+    expect(() => etcd.metric('QuotaUsed')).toThrow('metricDimension');
+    expect(EtcdCluster.isEtcdCluster(etcd)).toBe(false);
+  });
+
+  test('takes attributes as they are pasted', () => {
+    const clientSecretArn = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:client-AbCdEf\n';
+    const attributes = { securityGroupId: 'sg-1', clientSecretArn, metricDimension: 'Main/Etcd' };
+    const from = (endpoint: string) =>
+      EtcdCluster.fromClusterAttributes(new Stack(), 'Etcd', { ...attributes, endpoint });
+
+    expect(from(' https://etcd.corp.example:2379/').endpoint).toBe('https://etcd.corp.example:2379');
+    expect(from('https://etcd.corp.example:2379').metric('QuotaUsed').dimensions).toEqual({ Cluster: 'Main/Etcd' });
+    expect(() => from('etcd.corp.example')).toThrow('https://<name>:2379');
+  });
+});
+
+describe("a user's own", () => {
+  const userData = UserData.forLinux();
+  const { stack, cluster } = newCluster((stack) => ({
+    role: ec2Role(stack),
+    securityGroup: SecurityGroup.fromSecurityGroupId(stack, 'Group', 'sg-1'),
+    hostedZone: zoneIn(stack),
+    nodeGroups: [{ ...nodeGroups[0]!, userData }],
+  }));
+  userData.addCommands('echo "mine$UNSET"\r\nexit 0');
+  const template = Template.fromStack(stack);
+  const launchData = Object.values<any>(template.findResources('AWS::EC2::LaunchTemplate'))[0].Properties
+    .LaunchTemplateData;
+
+  test('role is what machines run as, and has its grants before they start', () => {
+    template.hasResourceProperties('AWS::IAM::InstanceProfile', { Roles: [{ Ref: Match.stringLikeRegexp('^Own') }] });
+    template.hasResource('Custom::EtcdSpec', {
+      DependsOn: Match.arrayWith([Match.stringLikeRegexp('^OwnDefaultPolicy')]),
+    });
+    expect(EtcdCluster.isEtcdCluster(cluster)).toBe(true);
+  });
+
+  test("security group gets the members' rules, and no egress rule that would end its allowing all", () => {
+    expect(launchData.SecurityGroupIds).toEqual(['sg-1']);
+    const rules = template.findResources('AWS::EC2::SecurityGroupIngress', { Properties: { GroupId: 'sg-1' } });
+    expect(Object.values<any>(rules).map(({ Properties }) => Properties.FromPort)).toEqual([2380, 2378]);
+    template.hasResource('Custom::EtcdSpec', { DependsOn: Match.arrayWith(Object.keys(rules).sort()) });
+    template.resourceCountIs('AWS::EC2::SecurityGroupEgress', 0);
+  });
+
+  test('hosted zone gets the record, and must contain the name', () => {
+    expect(cluster.dnsName).toMatch(/^main-etcd-\w+\.corp\.example$/);
+    template.hasResourceProperties('AWS::Route53::RecordSet', { HostedZoneId: 'Z1', Name: `${cluster.dnsName}.` });
+    template.resourceCountIs('AWS::Route53::HostedZone', 0);
+    expect(() => newCluster((stack) => ({ hostedZone: zoneIn(stack), dnsName: 'etcd.notcorp.example' }))).toThrow(
+      "such as 'etcd.corp.example'",
+    );
+  });
+
+  test('commands run first, and cannot end the script', () => {
+    const script = launchData.UserData['Fn::Base64']['Fn::Join'][1].filter((part: unknown) => typeof part === 'string');
+    const start = script.join('').split('cdk_etcd_try()')[0];
+    expect(execFileSync('bash', ['-c', `${start}echo ours`], { encoding: 'utf8' })).toBe('mine\nours\n');
+  });
+
+  test.each([
+    ['#cloud-config\npackages: []', 'no shell script'],
+    ['x'.repeat(13_000), 'at most 12288'],
+  ])('user data that cannot work is refused', (text, reason) => {
+    expect(() => templateOf({ nodeGroups: [{ ...nodeGroups[0]!, userData: UserData.custom(text) }] })).toThrow(reason);
+  });
+});
+
+test.each(['cn-north-1', 'us-gov-west-1'])('in %s, no ARN names the commercial partition', (region) => {
+  expect(JSON.stringify(templateOf({ nodeGroups }, { env: { ...ENV, region } }))).not.toMatch(/arn:aws:/);
+});
+
+test('a cluster synthesizes in a nested stack of a stage, in an imported VPC', () => {
+  const parent = new Stack(new Stage(new App(), 'Prod', { env: ENV }), 'Main');
+  const nested = new NestedStack(parent, 'Data');
+  const subnets = {
+    availabilityZones: ['us-east-1a'],
+    privateSubnetIds: ['subnet-1'],
+    privateSubnetRouteTableIds: ['rtb-1'],
+  };
+  const vpc = Vpc.fromVpcAttributes(parent, 'Vpc', { vpcId: 'vpc-1', ...subnets });
+  new EtcdCluster(nested, 'Etcd', { vpc, version, nodeGroups, exportPrefix: 'Prod-Etcd' });
+
+  const template = Template.fromStack(nested);
+  template.hasResourceProperties('AWS::EC2::NetworkInterface', { SubnetId: 'subnet-1' });
+  template.hasOutput('EtcdEndpoint', { Export: { Name: 'Prod-Etcd-Endpoint' } });
+});
