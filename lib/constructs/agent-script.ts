@@ -2,15 +2,11 @@ import { Stack } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { WAIT_KEYS } from '../model/layout';
+import { shellWord } from '../model/shell';
 import { allow } from './allow';
 import { agentAsset } from './bundles';
 
 export const AGENT_COMMAND = '/usr/local/bin/cdk-etcd-agent';
-
-/** One word of a shell command, taken literally. Tokens pass through, and stand for ids that AWS makes. */
-export function shellWord(text: string): string {
-  return `'${text.replaceAll("'", `'\\''`)}'`;
-}
 
 /** A command that writes these lines to a file, with nothing in them expanded. */
 export function writeLines(path: string, lines: readonly string[]): string {

@@ -1,7 +1,8 @@
 import { Annotations, CfnResource, Fn, Stack, Token, Tokenization } from 'aws-cdk-lib';
 import type { UserData } from 'aws-cdk-lib/aws-ec2';
 import type { IConstruct } from 'constructs';
-import { AGENT_COMMAND, shellWord, writeLines } from './agent-script';
+import { shellWord } from '../model/shell';
+import { AGENT_COMMAND, writeLines } from './agent-script';
 
 /** A token's value is unknown until the deploy and may hold a quote, so it travels encoded. */
 function argument(text: string): string {

@@ -1,4 +1,4 @@
-/** One word of a shell command, taken literally. */
+/** One word of a shell command, taken literally. The CDK's tokens pass through, and stand for ids that AWS makes. */
 export function shellWord(text: string): string {
   return `'${text.replaceAll("'", `'\\''`)}'`;
 }

@@ -111,7 +111,7 @@ story.chapter('etcd 3.1 behind TLS and a login is copied, and opened after it is
 
   await story.untilStatus('a snapshot', ({ lastSnapshot }) => lastSnapshot);
   const moved = await connectToCluster();
-  expect(await moved.all()).toEqual(all);
+  expect(await until('the member to restart', () => moved.all())).toEqual(all);
   expect(await leaseTime(moved, '7')).toMatchObject({ grantedSeconds: 600 });
   await story.destroy();
 });

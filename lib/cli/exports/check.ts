@@ -1,4 +1,5 @@
 import { checkExports, type Judgement, type TakenName } from '../../model/exports/check';
+import { shellWord } from '../../model/shell';
 import type { Target } from './targets';
 
 export type Finding = Judgement & { readonly fix?: string };
@@ -23,7 +24,7 @@ export function checkReport(targets: readonly Target[], flags: readonly string[]
     const where = { stack: stackName, region, deployed: deployed !== undefined };
     if (!deployed || !proposal) return { ...where, exports: [], taken: [] };
     const { exports, taken } = checkExports(deployed, proposal.template, proposal.parameters);
-    const sync = ['cdk-etcd', 'exports', 'sync', '--stack', stackName, ...flags].map(shellWord).join(' ');
+    const sync = ['cdk-etcd', 'exports', 'sync', '--stack', stackName, ...flags].map(quotedIfNeeded).join(' ');
     const then = proposal.synthesized
       ? 'then synthesize again with a StableExports in the stack'
       : 'then deploy the patched template';
@@ -44,8 +45,8 @@ function fixFor({ verdict, name, nested }: Judgement, sync: string, then: string
   return `If you know that it stays, give --allow-unknown. To hold it, run \`${sync} --pin ${name}\`, ${then}.`;
 }
 
-function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+function quotedIfNeeded(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : shellWord(word);
 }
 
 export function checkText({ stacks }: CheckReport): string {
