@@ -120,11 +120,12 @@ test.each([
 });
 
 describe("a source's secret", () => {
-  const pem = '-----BEGIN CERTIFICATE-----\nAAAA\nBBBB\n-----END CERTIFICATE-----\n';
+  const pem = `-----BEGIN CERTIFICATE-----\n${'A'.repeat(64)}\nBBBB\n-----END CERTIFICATE-----\n`;
+  const two = pem + pem.replace('BBBB', 'CCCC');
 
   test.each(['\r\n', ' ', '\\n'])('may have its lines broken by %j', (lineBreak) => {
-    const text = `\ufeff${JSON.stringify({ ca: (pem + pem).replaceAll('\n', lineBreak), cert: '', key: null })}\r\n`;
-    expect(parseCredentials(text)).toEqual({ ca: pem + pem });
+    const text = `\ufeff${JSON.stringify({ ca: two.replaceAll('\n', lineBreak), cert: '', key: null })}\r\n`;
+    expect(parseCredentials(text)).toEqual({ ca: two });
   });
 
   test.each([
