@@ -119,6 +119,9 @@ export class Invariants {
     // A lone member has nobody to ask, and is meant to try the old binary.
     const log = volume.data?.log;
     if (!log || log.peers.length === 1 || minorOf(config.version) >= log.minor) return;
+    if (this.newestLog()?.removedIds.includes(volume.data!.memberId)) {
+      return this.world.count('limit: a removed member tries the binary of a later downgrade');
+    }
     if (!record.roll?.mayHaveRisen || observation.members) {
       throw new Violation('no old binary on newer data', `${name} starts ${config.version} on data of 3.${log.minor}`);
     }
