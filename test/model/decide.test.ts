@@ -258,6 +258,11 @@ describe('leaving', () => {
     const leaving = { spec: present(spec([0, 1, 3])), departures: ['vol-2'], record: claimed(1) };
     expect(next({ ...leaving, members: four(true) })).toEqual(waits(/a-1 to restart/));
     expect(next({ ...leaving, members: four(false) })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    const withoutHolder = [member(0, { isLeader: true }), member(2), member(3)];
+    const deadLearner = member(1, { isLearner: true, isLeader: false, healthy: false });
+    for (const members of [withoutHolder, [...withoutHolder, deadLearner]]) {
+      expect(next({ ...leaving, members })).toMatchObject({ kind: 'removeMember', memberId: 'id2' });
+    }
   });
 
   test('frees a claim that the leaver held', () => {

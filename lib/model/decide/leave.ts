@@ -69,10 +69,14 @@ function remove(
   if (!canRemove(members, inEtcd.id)) {
     return withoutClaim(situation, wait(`enough healthy voters to remove ${leaver.name}`));
   }
-  const { claim } = situation.record;
-  // A holder that is down may never be back, and CloudFormation will not wait. It has been counted as down above.
-  const isHolderDown = members.some(({ name, isLearner, healthy }) => name === claim?.member && !isLearner && !healthy);
-  return claim?.volumeId === leaver.volumeId || isHolderDown
+  return situation.record.claim?.volumeId === leaver.volumeId || isHolderDown(situation, members)
     ? removal
     : underClaim(situation, `remove ${leaver.name}`, removal);
+}
+
+/** It may never be back, and CloudFormation will not wait. No count of the healthy voters includes it. */
+function isHolderDown({ record }: Situation, members: readonly EtcdMember[]): boolean {
+  const holder = record.members.find(({ volumeId }) => volumeId === record.claim?.volumeId);
+  const inEtcd = members.find(({ address }) => address === holder?.address);
+  return holder !== undefined && (inEtcd?.isLearner ? !inEtcd.size : !inEtcd?.healthy);
 }
