@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
+import { pemBlocks } from '../pem';
 import type { Figures } from './metrics';
 
-const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 const DAY_MS = 86_400_000;
 
 /**
@@ -10,7 +10,9 @@ const DAY_MS = 86_400_000;
  */
 export function expiryFigures(held: readonly { readonly ca: string; readonly cert: string }[], nowMs: number): Figures {
   const parse = (pem: string): X509Certificate[] =>
-    (pem.match(CERTIFICATE) ?? []).map((one) => new X509Certificate(one));
+    pemBlocks(pem)
+      .filter(({ label }) => label === 'CERTIFICATE')
+      .map(({ text }) => new X509Certificate(text));
   const leaves = held.flatMap(({ cert }) => parse(cert).slice(0, 1));
   const known = held.flatMap(({ ca, cert }) => [...parse(cert).slice(1), ...parse(ca)]);
   const issuers = new Set<X509Certificate>();
