@@ -5,7 +5,7 @@ import { METHODS } from '../etcd/grpc/protocol';
 import { currentRevision, read } from '../etcd/kv';
 import { PermanentError } from '../model/errors';
 import { NO_LEASE } from '../model/replication/migration';
-import type { Change, Revision } from './change-stream';
+import type { Change, Revision, SeenLease } from './change-stream';
 import { LeaseKeeper } from './lease-keeper';
 import { TOO_LARGE, TOO_MANY } from './migrate/limits';
 
@@ -14,6 +14,12 @@ const MOST = { burst: 24, run: 512, runBytes: 4 * 2 ** 20 } as const;
 
 /** The copy has a history of its own now. Only a new restore mends that. */
 export class DivergedError extends PermanentError {}
+
+/** Gives a copy the leases that revisions need. None of them may end there while it has keys. */
+export interface LeaseSupply {
+  /** Grants those that the copy lacks, under their own ids. An id may come many times: first with its time, if at all. */
+  ensure(leases: readonly SeenLease[]): Promise<void>;
+}
 
 /**
  * Applies a cluster's revisions to a restored copy of it, so that each gets the same number there. Nothing else may
@@ -26,22 +32,20 @@ export class DivergedError extends PermanentError {}
 export class Replayer {
   private burst = 4;
 
-  /** Starts keeping the copy's leases alive, until `close`. */
-  static async start(copy: ClusterConnection): Promise<Replayer> {
-    const leases = new LeaseKeeper(copy);
-    await leases.start();
-    try {
-      return new Replayer(copy, leases, await currentRevision(copy));
-    } catch (error) {
-      await leases.stop();
-      throw error;
-    }
+  /** Unless it is given `leases`, it grants them itself and keeps all of the copy's alive, until `close`. */
+  static async start(copy: ClusterConnection, leases?: LeaseSupply): Promise<Replayer> {
+    const revision = await currentRevision(copy);
+    if (leases) return new Replayer(copy, revision, leases);
+    const keeper = new LeaseKeeper(copy);
+    await keeper.start();
+    return new Replayer(copy, revision, keeper, keeper);
   }
 
   private constructor(
     private readonly copy: ClusterConnection,
-    private readonly leases: LeaseKeeper,
     private applied: number,
+    private readonly leases: LeaseSupply,
+    private readonly ownKeeper?: LeaseKeeper,
   ) {}
 
   /** The copy's revision: the change stream goes on after it. */
@@ -66,21 +70,15 @@ export class Replayer {
     }
   }
 
-  /** Makes the copy's leases the source's, as far as the revisions that are applied allow. */
-  async reconcileLeases(source: ClusterConnection): Promise<void> {
-    await this.leases.reconcile(source);
-    await this.checkUntouched();
-  }
-
   /** Throws `DivergedError` if the copy has moved by itself. `apply` notices that too, but only at its next revision. */
   async checkUntouched(): Promise<void> {
     const actual = await currentRevision(this.copy);
     if (actual !== this.applied) throw this.diverged(`it is at revision ${actual} rather than ${this.applied}`);
   }
 
-  /** From here on the copy's leases run out. */
-  close(): Promise<void> {
-    return this.leases.stop();
+  /** From here on the leases that it kept alive run out. */
+  async close(): Promise<void> {
+    await this.ownKeeper?.stop();
   }
 
   private async send(revisions: readonly Revision[]): Promise<void> {

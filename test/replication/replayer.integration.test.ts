@@ -7,6 +7,7 @@ import { OfflineTool } from '../../lib/etcd/programs/offline';
 import { changeStream } from '../../lib/replication/change-stream';
 import { compareAuth, compareClusters, compareKeys, compareLeases } from '../../lib/replication/compare';
 import { mirrorCompaction } from '../../lib/replication/copy/mirror-compaction';
+import { LeaseKeeper } from '../../lib/replication/lease-keeper';
 import { DivergedError, Replayer } from '../../lib/replication/replayer';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import { until } from '../sandbox/until';
@@ -103,7 +104,10 @@ test('source and copy agree at every revision, across restarts of the replayer a
     expect(await compareKeys(source, copy, revision)).toBeUndefined();
   }
   expect(await compareLeases(source, copy)).toMatchObject({ kind: 'lease' });
-  await (await replayer(copy)).reconcileLeases(source);
+  const keeper = new LeaseKeeper(copy);
+  await keeper.learn();
+  await keeper.reconcile(source);
+  expect(await currentRevision(copy)).toBe(last);
   expect(await compareClusters(source, copy, last)).toBeUndefined();
 }, 120_000);
 

@@ -58,8 +58,8 @@ export async function proveEqual(live: LiveCopy, terms: CutoverTerms): Promise<n
 
 /** Null if all is equal. Otherwise what stands in the way, and may yet pass. */
 async function finish(live: LiveCopy, revision: number, leases: ReadonlySet<string>): Promise<string | null> {
-  const { source, copy, replayer } = live;
-  await replayer.reconcileLeases(source);
+  const { source, copy } = live;
+  await live.reconcileLeases();
   const [lease, auth, ...counts] = await Promise.all([
     compareLeases(source, copy, leases),
     compareAuth(source, copy),

@@ -3,6 +3,7 @@ import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { currentRevision } from '../../etcd/kv';
 import { Quiet } from '../../model/replication/quiet';
 import { changeStream } from '../change-stream';
+import { LeaseKeeper } from '../lease-keeper';
 import { Replayer } from '../replayer';
 import { mirrorCompaction } from './mirror-compaction';
 
@@ -19,13 +20,17 @@ export class LiveCopy {
 
   static async start(source: ClusterConnection, copy: ClusterConnection): Promise<LiveCopy> {
     const sourceRevision = await currentRevision(source);
-    return new LiveCopy(source, copy, await Replayer.start(copy), sourceRevision);
+    const leases = new LeaseKeeper(copy);
+    const replayer = await Replayer.start(copy, leases);
+    await leases.start();
+    return new LiveCopy(source, copy, replayer, leases, sourceRevision);
   }
 
   private constructor(
     readonly source: ClusterConnection,
     readonly copy: ClusterConnection,
     readonly replayer: Replayer,
+    private readonly leases: LeaseKeeper,
     public sourceRevision: number,
   ) {}
 
@@ -37,7 +42,7 @@ export class LiveCopy {
   async run(): Promise<void> {
     const ends = await Promise.allSettled([this.follow(), this.look()].map((work) => work.finally(() => this.stop())));
     await this.turn;
-    await this.replayer.close();
+    await this.leases.stop();
     for (const end of ends) if (end.status === 'rejected') throw end.reason;
   }
 
@@ -50,6 +55,12 @@ export class LiveCopy {
     const result = this.turn.then(() => (this.signal.aborted ? undefined : work()));
     this.turn = result.catch(() => undefined);
     return result;
+  }
+
+  /** Makes the copy's leases the source's, as far as the revisions that are applied allow. */
+  async reconcileLeases(): Promise<void> {
+    await this.leases.reconcile(this.source);
+    await this.replayer.checkUntouched();
   }
 
   private async follow(): Promise<void> {
@@ -69,7 +80,7 @@ export class LiveCopy {
       this.sourceRevision = await currentRevision(source);
       if (performance.now() < tidyAtMs) continue;
       // Over days of following, history and spent leases would otherwise fill the copy.
-      await this.betweenRevisions(() => replayer.reconcileLeases(source));
+      await this.betweenRevisions(() => this.reconcileLeases());
       await this.betweenRevisions(() => mirrorCompaction(source, copy, replayer.revision));
       tidyAtMs = performance.now() + TIDY_EVERY_MS;
     }
