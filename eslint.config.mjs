@@ -10,9 +10,10 @@ const mayImport = {
   heartbeat: ['aws', 'model'],
   snapshots: ['etcd', 'aws', 'model'],
   replication: ['snapshots', 'etcd', 'aws', 'model'],
-  agent: ['replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
+  history: ['replication', 'snapshots', 'etcd', 'aws', 'model'],
+  agent: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
   handlers: ['snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
-  cli: ['replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
+  cli: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
   constructs: ['model'],
 };
 

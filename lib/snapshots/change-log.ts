@@ -8,7 +8,7 @@ import {
   segmentStem,
   type Segment,
   type Span,
-} from '../model/snapshots/log/segments';
+} from '../model/history/segments';
 import { seal, sealedSuffix, type SnapshotRecipient } from './file-format';
 import type { Store } from './store';
 

@@ -1,5 +1,5 @@
 import { messageOf } from '../model/errors';
-import { spentSegments } from '../model/snapshots/log/retention';
+import { spentSegments } from '../model/history/retention';
 import { parseName } from '../model/snapshots/names';
 import type { Retention } from '../model/snapshots/prune-job';
 import { isAbandoned, reasonsToKeep, type Reason } from '../model/snapshots/retention';

@@ -1,7 +1,7 @@
 import type { Readable } from 'node:stream';
 import { messageOf } from '../model/errors';
 import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
-import { parseSegment } from '../model/snapshots/log/segments';
+import { parseSegment } from '../model/history/segments';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
 import { parseName } from '../model/snapshots/names';
 import { rivalOfNewest } from '../model/snapshots/series';

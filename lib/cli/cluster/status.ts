@@ -1,7 +1,7 @@
 import { isBusy } from '../../model/deploy/stack-status';
 import { endpointOf } from '../../model/layout';
 import { isCopying } from '../../model/replication/copy';
-import type { Point } from '../../model/snapshots/log/windows';
+import type { Point } from '../../model/history/windows';
 import type { Drill } from '../../model/state/drill';
 import { isRestoring, seedAmong, type ClusterRecord } from '../../model/state/record';
 import type { Spec } from '../../model/state/spec';

@@ -4,7 +4,7 @@ import * as targets from 'aws-cdk-lib/aws-events-targets';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
-import { LOG_FOLDER, LOG_SUFFIXES } from '../../model/snapshots/log/segments';
+import { LOG_FOLDER, LOG_SUFFIXES } from '../../model/history/segments';
 import { DEFAULT_RETENTION, type PruneJob, type Retention } from '../../model/snapshots/prune-job';
 import { allow } from '../common/allow';
 import { HandlerFunction } from '../common/bundles';

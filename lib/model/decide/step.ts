@@ -1,7 +1,7 @@
 import type { EtcdConfig } from '../machine/volume-note';
 import type { SourceCluster } from '../replication/source-cluster';
 import type { EncryptionConfig } from '../snapshots/config';
-import type { Moment } from '../snapshots/log/moment';
+import type { Moment } from '../history/moment';
 import type { Answer, HandedChanges } from '../state/operator-request';
 import type { ClusterRecord } from '../state/record';
 import type { Release, Spec } from '../state/spec';

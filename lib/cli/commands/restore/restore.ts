@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../../model/restore/rebuild';
-import { caveatOf } from '../../../model/snapshots/log/windows';
+import { caveatOf } from '../../../model/history/windows';
 import type { RequestOf } from '../../../model/state/operator-request';
 import type { Staged } from '../../../model/state/record';
 import { conditionOf } from '../../../model/state/status';

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { messageOf } from '../../../model/errors';
-import { LATEST, parseTime, type Moment } from '../../../model/snapshots/log/moment';
-import { BeyondLogError } from '../../../model/snapshots/log/windows';
-import { PointInTime } from '../../../replication/log/log-reader';
+import { LATEST, parseTime, type Moment } from '../../../model/history/moment';
+import { BeyondLogError } from '../../../model/history/windows';
+import { PointInTime } from '../../../history/log-reader';
 import { placeAt } from '../../../snapshots/location';
 import { findSnapshot, type SnapshotSource } from '../../../snapshots/source';
 import type { FoundCluster } from '../../cluster/find';

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import type { ClusterView } from '../../../model/restore/rebuild';
-import { caveatOf } from '../../../model/snapshots/log/windows';
+import { caveatOf } from '../../../model/history/windows';
 import { seedAmong } from '../../../model/state/record';
 import { conditionOf } from '../../../model/state/status';
-import { PointInTime } from '../../../replication/log/log-reader';
+import { PointInTime } from '../../../history/log-reader';
 import { placeAt } from '../../../snapshots/location';
 import { snapshotAt } from '../../../snapshots/source';
 import { findCluster } from '../../cluster/find';

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { joinWindows, windowOf, type Window } from '../../../model/snapshots/log/windows';
+import { joinWindows, windowOf, type Window } from '../../../model/history/windows';
 import { Catalogue, isWhole, type Snapshot } from '../../../snapshots/catalogue';
 import { ChangeLog } from '../../../snapshots/change-log';
 import { foreignBackupsAt } from '../../../snapshots/source';

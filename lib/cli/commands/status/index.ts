@@ -3,7 +3,7 @@ import { Command } from 'commander';
 import { timeOption } from '../../../heartbeat/arguments';
 import { messageOf } from '../../../model/errors';
 import { lookUp, valueOf } from '../../../model/known';
-import { windowOf } from '../../../model/snapshots/log/windows';
+import { windowOf } from '../../../model/history/windows';
 import { ChangeLog } from '../../../snapshots/change-log';
 import { DeployProgress } from '../../cluster/deploy-progress';
 import { findCluster } from '../../cluster/find';

@@ -1,21 +1,21 @@
-import { PermanentError } from '../../model/errors';
-import { isWithin, type Moment } from '../../model/snapshots/log/moment';
-import type { Segment } from '../../model/snapshots/log/segments';
-import { planReplay, type ReplayPlan } from '../../model/snapshots/log/windows';
-import { Catalogue } from '../../snapshots/catalogue';
-import { ChangeLog } from '../../snapshots/change-log';
-import { unseal, type SnapshotIdentity } from '../../snapshots/file-format';
-import { cutShort } from '../../snapshots/format/errors';
-import type { Place } from '../../snapshots/location';
+import { PermanentError } from '../model/errors';
+import { isWithin, type Moment } from '../model/history/moment';
+import type { Segment } from '../model/history/segments';
+import { planReplay, type ReplayPlan } from '../model/history/windows';
+import { Catalogue } from '../snapshots/catalogue';
+import { ChangeLog } from '../snapshots/change-log';
+import { unseal, type SnapshotIdentity } from '../snapshots/file-format';
+import { cutShort } from '../snapshots/format/errors';
+import type { Place } from '../snapshots/location';
 import {
   refuseRivals,
   snapshotAt,
   sourceOf,
   UnreadableSnapshotError,
   type SnapshotSource,
-} from '../../snapshots/source';
-import type { Store } from '../../snapshots/store';
-import { bytesOf } from '../change-stream';
+} from '../snapshots/source';
+import type { Store } from '../snapshots/store';
+import { bytesOf } from '../replication/change-stream';
 import { decodeLog, type LoggedRevision } from './log-file';
 
 /** Each needs a key unwrapped, which is a call to KMS or a program's run. */

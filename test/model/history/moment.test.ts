@@ -1,4 +1,4 @@
-import { parseTime } from '../../../../lib/model/snapshots/log/moment';
+import { parseTime } from '../../../lib/model/history/moment';
 
 test.each([
   '2026-03-01T14:05:00Z',

@@ -1,5 +1,5 @@
-import { PermanentError } from '../../errors';
-import type { Snapshot } from '../manifest';
+import { PermanentError } from '../errors';
+import type { Snapshot } from '../snapshots/manifest';
 import { describeMoment, isWithin, LATEST, type Moment } from './moment';
 import { chainAfter, type Segment } from './segments';
 

@@ -1,8 +1,8 @@
-import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import type { RevisionClock } from '../../model/snapshots/log/revision-clock';
-import type { ChangeLog } from '../../snapshots/change-log';
-import type { SnapshotRecipient } from '../../snapshots/file-format';
-import { bytesOf, changeStream } from '../change-stream';
+import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
+import type { RevisionClock } from '../model/history/revision-clock';
+import type { ChangeLog } from '../snapshots/change-log';
+import type { SnapshotRecipient } from '../snapshots/file-format';
+import { bytesOf, changeStream } from '../replication/change-stream';
 import { encodeLog, type LoggedRevision } from './log-file';
 
 const SEGMENT_BYTES = 8 * 2 ** 20;

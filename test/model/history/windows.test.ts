@@ -1,9 +1,9 @@
-import type { Moment } from '../../../../lib/model/snapshots/log/moment';
-import { spentSegments } from '../../../../lib/model/snapshots/log/retention';
-import { RevisionClock } from '../../../../lib/model/snapshots/log/revision-clock';
-import { parseSegment, segmentStem } from '../../../../lib/model/snapshots/log/segments';
-import { joinWindows, planReplay, windowOf } from '../../../../lib/model/snapshots/log/windows';
-import { snapshot, START } from '../examples';
+import type { Moment } from '../../../lib/model/history/moment';
+import { spentSegments } from '../../../lib/model/history/retention';
+import { RevisionClock } from '../../../lib/model/history/revision-clock';
+import { parseSegment, segmentStem } from '../../../lib/model/history/segments';
+import { joinWindows, planReplay, windowOf } from '../../../lib/model/history/windows';
+import { snapshot, START } from '../snapshots/examples';
 
 // Revision N is written N seconds into 2027.
 const timeOf = (revision: number) => new Date(START + revision * 1000).toISOString();

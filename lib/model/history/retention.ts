@@ -1,4 +1,4 @@
-import type { Snapshot } from '../manifest';
+import type { Snapshot } from '../snapshots/manifest';
 import type { Segment } from './segments';
 
 export interface Holdings {

@@ -1,8 +1,8 @@
 import * as z from 'zod';
-import { NO_LEASE } from '../../model/replication/migration';
-import type { Stamp } from '../../model/snapshots/log/revision-clock';
-import { cutShort, damaged } from '../../snapshots/format/errors';
-import type { Change, Revision } from '../change-stream';
+import { NO_LEASE } from '../model/replication/migration';
+import type { Stamp } from '../model/history/revision-clock';
+import { cutShort, damaged } from '../snapshots/format/errors';
+import type { Change, Revision } from '../replication/change-stream';
 
 export const LOG_FORMAT = 1;
 

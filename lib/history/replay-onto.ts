@@ -1,9 +1,9 @@
 import { rm } from 'node:fs/promises';
-import { ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import type { OfflineTool } from '../../etcd/programs/offline';
-import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-etcd';
-import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';
-import { Replayer } from '../replayer';
+import { ClusterConnection } from '../etcd/grpc/cluster-connection';
+import type { OfflineTool } from '../etcd/programs/offline';
+import { withScratchEtcd, type ScratchEtcd } from '../etcd/programs/scratch-etcd';
+import { saveEtcdSnapshot } from '../snapshots/etcd-snapshot';
+import { Replayer } from '../replication/replayer';
 import type { Changes } from './log-reader';
 
 export interface Replayed {
