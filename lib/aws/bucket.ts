@@ -61,11 +61,16 @@ export class Bucket {
     };
   }
 
-  async read<T>(key: string, schema: z.ZodType<T>): Promise<Stored<T> | undefined> {
+  read<T>(key: string, schema: z.ZodType<T>): Promise<Stored<T> | undefined> {
+    return this.readWith(key, (text) => schema.parse(JSON.parse(text)));
+  }
+
+  /** The object is damaged if `parse` throws. */
+  async readWith<T>(key: string, parse: (text: string, ageSeconds: number) => T): Promise<Stored<T> | undefined> {
     const stored = await this.readText(key);
     if (!stored) return undefined;
     try {
-      return { ...stored, value: schema.parse(JSON.parse(stored.value)) };
+      return { ...stored, value: parse(stored.value, stored.ageSeconds) };
     } catch (error) {
       const problem = error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error);
       throw new Error(`${this.url(key)} is damaged: ${problem}`, { cause: error });

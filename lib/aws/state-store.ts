@@ -1,9 +1,10 @@
 import { STATE_KEYS } from '../model/layout';
 import { Drill } from '../model/state/drill';
-import { OperatorRequest } from '../model/state/operator-request';
+import type { OperatorRequest } from '../model/state/operator-request';
 import { ClusterRecord } from '../model/state/record';
 import { Departure, DEPARTURE_FORMAT, Spec } from '../model/state/spec';
 import { MemberStatus, type Report, type Reports } from '../model/state/status';
+import { liveRequest, type LiveRequest } from '../model/state/stored-request';
 import type { Bucket, Stored } from './bucket';
 
 /** One cluster's state bucket. */
@@ -46,10 +47,14 @@ export class StateStore {
     return reports;
   }
 
-  /** Undefined once it has expired. */
+  /** Undefined once it has expired, and if this release does not know its kind. */
   async readRequest(): Promise<OperatorRequest | undefined> {
-    const stored = await this.bucket.read(STATE_KEYS.request, OperatorRequest);
-    return stored && stored.ageSeconds < stored.value.lifeSeconds ? stored.value : undefined;
+    return (await this.readStoredRequest())?.value?.request;
+  }
+
+  /** An expired request has no value, only the tag with which to replace it. */
+  readStoredRequest(): Promise<Stored<LiveRequest | undefined> | undefined> {
+    return this.bucket.readWith(STATE_KEYS.request, liveRequest);
   }
 
   readDrill(): Promise<Stored<Drill> | undefined> {

@@ -4,12 +4,11 @@ import { messageOf } from '../../model/errors';
 import { STATE_KEYS } from '../../model/layout';
 import { chooseWorker, type ClusterView } from '../../model/restore/rebuild';
 import type { EncryptionConfig } from '../../model/snapshots/config';
-import { OperatorRequest, REQUEST_FORMAT, type Answer } from '../../model/state/operator-request';
+import { REQUEST_FORMAT, type Answer, type OperatorRequest } from '../../model/state/operator-request';
 import { conditionOf } from '../../model/state/status';
+import { REQUEST_LIFE_SECONDS } from '../../model/state/stored-request';
 import type { FoundCluster } from './find';
 
-/** Short, and renewed while the command runs, so that one that is killed leaves nothing to be acted on later. */
-const LIFE_SECONDS = 120;
 const RENEW_MS = 20_000;
 const POLL_MS = 500;
 const STALL_MINUTES = 30;
@@ -59,7 +58,7 @@ export class PlacedRequest {
   ): Promise<T> {
     if (!record.generation) throw new Error('The cluster has not begun to form.');
     const envelope = { format: REQUEST_FORMAT, id: randomUUID(), generation: record.generation.number };
-    const placed = new PlacedRequest(cluster, { ...envelope, ...body, lifeSeconds: LIFE_SECONDS });
+    const placed = new PlacedRequest(cluster, { ...envelope, ...body, lifeSeconds: REQUEST_LIFE_SECONDS });
     await placed.amend({});
     // If either of these fails, the request expires by itself.
     const renewal = setInterval(() => void placed.amend({}).catch(() => undefined), RENEW_MS);
@@ -110,8 +109,8 @@ export class PlacedRequest {
     const { bucket } = this.cluster.state;
     // Read again after a refusal, which may be of this very write, retried after a lost reply.
     for (let tries = 0; tries < 3; tries++) {
-      const stored = await bucket.read(STATE_KEYS.request, OperatorRequest);
-      if (stored && stored.value.id !== this.id && stored.ageSeconds < stored.value.lifeSeconds) {
+      const stored = await this.cluster.state.readStoredRequest();
+      if (stored?.value && stored.value.id !== this.id) {
         const { kind, lifeSeconds } = stored.value;
         throw new Error(`A ${kind} request is under way. If its command has died, it lapses within ${lifeSeconds} s.`);
       }
