@@ -1,0 +1,78 @@
+import { join } from 'node:path';
+import { parse } from 'protobufjs';
+import { versionOf, type Access, type Leases } from '../../model/history/roster';
+import type { Entry } from './bolt-layout';
+import { entriesOf, readBolt, type BoltFile } from './bolt-reader';
+import { replaceBuckets } from './bolt-writer';
+
+export { BusyDatabaseError } from './bolt-reader';
+
+const LEASE = parse('syntax = "proto3"; message Lease { int64 id = 1; int64 ttl = 2; }').root.lookupType('Lease');
+
+/**
+ * etcd's database, in a data directory or as a plain snapshot, for what its API does not give or take: password hashes,
+ * the changes that no watch shows, and a lease's time. A running etcd's may be read, and lags by up to 100 ms.
+ */
+export class Database {
+  static inDataDirectory(directory: string): Database {
+    return new Database(join(directory, 'member', 'snap', 'db'));
+  }
+
+  constructor(private readonly path: string) {}
+
+  /** Both as of one commit. Users and roles are read only if they may differ from `known`. */
+  read(known?: Access): { revision: number; access: Access } {
+    return readBolt(this.path, (file) => ({ revision: revisionIn(file), access: accessIn(file, known) }));
+  }
+
+  leases(): Leases {
+    const entries = entriesOf(readBolt(this.path, (file) => file.leaves('lease')));
+    const secondsIn = (value: Buffer): number => Number((LEASE.decode(value) as { ttl?: unknown }).ttl);
+    return new Map(entries.map(({ key, value }) => [key.readBigInt64BE().toString(), secondsIn(value)]));
+  }
+
+  /** The version, such as `3.5.0`, at which the cluster that wrote it ran. */
+  clusterVersion(): string | undefined {
+    return readBolt(this.path, (file) => file.get('cluster', 'clusterVersion')?.toString());
+  }
+
+  replaceAccess({ enabled, revision, users, roles }: Access): Promise<void> {
+    const entries = (stored: Access['users']): Entry[] =>
+      stored.map(([key, value]) => ({ key: Buffer.from(key, 'base64'), value: Buffer.from(value, 'base64') }));
+    const auth = [
+      { key: Buffer.from('authEnabled'), value: Buffer.of(Number(enabled)) },
+      { key: Buffer.from('authRevision'), value: bigEndian(revision) },
+    ];
+    return replaceBuckets(this.path, { auth, authUsers: entries(users), authRoles: entries(roles) });
+  }
+
+  /** A key whose lease is left out would never expire. */
+  replaceLeases(leases: Leases): Promise<void> {
+    const lease = [...leases].map(([id, ttl]) => ({
+      key: bigEndian(id),
+      value: Buffer.from(LEASE.encode(LEASE.fromObject({ id, ttl })).finish()),
+    }));
+    return replaceBuckets(this.path, { lease });
+  }
+}
+
+/** A compaction can take away the last revision's key, if that was a deletion. */
+function revisionIn(file: BoltFile): number {
+  const known = [file.lastKey('key'), file.get('meta', 'scheduledCompactRev')];
+  return Math.max(1, ...known.map((bytes) => Number(bytes?.readBigInt64BE() ?? 0)));
+}
+
+function accessIn(file: BoltFile, known?: Access): Access {
+  const enabled = file.get('auth', 'authEnabled')?.[0] === 1;
+  const revision = Number(file.get('auth', 'authRevision')?.readBigUInt64BE() ?? 0);
+  if (known && versionOf(known) === versionOf({ enabled, revision })) return known;
+  const stored = (bucket: string): Access['users'] =>
+    entriesOf(file.leaves(bucket)).map(({ key, value }) => [key.toString('base64'), value.toString('base64')]);
+  return { enabled, revision, users: stored('authUsers'), roles: stored('authRoles') };
+}
+
+function bigEndian(number: number | string): Buffer {
+  const bytes = Buffer.alloc(8);
+  bytes.writeBigInt64BE(BigInt(number));
+  return bytes;
+}
