@@ -1,19 +1,29 @@
 import * as z from 'zod';
-import { NO_LEASE } from '../model/replication/migration';
 import type { Stamp } from '../model/history/revision-clock';
-import { cutShort, damaged } from '../snapshots/format/errors';
-import type { Change, Revision } from '../replication/change-stream';
+import { Access, Look } from '../model/history/roster';
+import { NO_LEASE } from '../model/replication/migration';
+import { bytesOf, type Change, type Revision } from '../replication/change-stream';
+import { headerLine, lineOf, readLines, type LogObject } from './json-lines';
 
-export const LOG_FORMAT = 1;
+const BATCH_BYTES = 2 * 2 ** 20;
 
 export type LoggedRevision = Revision & Stamp;
+export type Changes = AsyncIterable<readonly LoggedRevision[]>;
 
-const Header = z.object({ format: z.number(), clusterId: z.string() });
+const LogHeader = z.object({
+  clusterId: z.string(),
+  /** In a segment: its shipper's last look at the roster, which shows if one is lost. */
+  look: Look.optional(),
+  /** In the changes that are handed to a member: the roster of the moment that they lead to. */
+  roster: z.object({ access: Access, leases: z.array(z.tuple([z.string(), z.number()])) }).optional(),
+});
+export type LogHeader = z.infer<typeof LogHeader>;
 
 const Line = z.object({
   revision: z.number(),
   time: z.string(),
   late: z.boolean().optional(),
+  notBefore: z.string().optional(),
   /** One with no value is a deletion. */
   changes: z.array(
     z.object({
@@ -30,55 +40,37 @@ type Line = z.infer<typeof Line>;
 
 /** JSON lines: a header, then one for each revision. */
 export async function* encodeLog(
-  clusterId: string,
-  batches: AsyncIterable<readonly LoggedRevision[]> | Iterable<readonly LoggedRevision[]>,
+  header: LogHeader,
+  batches: Changes | readonly (readonly LoggedRevision[])[],
 ): AsyncGenerator<Uint8Array> {
-  const lineOf = (value: object): Buffer => Buffer.from(`${JSON.stringify(value)}\n`);
-  yield lineOf({ format: LOG_FORMAT, clusterId });
+  yield headerLine(header);
   for await (const batch of batches) for (const revision of batch) yield lineOf(toLine(revision));
 }
 
-export async function* decodeLog(clusterId: string, plain: AsyncIterable<Uint8Array>): AsyncGenerator<LoggedRevision> {
-  let header: z.infer<typeof Header> | undefined;
-  for await (const text of linesOf(plain)) {
-    if (header) yield fromLine(parse(Line, text));
-    else header = checked(parse(Header, text), clusterId);
+/** The revisions of one file, which may be too many to hold at once. */
+export async function* readLogFile(
+  file: LogObject,
+  onHeader: (header: LogHeader) => void,
+): AsyncGenerator<LoggedRevision[]> {
+  let batch: LoggedRevision[] = [];
+  let bytes = 0;
+  for await (const line of readLines(file, { Header: LogHeader, Line, onHeader })) {
+    const revision = fromLine(line);
+    batch.push(revision);
+    bytes += bytesOf(revision);
+    if (bytes < BATCH_BYTES) continue;
+    yield batch;
+    [batch, bytes] = [[], 0];
   }
+  yield batch;
 }
 
-/** node:readline reads a thousand lines ahead, and one of these can be megabytes. */
-async function* linesOf(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<string> {
-  const decoder = new TextDecoder();
-  let begun = '';
-  for await (const chunk of chunks) {
-    const [first = '', ...more] = decoder.decode(chunk, { stream: true }).split('\n');
-    const lines = [begun + first, ...more];
-    begun = lines.pop() ?? '';
-    yield* lines;
-  }
-  if (begun) throw cutShort('its last line is unfinished');
-}
-
-function checked(header: z.infer<typeof Header>, clusterId: string): z.infer<typeof Header> {
-  if (header.format > LOG_FORMAT) throw damaged(`it has format ${header.format}, which needs a later cdk-etcd`);
-  if (header.clusterId !== clusterId) throw damaged(`it is of cluster ${header.clusterId}, and not ${clusterId}`);
-  return header;
-}
-
-function parse<T>(schema: z.ZodType<T>, text: string): T {
-  try {
-    return schema.parse(JSON.parse(text));
-  } catch {
-    // A parser's message would quote the data.
-    throw damaged('a line of it is not that of a change log');
-  }
-}
-
-function toLine({ revision, atMs, wasSeenLate, changes, leases }: LoggedRevision): Line {
+function toLine({ revision, atMs, wasSeenLate, notBeforeMs, changes, leases }: LoggedRevision): Line {
   return {
     revision,
     time: new Date(atMs).toISOString(),
     late: wasSeenLate || undefined,
+    notBefore: notBeforeMs === undefined ? undefined : new Date(notBeforeMs).toISOString(),
     changes: changes.map(({ isDelete, kv }) => ({
       key: kv.key.toString('base64'),
       ...(!isDelete && {
@@ -92,11 +84,12 @@ function toLine({ revision, atMs, wasSeenLate, changes, leases }: LoggedRevision
   };
 }
 
-function fromLine({ revision, time, late, changes, leases = [] }: Line): LoggedRevision {
+function fromLine({ revision, time, late, notBefore, changes, leases = [] }: Line): LoggedRevision {
   return {
     revision,
     atMs: Date.parse(time),
     wasSeenLate: late,
+    notBeforeMs: notBefore === undefined ? undefined : Date.parse(notBefore),
     changes: changes.map(({ key, value, version = 0, created = 0, lease = NO_LEASE }): Change => ({
       isDelete: value === undefined,
       kv: {

@@ -3,16 +3,16 @@ import {
   folderOf,
   keyAt,
   LOG_FOLDER,
-  LOG_SUFFIXES,
   parseSegment,
-  segmentStem,
+  segmentName,
   type Segment,
   type Span,
 } from '../model/history/segments';
+import type { Manifest } from '../model/snapshots/manifest';
 import { seal, sealedSuffix, type SnapshotRecipient } from './file-format';
 import type { Store } from './store';
 
-export const GAP_FORMAT = 1;
+const MARK_FORMAT = 1;
 
 /** The segments beside one location's snapshots. Like those, they are only ever added. */
 export class ChangeLog {
@@ -32,16 +32,28 @@ export class ChangeLog {
     return this.parse(await store.keys(folderOf(prefix, clusterId), keyAt(prefix, clusterId, revision)));
   }
 
-  async add(span: Span, content: AsyncIterable<Uint8Array>, recipients: readonly SnapshotRecipient[]): Promise<void> {
-    const key = segmentStem(this.prefix, span) + LOG_SUFFIXES.changes + sealedSuffix(recipients);
+  async add(
+    segment: Omit<Segment, 'key'>,
+    content: AsyncIterable<Uint8Array>,
+    recipients: readonly SnapshotRecipient[],
+  ): Promise<void> {
+    const key = segmentName(this.prefix, segment) + sealedSuffix(recipients);
     await this.store.upload(key, await seal(content, recipients), { ifAbsent: true }).catch((error: unknown) => {
-      // One of that name holds these revisions, and is most likely this very write, retried.
+      // One of that name holds the same, and is most likely this very write, retried.
       if (!(error instanceof ObjectExistsError)) throw error;
     });
   }
 
   async addGap(span: Span, reason: string): Promise<void> {
-    await this.store.create(segmentStem(this.prefix, span) + LOG_SUFFIXES.gap, { format: GAP_FORMAT, reason });
+    await this.store.create(segmentName(this.prefix, { ...span, kind: 'gap' }), { format: MARK_FORMAT, reason });
+  }
+
+  /** It is named after that cluster's newest snapshot, so it is written once and kept as long as the log is. */
+  async markReplaced({ clusterId, revision, createdAt }: Manifest, byClusterId: string): Promise<void> {
+    const atMs = Date.parse(createdAt);
+    const span = { clusterId, first: revision, last: revision, firstAtMs: atMs, lastAtMs: atMs };
+    const key = segmentName(this.prefix, { ...span, kind: 'replaced' });
+    await this.store.create(key, { format: MARK_FORMAT, byClusterId });
   }
 
   private parse(keys: readonly string[]): Segment[] {

@@ -1,9 +1,10 @@
 import { join } from 'node:path';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { EtcdClient } from '../../lib/etcd/client';
+import { Database } from '../../lib/etcd/database';
 import { OfflineTool } from '../../lib/etcd/programs/offline';
-import { RevisionClock } from '../../lib/model/history/revision-clock';
-import { PointInTime } from '../../lib/history/log-reader';
+import { Lookout } from '../../lib/history/lookout';
+import { PointInTime } from '../../lib/history/point-in-time';
 import { replayOnto } from '../../lib/history/replay-onto';
 import { Shipment } from '../../lib/history/shipment';
 import { Catalogue } from '../../lib/snapshots/catalogue';
@@ -30,7 +31,8 @@ export async function replay(): Promise<Figure[]> {
     const { manifest } = snapshot(0, { clusterId, revision: 1, encryptedTo: recipients });
     await new Catalogue(store, '').publish(client.snapshot(60_000), recipients, manifest);
     const onShipped = (revision: number) => revision > REVISIONS && shipment.stop();
-    const parts = { cluster, clusterId, log: new ChangeLog(store, ''), clock: new RevisionClock(), onShipped };
+    const lookout = new Lookout(clusterId, Database.inDataDirectory(etcd.dataDirectory));
+    const parts = { cluster, clusterId, log: new ChangeLog(store, ''), lookout, onShipped, onGap() {} };
     const shipment = new Shipment(
       { ...parts, maxDelayMs: 10_000, recipients: async () => recipients, standsIn: false },
       1,
@@ -48,9 +50,9 @@ export async function replay(): Promise<Figure[]> {
     const point = await PointInTime.find({ store, prefix: '' }, { at: 'latest' });
     await saveSnapshotFile(point.snapshot, [identity], file);
     const began = performance.now();
-    const { revision } = await replayOnto(file, point.changes([identity]), {
+    const { revision } = await replayOnto(file, await point.replay([identity]), {
       ...{ binary: join(programs, 'etcd'), tool: new OfflineTool(join(programs, 'etcdutl')) },
-      ...{ dataDirectory: join(etcd.directory, 'scratch'), onProgress() {} },
+      ...{ dataDirectory: join(etcd.directory, 'scratch'), signal: new AbortController().signal },
     });
     if (revision !== REVISIONS + 1) throw new Error(`The replay ended at revision ${revision}`);
     return [{ what: 'Replay', value: REVISIONS / ((performance.now() - began) / 1000), unit: 'revisions/s' }];

@@ -86,6 +86,7 @@ export function observation({ disk, note, ...change }: Changes = {}): Observatio
     request: { state: 'absent' },
     gateOpen: false,
     machinesSettled: change.gateOpen ?? false,
+    stackStatus: 'UPDATE_COMPLETE',
     steadySeconds: 0,
     rivals: [],
     absentMembers: [],

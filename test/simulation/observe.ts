@@ -6,8 +6,9 @@ import type {
   Service,
   VolumeState,
 } from '../../lib/model/decide/observation';
+import { mayBeginFence } from '../../lib/model/decide/restore';
 import { planOf, type Plan } from '../../lib/model/decide/situation';
-import type { Known } from '../../lib/model/known';
+import { valueOf, type Known } from '../../lib/model/known';
 import { peerUrl } from '../../lib/model/layout';
 import { isRestoring } from '../../lib/model/state/record';
 import { canJoin } from '../../lib/model/state/status';
@@ -48,6 +49,7 @@ export function* observe(agent: Agent): Activity<Sight> {
   const permission = spec.state === 'present' ? agent.deployWatch.look(spec.value) : NO_PERMISSION;
   const departures = plan && !plan.frozen ? departuresIn(agent, plan) : [];
   const absentMembers = plan && !plan.frozen ? absentMembersIn(agent, plan) : [];
+  const stackStatus = mayBeginFence(valueOf(request)) && agent.reachesAws() ? world.stack.status : undefined;
   const disk = machine.isMounted ? diskOf(member.volume) : undefined;
   yield faults.latency();
 
@@ -65,6 +67,7 @@ export function* observe(agent: Agent): Activity<Sight> {
     request,
     gateOpen: permission.gateOpen,
     machinesSettled: permission.machinesSettled,
+    stackStatus,
     clusterVersion: view.clusterVersion,
     steadySeconds: steadySeconds(agent, view, plan),
     local: view.local,

@@ -21,7 +21,12 @@ export async function startLocalCluster(flags: readonly string[] = []) {
       ...[`--listen-peer-urls=${peer(index)}`, `--initial-advertise-peer-urls=${peer(index)}`],
       ...[`--initial-cluster=${[1, 2, 3].map((each) => `m${each}=${peer(each)}`).join()}`, ...QUICK, ...flags],
     ];
-    return { target: { url }, group: new ProcessGroup(program, args, { cwd: directory, env: {}, stdio: 'ignore' }) };
+    const dataDirectory = join(directory, `m${index}.etcd`);
+    return {
+      target: { url },
+      dataDirectory,
+      group: new ProcessGroup(program, args, { cwd: directory, env: {}, stdio: 'ignore' }),
+    };
   });
   const leads = ({ target }: (typeof members)[number]) => {
     const client = new EtcdClient(target);

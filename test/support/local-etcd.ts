@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { createAuthority, issueLeaf } from '../../lib/etcd/certificates';
 import type { Target } from '../../lib/etcd/grpc/connection';
 import { ProcessGroup } from '../sandbox/support/process-group';
@@ -45,6 +45,10 @@ export class LocalEtcd {
     this.env = { ETCDCTL_API: '3', ETCDCTL_ENDPOINTS: this.url };
   }
 
+  get dataDirectory(): string {
+    return resolve(this.directory, this.options.dataDirectory ?? 'data');
+  }
+
   /** Runs the real etcdctl, and returns what it printed. */
   async etcdctl(...args: string[]): Promise<string> {
     const { code, stdout, stderr } = await run(join(this.build.directory, 'etcdctl'), args, this.env);
@@ -54,10 +58,14 @@ export class LocalEtcd {
 
   /** Starts the process, again after `kill`, and waits until it serves. */
   async resume(): Promise<void> {
-    const { tls, flags = [], dataDirectory = 'data' } = this.options;
+    const { tls, flags = [] } = this.options;
     const peer = `http://${this.address}:2380`;
     const args = [
-      ...[`--data-dir=${dataDirectory}`, `--listen-client-urls=${this.url}`, `--advertise-client-urls=${this.url}`],
+      ...[
+        `--data-dir=${this.dataDirectory}`,
+        `--listen-client-urls=${this.url}`,
+        `--advertise-client-urls=${this.url}`,
+      ],
       ...[`--listen-peer-urls=${peer}`, `--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`],
       ...(tls ? ['--client-cert-auth', '--trusted-ca-file=ca.pem', '--cert-file=cert.pem', '--key-file=key.pem'] : []),
       ...flags,

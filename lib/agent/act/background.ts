@@ -3,7 +3,7 @@ import type { Work } from '../../model/state/status';
 
 export type Say = (phase: string, done?: number, total?: number) => void;
 
-type Task<T> = (say: Say) => Promise<T>;
+type Task<T> = (say: Say, signal: AbortSignal) => Promise<T>;
 
 export type Progress<T> = { readonly done: true; readonly value: T } | { readonly done: false; readonly phase: string };
 
@@ -14,14 +14,14 @@ class Job {
   work?: Work;
   result?: PromiseSettledResult<unknown>;
   readonly ended: Promise<unknown>;
+  readonly stopping = new AbortController();
 
   constructor(
     readonly key: string,
     task: Task<unknown>,
   ) {
-    this.ended = Promise.allSettled([task((phase, done, total) => (this.work = { phase, done, total }))]).then(
-      ([result]) => (this.result = result),
-    );
+    const say: Say = (phase, done, total) => (this.work = { phase, done, total });
+    this.ended = Promise.allSettled([task(say, this.stopping.signal)]).then(([result]) => (this.result = result));
   }
 }
 
@@ -35,6 +35,11 @@ export class Background {
   /** What the job under way last said of itself. */
   get work(): Work | undefined {
     return this.job?.result ? undefined : this.job?.work;
+  }
+
+  /** Asks the work with this key to stop, if it is under way. */
+  stop(key: string, reason: string): void {
+    if (this.job?.key === key) this.job.stopping.abort(new Error(reason));
   }
 
   /** Starts the work unless it is under way. Once it has ended, one call gets its value or its error. */

@@ -5,6 +5,7 @@ import type { Step } from '../../model/decide/step';
 import { peerUrl } from '../../model/layout';
 import type { Node } from '../node';
 import { etcdCommand } from './etcd-command';
+import { keepAccess } from './kept-access';
 import type { LongSteps } from './long-steps';
 
 export interface Grounds {
@@ -60,6 +61,8 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
       return longSteps.stage(step);
     case 'discardStaged':
       return longSteps.discardStaged();
+    case 'keepAccess':
+      return keepAccess(node, step.access);
     case 'adoptStaged':
       return volume.adoptStaged(step.token);
     case 'disarmAlarms':

@@ -1,5 +1,6 @@
 import type { Observation } from '../../model/decide/observation';
 import { situationOf, type Situation } from '../../model/decide/situation';
+import { isWithdrawn } from '../../model/decide/stage';
 import type { Staging, Task } from '../../model/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 import type { Answer } from '../../model/state/operator-request';
@@ -14,6 +15,7 @@ import { Stager } from './stager';
 /** The steps that run in the background. Each returns what it is at, until it is done. */
 export class LongSteps {
   private readonly background: Background;
+  private stagingId?: string;
 
   constructor(
     private readonly node: Node,
@@ -29,7 +31,16 @@ export class LongSteps {
   }
 
   stage(job: Staging): Promise<string | void> {
-    return this.answering(`stage ${job.id}`, (say) => new Stager(this.node, job, say).run());
+    return this.answering(`stage ${job.id}`, (say, signal) => {
+      this.stagingId = job.id;
+      return new Stager(this.node, job, say, signal).run();
+    });
+  }
+
+  /** A staging can take hours, and every other long step would wait for it. */
+  stopWithdrawn(situation: Situation): void {
+    const id = this.stagingId;
+    if (id && isWithdrawn(situation, id)) this.background.stop(`stage ${id}`, 'its request was withdrawn');
   }
 
   /** In the background too, so that it waits for a staging that nobody wants any more. */
@@ -84,7 +95,10 @@ export class LongSteps {
   }
 
   /** The loop, and not the work, writes the answer: the note has one writer. */
-  private async answering(key: string, work: (say: Say) => Promise<Answer | void>): Promise<string | void> {
+  private async answering(
+    key: string,
+    work: (say: Say, signal: AbortSignal) => Promise<Answer | void>,
+  ): Promise<string | void> {
     const progress = await this.background.poll(key, work);
     if (!progress.done) return progress.phase;
     if (progress.value) await this.node.volume.amendNote({ answer: progress.value });

@@ -3,30 +3,34 @@ import { cp, mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../../aws/bucket';
+import type { EtcdClient } from '../../etcd/client';
+import { Database } from '../../etcd/database';
 import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-etcd';
+import { readReplay } from '../../history/handed-replay';
+import { PointInTime, type Replay } from '../../history/point-in-time';
+import { replayOnto } from '../../history/replay-onto';
 import type { ClusterInput, SnapshotInput, Staging } from '../../model/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 import { peerUrl } from '../../model/layout';
 import { whyTooNew } from '../../model/restore/rebuild';
 import { bumpFor } from '../../model/restore/revision-bump';
-import { caveatOf } from '../../model/history/windows';
 import type { Answer } from '../../model/state/operator-request';
 import type { Staged } from '../../model/state/record';
 import { convertV2, snapshotSource } from '../../replication/copy/take-source';
-import { PointInTime, readLogFile, type Changes } from '../../history/log-reader';
-import { replayOnto } from '../../history/replay-onto';
-import { DivergedError } from '../../replication/replayer';
 import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';
-import { BadFileError, WrongKeyError } from '../../snapshots/file-format';
+import { BadFileError, fileKeyIdentity, WrongKeyError } from '../../snapshots/file-format';
 import { placeAt } from '../../snapshots/location';
 import { saveSnapshotFile, snapshotAt, type Through } from '../../snapshots/source';
 import { takeOver } from '../../snapshots/transfer-key';
+import { unlessAborted, untilAborted } from '../../snapshots/until-aborted';
 import { connectToSource } from '../copy/source-access';
 import type { Node } from '../node';
 import { whileThereIsRoom } from '../volume/room';
 import type { Say } from './background';
+import { stageAccess } from './kept-access';
 
 const TRIES = 3;
+const STATUS_DEADLINE_MS = 30_000;
 const PAUSE_MS = { betweenTries: 2_000, beforeStartingOver: 30_000 };
 
 /** What is known of the plain snapshot once it is in place. */
@@ -46,6 +50,7 @@ export class Stager {
     private readonly node: Node,
     private readonly job: Staging,
     private readonly say: Say,
+    private readonly signal = new AbortController().signal,
   ) {
     this.directory = node.volume.stagingDirectory;
     this.file = join(this.directory, 'snapshot.db');
@@ -59,6 +64,7 @@ export class Stager {
         return undefined;
       } catch (error) {
         await this.node.volume.discardStaged();
+        this.signal.throwIfAborted();
         if (this.job.keepsTrying) {
           this.say(`about to try again: ${messageOf(error)}`);
           await sleep(PAUSE_MS.beforeStartingOver);
@@ -85,7 +91,7 @@ export class Stager {
         : this.download(source));
 
     this.say('making a data directory');
-    const tool = installation.tool(toolVersion);
+    const tool = installation.tool(toolVersion, this.signal);
     // A copy that follows its source keeps the source's revisions, so the file need not be read for its own.
     const isCopy = fetched.sourceClusterId !== undefined;
     const stored = isCopy ? (fetched.revision ?? 0) : await tool.revisionOf(this.file);
@@ -93,7 +99,12 @@ export class Stager {
     const bump = isCopy ? 0 : bumpFor(stored, Math.max(revisionFloor, revision, seen));
     await tool.restore(this.file, volume.stagedData, { name: self.name, peerUrl: peerUrl(self.address), token }, bump);
     await rm(this.file);
-    await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump });
+    const access = this.job.access && (await stageAccess(this.node, this.job.access));
+
+    // The offline tool takes much that etcd will not, and by then the old cluster would have stopped.
+    this.say(`starting etcd ${this.job.version} on a copy of it`);
+    await this.onCopyOf(volume.stagedData, (etcd) => etcd.status(STATUS_DEADLINE_MS));
+    await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump, access });
   }
 
   private async download({ location, fileKey, keys = [], moment, changes }: SnapshotInput): Promise<Fetched> {
@@ -102,27 +113,33 @@ export class Stager {
     const point = moment && (await PointInTime.find(await placeOf(location), moment));
     const snapshot = point?.snapshot ?? (await snapshotAt(await placeOf(location)));
     const source = (this.location = snapshot.location);
-    const newer = whyTooNew(snapshot, this.job.version);
-    if (newer) throw new PermanentError(newer);
+    this.refuseIfTooNew(source, snapshot.manifest?.etcdVersion);
     const own = await transferKey.identity();
-    const identities = [fileKey ? await takeOver(fileKey, own) : own, ...keyring.identities(keys)];
+    const identities = [fileKey ? fileKeyIdentity(await takeOver(fileKey, own)) : own, ...keyring.identities(keys)];
     const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
     const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    this.refuseIfTooNew(source, new Database(this.file).clusterVersion());
 
-    if (point) {
-      const replayed = point.plan.segments.length > 0 && (await this.replay(point.changes(identities)));
-      return { source, sha256, ...replayed, notes: [caveatOf(point.plan)].flatMap((note) => note ?? []) };
-    }
+    if (point) return { source, sha256, ...(await this.replay(point.replay(identities))) };
     if (!changes) return { source, sha256 };
     const { store, key = '' } = await placeOf(changes.location);
-    return { source, sha256, ...(await this.replay(readLogFile(store, key, changes.clusterId, [own]))) };
+    const replay = readReplay({ store, key, clusterId: changes.clusterId, identities: [own] });
+    return { source, sha256, ...(await this.replay(replay)) };
   }
 
-  private replay(changes: Changes): Promise<Pick<Fetched, 'revision' | 'time'>> {
+  private refuseIfTooNew(location: string, writtenBy?: string): void {
+    const newer = whyTooNew(location, writtenBy, this.job.version);
+    if (newer) throw new PermanentError(newer);
+  }
+
+  private async replay(reading: Promise<Replay>): Promise<Pick<Fetched, 'revision' | 'time' | 'notes'>> {
+    const { node, job, signal } = this;
     const onProgress = (revision?: number): void => this.say('replaying the change log', revision);
     onProgress();
-    const tool = this.node.installation.tool(this.job.toolVersion);
-    return replayOnto(this.file, changes, { ...this.scratch(), tool, onProgress });
+    const replay = await unlessAborted(reading, signal);
+    const tools = { ...this.scratch(), tool: node.installation.tool(job.toolVersion, signal), signal, onProgress };
+    const replayed = (replay.changes ?? replay.roster) && (await replayOnto(this.file, replay, tools));
+    return { ...replayed, notes: [...replay.notes] };
   }
 
   private async copy({ cluster, quotaBytes }: ClusterInput): Promise<Fetched> {
@@ -150,25 +167,32 @@ export class Stager {
   /** Only etcd can apply what its log holds beyond the database, so one runs on a copy. */
   private async salvage(): Promise<Fetched> {
     const { volume, self } = this.node;
-    const scratch = this.scratch();
     this.say('reading a copy of it');
-    await cp(volume.dataDirectory, scratch.dataDirectory, { recursive: true, mode: constants.COPYFILE_FICLONE });
-    const { sha256 } = await withScratchEtcd(scratch, (etcd) => saveEtcdSnapshot(etcd, this.file));
-    await rm(scratch.dataDirectory, { recursive: true });
+    const { sha256 } = await this.onCopyOf(volume.dataDirectory, (etcd) => saveEtcdSnapshot(etcd, this.file));
     return { source: `the disk of ${self.name}`, sha256 };
   }
 
+  private async onCopyOf<T>(directory: string, work: (etcd: EtcdClient) => Promise<T>): Promise<T> {
+    const scratch = this.scratch();
+    await rm(scratch.dataDirectory, { recursive: true, force: true });
+    await cp(directory, scratch.dataDirectory, { recursive: true, mode: constants.COPYFILE_FICLONE });
+    const result = await withScratchEtcd(scratch, work);
+    await rm(scratch.dataDirectory, { recursive: true });
+    return result;
+  }
+
   private scratch(): ScratchEtcd {
-    return { ...this.node.installation.server(this.job.version), dataDirectory: join(this.directory, 'scratch') };
+    const { node, job, directory, signal } = this;
+    return { ...node.installation.server(job.version), dataDirectory: join(directory, 'scratch'), signal };
   }
 
   /** Counts a snapshot's bytes as progress, and stops one that the volume has no room for. */
   private receiving(phase: string, total?: number): Through {
-    const { directory, say } = this;
+    const { directory, say, signal } = this;
     say(phase);
     return async function* (chunks) {
       let done = 0;
-      for await (const chunk of whileThereIsRoom(directory, chunks)) {
+      for await (const chunk of whileThereIsRoom(directory, untilAborted(chunks, signal))) {
         say(phase, (done += chunk.length), total);
         yield chunk;
       }
@@ -180,7 +204,5 @@ function isFinal(error: Error): boolean {
   const { cause } = error;
   // A key that failed to answer may yet do so. One that is simply not there will not.
   if (cause instanceof WrongKeyError) return cause.failures.length === 0;
-  // A short lease may have ended before the replay could renew it.
-  if (error instanceof DivergedError) return false;
   return [error, cause].some((each) => each instanceof BadFileError || each instanceof PermanentError);
 }

@@ -1,14 +1,15 @@
 import { mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Bucket } from '../../aws/bucket';
+import { checkLog } from '../../history/check-log';
+import { proveRestorable } from '../../history/verify';
 import type { Observation } from '../../model/decide/observation';
 import type { Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
 import { snapshotTurn } from '../../model/snapshots/turn';
 import { DRILL_FORMAT, type Drill } from '../../model/state/drill';
-import { Catalogue } from '../../snapshots/catalogue';
-import { findSnapshot, saveSnapshotFile } from '../../snapshots/source';
-import { proveRestorable } from '../../snapshots/verify';
+import { Catalogue, type Snapshot } from '../../snapshots/catalogue';
+import { saveSnapshotFile, sourceOf } from '../../snapshots/source';
 import type { Node } from '../node';
 import { whileThereIsRoom } from '../volume/room';
 import { Eligibility } from './eligibility';
@@ -17,7 +18,7 @@ const LOOK_AGAIN_AFTER_MS = 10_000;
 /** A drill that failed is tried again this soon, so that a passing fault does not stand for a day. */
 const RETRY_FAILED_AFTER_MS = 60 * 60_000;
 
-/** Takes this member's turns at proving that the newest snapshot restores. */
+/** Takes this member's turns at proving that the newest snapshot restores, and that the log is whole. */
 export class Driller {
   private last?: { atMs: number; failed: boolean };
   private readonly eligibility = new Eligibility();
@@ -55,25 +56,39 @@ export class Driller {
     if (!newest) return;
 
     const location = catalogue.store.url(newest.key);
-    const result = await this.restore(situation, location).catch((error: unknown) => ({ failure: messageOf(error) }));
+    // A drill that fails leaves the mark where it was, so that the next meets the same damage.
+    const checked = stored?.value.log;
+    const result = await this.restore(situation, catalogue, newest, checked).catch((error: unknown) => ({
+      failure: messageOf(error),
+      log: checked,
+    }));
     const drill: Drill = { format: DRILL_FORMAT, member: self.name, location, ...result };
     await state.writeDrill(drill);
     log.write(drill.failure ? 'error' : 'info', `the restore drill ${drill.failure ? 'failed' : 'passed'}`, drill);
   }
 
-  private async restore({ spec, record }: Situation, location: string): Promise<Pick<Drill, 'revision' | 'keys'>> {
-    const { volume, installation, keyring, s3 } = this.node;
+  private async restore(
+    { spec, record }: Situation,
+    catalogue: Catalogue,
+    { key, manifest }: Snapshot,
+    checked: Drill['log'],
+  ): Promise<Pick<Drill, 'revision' | 'keys' | 'log'>> {
+    const { volume, installation, keyring } = this.node;
     const workDirectory = volume.drillDirectory;
     const file = join(workDirectory, 'snapshot.db');
     await rm(workDirectory, { recursive: true, force: true });
     await mkdir(workDirectory, { mode: 0o700 });
     try {
-      const snapshot = await findSnapshot(location, (name) => new Bucket(s3, name));
       const identities = keyring.identities(spec.snapshots.encryption);
+      const snapshot = sourceOf(catalogue, key, manifest);
       await saveSnapshotFile(snapshot, identities, file, (chunks) => whileThereIsRoom(workDirectory, chunks));
+      const { clusterId } = manifest;
+      const readAfter = checked?.clusterId === clusterId ? checked.revision : 0;
+      const log = await checkLog(catalogue, manifest, identities, { readAfter });
       const { binary, env } = installation.server(record.version);
-      const tool = installation.tool(record.version);
-      return await proveRestorable(file, { etcd: binary, tool, env, workDirectory });
+      const tools = { etcd: binary, tool: installation.tool(record.version), env, workDirectory };
+      const { revision, keys } = await proveRestorable(file, tools, log.changes);
+      return { revision, keys, log: { clusterId, revision: log.revision } };
     } finally {
       await rm(workDirectory, { recursive: true, force: true });
     }

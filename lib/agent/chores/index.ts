@@ -9,6 +9,7 @@ import type { Node } from '../node';
 import type { ChoreNews } from '../report/status-reporter';
 import { Comparer } from './comparer';
 import { Driller } from './driller';
+import { LogAuditor } from './log-auditor';
 import { LogShipper } from './log-shipper';
 import { SnapshotTaker } from './snapshot-taker';
 import { SpaceKeeper } from './space-keeper';
@@ -18,6 +19,7 @@ export class Chores {
   readonly longSteps: LongSteps;
   private readonly snapshots: SnapshotTaker;
   private readonly changeLog: LogShipper;
+  private readonly audits: LogAuditor;
   private readonly drills: Driller;
   private readonly space: SpaceKeeper;
   private readonly comparer: Comparer;
@@ -32,6 +34,7 @@ export class Chores {
     this.comparer = new Comparer(node);
     this.longSteps = new LongSteps(node, this.snapshots, this.space, wake);
     this.changeLog = new LogShipper(node, this.snapshots);
+    this.audits = new LogAuditor(node, this.snapshots);
     this.drills = new Driller(node);
     this.follower = new SourceFollower(node, wake);
     this.leases = new CopyLeases(node);
@@ -44,6 +47,7 @@ export class Chores {
     return {
       snapshotError: this.snapshots.error,
       changeLogError: this.changeLog.error,
+      changeLogLoss: this.audits.loss,
       unshippedSeconds: this.changeLog.unshippedSeconds,
       upkeepProblem: this.comparer.problem ?? this.space.problem,
       work: catchingUp
@@ -58,6 +62,7 @@ export class Chores {
   /** A step must find the following stopped after a cutover, and the client port free once etcd is. */
   beforeStep(observation: Observation): Observation {
     const situation = situationOf(observation);
+    if (situation) this.longSteps.stopWithdrawn(situation);
     this.follower.consider(situation);
     this.leases.setKeeping(situation !== undefined && holdsCopy(situation));
     this.door.setOpen(situation !== undefined && passesClientsOn(situation));
@@ -66,6 +71,7 @@ export class Chores {
   }
 
   afterStep(observation: Observation): void {
-    for (const chore of [this.snapshots, this.changeLog, this.drills, this.comparer]) chore.consider(observation);
+    for (const chore of [this.snapshots, this.changeLog, this.audits, this.drills, this.comparer])
+      chore.consider(observation);
   }
 }

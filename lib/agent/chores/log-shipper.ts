@@ -1,10 +1,13 @@
 import { Bucket } from '../../aws/bucket';
-import { CompactedError } from '../../etcd/kv';
-import type { Observation } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
-import { messageOf } from '../../model/errors';
-import { RevisionClock } from '../../model/history/revision-clock';
+import { Database } from '../../etcd/database';
+import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import { Lookout } from '../../history/lookout';
+import { shipRoster, type Destination } from '../../history/roster-file';
 import { Shipment } from '../../history/shipment';
+import type { Observation } from '../../model/decide/observation';
+import { situationOf, type Situation } from '../../model/decide/situation';
+import { messageOf } from '../../model/errors';
+import { headOf, ofKind, type Span } from '../../model/history/segments';
 import { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotRecipient } from '../../snapshots/file-format';
@@ -12,7 +15,7 @@ import type { Node } from '../node';
 import { Eligibility, rankOf } from './eligibility';
 import type { SnapshotTaker } from './snapshot-taker';
 
-const RETRY_AFTER_MS = 2_000;
+const RETRY_AFTER_MS = { shipping: 2_000, snapshot: 30_000 };
 /** In delays. A look is a listing, which costs as much as a segment. */
 const STAND_IN_AFTER = 2;
 const KEYS_LAST_MS = 10 * 60_000;
@@ -21,8 +24,11 @@ const KEYS_LAST_MS = 10 * 60_000;
 interface Track {
   readonly id: string;
   readonly clusterId: string;
-  readonly clock: RevisionClock;
+  readonly lookout: Lookout;
   shipped?: number;
+  /** The end of the last gap, and the last that a snapshot is known to follow. */
+  gapEnd: number;
+  bridged: number;
 }
 
 /**
@@ -30,111 +36,153 @@ interface Track {
  * the log falls behind, so the job needs no lock and outlives any member.
  */
 export class LogShipper {
-  /** Why the last try failed, until the log has moved on. */
-  error?: string;
   /** Undefined while this member has no part in the log. */
   unshippedSeconds?: number;
+  /** Why the last try failed, until the log has moved on. */
+  private failure?: string;
   private readonly eligibility = new Eligibility();
   private track?: Track;
   private running?: { readonly terms: string; isWanted: boolean; shipment?: Shipment };
   private lookAtMs = 0;
+  private bridgeAtMs = 0;
 
   constructor(
     private readonly node: Node,
-    private readonly snapshots: Pick<SnapshotTaker, 'take'>,
+    private readonly snapshots: Pick<SnapshotTaker, 'takeUnlessPast'>,
   ) {}
+
+  get error(): string | undefined {
+    return this.failure ?? this.track?.lookout.error;
+  }
 
   consider(observation: Observation): void {
     const situation = this.eligibility.note(observation);
     this.unshippedSeconds = undefined;
     const { snapshots } = situation?.spec ?? {};
     const clusterId = situation?.record.generation?.clusterId;
-    if (!situation?.local || !clusterId || !snapshots?.changeLogSeconds) return this.stop();
+    if (!situation?.local || !clusterId || !snapshots?.changeLogSeconds) {
+      // A member that was slow to answer once should not lose track of time for that.
+      if (situation ?? !situationOf(observation)?.listed) this.track?.lookout.stop();
+      return this.stop();
+    }
 
-    const id = [snapshots.bucket, snapshots.prefix, clusterId].join('/');
-    const track = (this.track = this.track?.id === id ? this.track : { id, clusterId, clock: new RevisionClock() });
-    track.clock.note(situation.local.revision, Date.now());
+    const track = this.trackOf([snapshots.bucket, snapshots.prefix, clusterId].join('/'), clusterId);
     const rank = rankOf(situation);
     // A member that stands by does not know how far the log is.
-    this.unshippedSeconds = rank === 0 || this.error ? secondsUnshipped(track, Date.now()) : 0;
+    this.unshippedSeconds = rank === 0 || this.failure ? secondsUnshipped(track, Date.now()) : 0;
+    if (this.running?.shipment) this.bridgeGap(situation, track);
     const terms = JSON.stringify([snapshots, clusterId, rank]);
     if (this.running) return this.running.terms === terms ? undefined : this.stop();
 
     const maxDelayMs = snapshots.changeLogSeconds * 1000;
-    const overdue = track.clock.revisionAt(Date.now() - rank * STAND_IN_AFTER * maxDelayMs);
-    if (rank > 0 && overdue <= (track.shipped ?? 0)) return;
+    const dueAtMs = rank > 0 ? Date.now() - rank * STAND_IN_AFTER * maxDelayMs : undefined;
+    if (dueAtMs !== undefined && !hasChangesFrom(track, dueAtMs) && !hasRosterFrom(track, dueAtMs)) return;
     if (performance.now() < this.lookAtMs) return;
     this.running = { terms, isWanted: true };
-    void this.ship(situation, track, { maxDelayMs, overdue: rank > 0 ? overdue : undefined })
+    void this.ship(situation, track, { maxDelayMs, dueAtMs })
       .catch((error: unknown) => {
-        this.error = messageOf(error);
-        this.lookAtMs = performance.now() + RETRY_AFTER_MS;
-        this.node.log.ongoing('log', 'error', `cannot ship the change log: ${this.error}`);
+        this.failure = messageOf(error);
+        this.lookAtMs = performance.now() + RETRY_AFTER_MS.shipping;
+        this.node.log.ongoing('log', 'error', `cannot ship the change log: ${this.failure}`);
       })
       .finally(() => (this.running = undefined));
   }
 
+  private trackOf(id: string, clusterId: string): Track {
+    if (this.track?.id !== id) {
+      this.track?.lookout.stop();
+      const lookout = new Lookout(clusterId, Database.inDataDirectory(this.node.volume.dataDirectory));
+      this.track = { id, clusterId, lookout, gapEnd: 0, bridged: 0 };
+    }
+    this.track.lookout.start(() => this.connect());
+    return this.track;
+  }
+
+  private connect(): ClusterConnection {
+    const { etcd, self } = this.node;
+    return etcd.cluster([self.address], { name: 'etcd', patienceMs: RETRY_AFTER_MS.shipping });
+  }
+
   private stop(): void {
-    this.error = undefined;
+    this.failure = undefined;
     if (!this.running) return;
     this.running.isWanted = false;
     this.running.shipment?.stop();
   }
 
-  /** With `overdue`, only if the log has not reached that revision. */
+  /** With `dueAtMs`, only if the log lacks something from before then. */
   private async ship(
     situation: Situation,
     track: Track,
-    turn: { maxDelayMs: number; overdue?: number },
+    turn: { maxDelayMs: number; dueAtMs?: number },
   ): Promise<void> {
-    const { s3, etcd, self } = this.node;
     const { bucket, prefix } = situation.spec.snapshots;
-    const { clusterId, clock } = track;
-    const log = new ChangeLog(new Bucket(s3, bucket), prefix);
+    const { clusterId, lookout } = track;
+    const { maxDelayMs, dueAtMs } = turn;
+    const log = new ChangeLog(new Bucket(this.node.s3, bucket), prefix);
+    const destination: Destination = { log, clusterId, recipients: this.recipientsOf(situation) };
     const onShipped = (revision: number): void => {
-      if (revision > (track.shipped ?? 0)) this.error = undefined;
+      if (revision > (track.shipped ?? 0)) this.failure = undefined;
       track.shipped = revision;
+      lookout.clock.forgetUpTo(revision);
     };
-    const head = await this.headOf(log, track);
+    const head = await this.catchUpWith(log, track, dueAtMs !== undefined);
     if (head === undefined) return;
     onShipped(head);
-    if (head >= (situation.local?.revision ?? 0)) this.error = undefined;
-    if (!this.running?.isWanted || head >= (turn.overdue ?? Infinity)) return;
+    if (!this.running?.isWanted) return;
+    // A roster alone is shipped here too, so that its failure lasts until it has gone.
+    if (dueAtMs === undefined || hasRosterFrom(track, dueAtMs)) await shipRoster(lookout.journal, destination);
+    if (head >= (situation.local?.revision ?? 0)) this.failure = undefined;
+    if (dueAtMs !== undefined && !hasChangesFrom(track, dueAtMs)) return;
 
-    const cluster = etcd.cluster([self.address], { name: 'etcd', patienceMs: RETRY_AFTER_MS });
-    const parts = { cluster, clusterId, log, clock, onShipped, recipients: this.recipientsOf(situation) };
+    const onGap = ({ first, last }: Span): void => {
+      this.node.log.write('warn', `the change log lacks revisions ${first} to ${last}: they were compacted first`);
+      track.gapEnd = Math.max(track.gapEnd, last);
+      this.bridgeGap(situation, track);
+    };
+    const cluster = this.connect();
     try {
       if ((await cluster.id()) !== clusterId) throw new Error('etcd here belongs to another cluster');
       if (!this.running.isWanted) return;
-      const standsIn = turn.overdue !== undefined;
-      await (this.running.shipment = new Shipment({ ...parts, maxDelayMs: turn.maxDelayMs, standsIn }, head)).run();
-    } catch (error) {
-      if (!(error instanceof CompactedError)) throw error;
-      await this.startAnew(situation, log, track);
+      const parts = { ...destination, cluster, lookout, maxDelayMs, standsIn: dueAtMs !== undefined, onShipped, onGap };
+      await (this.running.shipment = new Shipment(parts, head)).run();
     } finally {
       cluster.close();
     }
   }
 
-  /** The last revision that needs no shipping. Undefined until the cluster has a snapshot for a log to follow. */
-  private async headOf(log: ChangeLog, { clusterId, shipped }: Track): Promise<number | undefined> {
-    const lastFrom = async (revision: number): Promise<number | undefined> =>
-      (await log.from(clusterId, revision)).at(-1)?.last;
-    if (shipped !== undefined) return (await lastFrom(shipped)) ?? shipped;
-    const { manifest } = (await new Catalogue(log.store, log.prefix, this.node.self.stateBucket).newest()) ?? {};
-    if (manifest?.clusterId !== clusterId) return undefined;
-    return (await lastFrom(manifest.revision)) ?? (await lastFrom(0)) ?? manifest.revision;
+  /**
+   * Learns what others have shipped, and returns the last revision that needs no shipping. Undefined until the cluster
+   * has a snapshot for a log to follow.
+   */
+  private async catchUpWith(log: ChangeLog, track: Track, standsBy: boolean): Promise<number | undefined> {
+    const { clusterId, lookout, shipped } = track;
+    const known = shipped ?? (await this.snapshotRevision(log, clusterId));
+    if (known === undefined) return undefined;
+    const segments = await log.from(clusterId, Math.min(known, lookout.journal.oldest?.previous?.revision ?? known));
+    track.gapEnd = Math.max(track.gapEnd, ofKind(segments, 'gap').at(-1)?.last ?? 0);
+    if (standsBy) for (const roster of ofKind(segments, 'roster')) lookout.journal.forgetWhatIsIn(roster);
+    if (shipped !== undefined) return Math.max(shipped, headOf(segments) ?? 0);
+    return headOf(segments) ?? headOf(await log.from(clusterId, 0)) ?? known;
   }
 
-  /** For when compaction has overtaken the log. */
-  private async startAnew(situation: Situation, log: ChangeLog, track: Track): Promise<void> {
-    const { clusterId, clock, shipped = 0 } = track;
-    if (((await this.headOf(log, track)) ?? 0) > shipped) return;
-    const { revision: last } = (await this.snapshots.take(situation)).manifest;
-    const [first, lastAtMs] = [shipped + 1, Date.now()];
-    const span = { clusterId, first, last, firstAtMs: clock.stamp(first, lastAtMs).atMs, lastAtMs };
-    await log.addGap(span, 'compacted before it was shipped');
-    this.node.log.write('warn', `the change log lacks revisions ${first} to ${last}: they were compacted first`);
+  private async snapshotRevision({ store, prefix }: ChangeLog, clusterId: string): Promise<number | undefined> {
+    const { manifest } = (await new Catalogue(store, prefix, this.node.self.stateBucket).newest()) ?? {};
+    return manifest?.clusterId === clusterId ? manifest.revision : undefined;
+  }
+
+  /** The log has gone on after a gap, whoever left it, and is of use only from the next snapshot. */
+  private bridgeGap(situation: Situation, track: Track): void {
+    const { gapEnd } = track;
+    if (gapEnd <= track.bridged || performance.now() < this.bridgeAtMs) return;
+    this.bridgeAtMs = Infinity;
+    this.snapshots.takeUnlessPast(situation, gapEnd).then(
+      () => ([track.bridged, this.bridgeAtMs] = [gapEnd, 0]),
+      (error: unknown) => {
+        this.bridgeAtMs = performance.now() + RETRY_AFTER_MS.snapshot;
+        this.node.log.write('error', `the snapshot after a gap in the change log failed: ${messageOf(error)}`);
+      },
+    );
   }
 
   /** Looking a key up for each segment would cost a call, and never looking again would miss a rotated secret. */
@@ -152,6 +200,15 @@ export class LogShipper {
   }
 }
 
-function secondsUnshipped({ clock, shipped = 0 }: Track, nowMs: number): number {
-  return Math.max(0, nowMs - clock.stamp(shipped + 1, nowMs).atMs) / 1000;
+function hasChangesFrom({ lookout, shipped = 0 }: Track, atMs: number): boolean {
+  return lookout.clock.revisionAt(atMs) > shipped;
+}
+
+function hasRosterFrom({ lookout }: Track, atMs: number): boolean {
+  return (lookout.journal.oldest?.atMs ?? Infinity) <= atMs;
+}
+
+function secondsUnshipped({ lookout, shipped = 0 }: Track, nowMs: number): number {
+  const oldestMs = Math.min(lookout.clock.stamp(shipped + 1, nowMs).atMs, lookout.journal.oldest?.atMs ?? nowMs);
+  return Math.max(0, nowMs - oldestMs) / 1000;
 }

@@ -2,9 +2,13 @@ import { Bucket } from '../../aws/bucket';
 import type { Observation } from '../../model/decide/observation';
 import type { Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
+import { versionOf } from '../../model/history/roster';
 import type { EncryptionConfig } from '../../model/snapshots/config';
 import { snapshotTurn } from '../../model/snapshots/turn';
+import type { Generation } from '../../model/state/record';
 import { Catalogue, type Snapshot } from '../../snapshots/catalogue';
+import { ChangeLog } from '../../snapshots/change-log';
+import { accessOnDisk } from '../act/kept-access';
 import type { Node } from '../node';
 import { WorkQueue } from '../work-queue';
 import { Eligibility } from './eligibility';
@@ -62,6 +66,16 @@ export class SnapshotTaker {
     return this.queue.add(() => this.publish(situation, options));
   }
 
+  /** For a log that has a break in it, up to this revision. */
+  async takeUnlessPast(situation: Situation, revision: number): Promise<void> {
+    await this.queue.add(async () => {
+      const { manifest } = (await this.catalogue(situation).newest()) ?? {};
+      const isPast =
+        manifest?.clusterId === situation.record.generation?.clusterId && Number(manifest?.revision) >= revision;
+      if (!isPast) await this.publish(situation, {});
+    });
+  }
+
   private isMyTurn({ members = [], self, spec, record }: Situation): boolean {
     const now = Date.now();
     const lastMs = record.generation && this.lastMs.get(record.generation.number);
@@ -91,15 +105,23 @@ export class SnapshotTaker {
     const { self, keyring, etcd, log } = this.node;
     const { generation } = situation.record;
     if (!generation) throw new Error('the cluster has not formed yet');
-    const { recipients, names } = await keyring.recipients(encryption ?? situation.spec.snapshots.encryption);
     const catalogue = this.catalogue(situation);
+    if (!this.lastMs.has(generation.number))
+      await this.markReplaced(catalogue, generation).catch((error: unknown) =>
+        log.write('warn', `cannot mark the history before the restore as replaced: ${messageOf(error)}`),
+      );
+    const { recipients, names } = await keyring.recipients(encryption ?? situation.spec.snapshots.encryption);
     const client = etcd.connect(self.address);
     try {
       const begun = new Date();
       // Where there is quorum, this brings in every write that was acknowledged before now.
-      await client.quorumRead().catch(() => undefined);
+      const withoutQuorum = await client.quorumRead().then(
+        () => undefined,
+        () => true,
+      );
       const { clusterId, revision, version } = await client.status();
       if (clusterId !== generation.clusterId) throw new Error(`etcd here belongs to cluster ${clusterId}`);
+      const access = accessOnDisk(this.node);
       const origin = {
         createdAt: begun.toISOString(),
         owner: catalogue.owner,
@@ -109,6 +131,8 @@ export class SnapshotTaker {
         etcdVersion: version,
         member: self.name,
         encryptedTo: names,
+        withoutQuorum,
+        accessVersion: access && versionOf(access),
       };
       const revisionNow = async (): Promise<number> => (await client.status(STATUS_DEADLINE_MS)).revision;
       const stream = client.snapshot(STREAM_DEADLINE_MS);
@@ -121,6 +145,13 @@ export class SnapshotTaker {
     } finally {
       client.close();
     }
+  }
+
+  /** Until this generation has a snapshot, nothing else at the location says that the one before is not the latest. */
+  private async markReplaced(catalogue: Catalogue, { number, clusterId }: Generation): Promise<void> {
+    const { manifest } = (await catalogue.newest()) ?? {};
+    if (!manifest || !clusterId || manifest.generation >= number) return;
+    await new ChangeLog(catalogue.store, catalogue.prefix).markReplaced(manifest, clusterId);
   }
 
   private catalogue({ spec: { snapshots } }: Situation): Catalogue {

@@ -1,12 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { exitReason } from '../../etcd/programs/exit-reason';
+import { offerAccess } from '../../history/handed-access';
 import type { Disk, EtcdStatus, Observation, Service } from '../../model/decide/observation';
+import { mayBeginFence } from '../../model/decide/restore';
 import { planOf, type Plan } from '../../model/decide/situation';
 import { lookUp, valueOf } from '../../model/known';
 import type { VolumeNote } from '../../model/machine/volume-note';
-import { isRestoring } from '../../model/state/record';
+import { isRestoring, type OfferedAccess } from '../../model/state/record';
 import { canJoin } from '../../model/state/status';
 import { etcdCommand, haveSameAddresses } from '../act/etcd-command';
+import { accessOnDisk } from '../act/kept-access';
 import type { Node } from '../node';
 import type { DeployWatch } from './deploy-watch';
 
@@ -45,17 +48,27 @@ export class Observer {
     const plan = planOf({ spec, record }, note);
 
     // etcd is asked last, so that what it says is newer than the claim in the record.
-    const [permission, departures, absentMembers, disk] = await Promise.all([
+    const [permission, departures, absentMembers, disk, stackStatus] = await Promise.all([
       spec.state === 'present' ? this.deploy.look(spec.value) : { gateOpen: false, machinesSettled: false },
       this.departures(plan),
       this.absentMembers(plan),
       note && this.disk(note, plan),
+      plan && mayBeginFence(valueOf(request)) ? lookUp(this.node.stacks.status(plan.spec.stackId)) : undefined,
     ]);
     const view = disk && plan ? await this.askEtcd(plan) : NO_VIEW;
     const service = await this.service(view, note);
     const steadySeconds = this.steadySeconds(view, plan);
-    const machine = { self, architecture, addressReady, volume, disk, service };
-    const stack = { spec, record, request, ...permission, departures, absentMembers };
+    const access = plan && disk?.hasData && service.state === 'stopped' ? await this.access(plan) : undefined;
+    const machine = { self, architecture, addressReady, volume, disk, service, access };
+    const stack = {
+      spec,
+      record,
+      request,
+      ...permission,
+      departures,
+      absentMembers,
+      stackStatus: stackStatus && valueOf(stackStatus),
+    };
     return { ...machine, ...view, ...stack, steadySeconds, freshToken: randomUUID() };
   }
 
@@ -69,6 +82,13 @@ export class Observer {
       installedVersions: await installation.versions(),
       certificates: plan ? await tls.judge(plan) : 'unusable',
     };
+  }
+
+  private async access({ record: { restore } }: Plan): Promise<OfferedAccess | undefined> {
+    if (!restore?.keepsAccessFor || restore.fenced.some(({ volumeId }) => volumeId === this.node.self.volumeId))
+      return undefined;
+    const access = accessOnDisk(this.node);
+    return access && offerAccess(access, restore.keepsAccessFor);
   }
 
   private async departures(plan: Plan | undefined): Promise<string[]> {

@@ -9,7 +9,14 @@ import { RepeatGuard } from './repeat-guard';
 /** What the work beside the loop has to say. */
 export interface ChoreNews extends Pick<
   MemberStatus,
-  'snapshotError' | 'changeLogError' | 'unshippedSeconds' | 'upkeepProblem' | 'work' | 'copy' | 'lateWrite'
+  | 'snapshotError'
+  | 'changeLogError'
+  | 'changeLogLoss'
+  | 'unshippedSeconds'
+  | 'upkeepProblem'
+  | 'work'
+  | 'copy'
+  | 'lateWrite'
 > {
   readonly isDoorOpen: boolean;
 }

@@ -76,6 +76,7 @@ export class DataVolume {
     return { hasStaging: files !== undefined, staged: text === undefined ? undefined : Staged.parse(JSON.parse(text)) };
   }
 
+  /** Also to change the mark. */
   async markStaged(staged: Staged): Promise<void> {
     await flushTree(this.stagedData);
     await replaceFile(this.stagedPath, JSON.stringify(staged));

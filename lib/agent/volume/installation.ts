@@ -42,8 +42,8 @@ export class Installation {
     return { binary: join(this.directory, version, 'etcd'), env: etcdEnvironment(version, this.architecture) };
   }
 
-  tool(version: string): OfflineTool {
-    return new OfflineTool(join(this.directory, version, minorOf(version) < 5 ? 'etcdctl' : 'etcdutl'));
+  tool(version: string, signal?: AbortSignal): OfflineTool {
+    return new OfflineTool(join(this.directory, version, minorOf(version) < 5 ? 'etcdctl' : 'etcdutl'), signal);
   }
 
   /** With `--version`, etcd reads its flags and starts nothing. */

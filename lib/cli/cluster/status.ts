@@ -90,6 +90,8 @@ export interface StatusSources {
   readonly lastSnapshot?: SnapshotRow;
   readonly lastLogged?: Point;
   readonly drill?: { readonly value: Drill; readonly ageSeconds: number };
+  /** What the log lacks after the last snapshot. Members look further back, and less often. */
+  readonly logLoss?: string;
   /** Why the snapshots could not be listed. */
   readonly snapshotProblem?: string;
 }
@@ -134,6 +136,8 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
   const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
   if (alarms.has('CORRUPT')) waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
+  const losses = [sources.logLoss, ...names.map((name) => freshStatus(reports, name)?.changeLogLoss)];
+  waitingFor.push(...new Set(losses.filter((loss) => loss !== undefined)));
   if (sources.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${sources.snapshotProblem}`);
   if (drill?.value.failure) waitingFor.push(`the last restore drill failed: ${drill.value.failure}`);
 

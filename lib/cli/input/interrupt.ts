@@ -19,25 +19,3 @@ export async function interruptible<T>(work: (signal: AbortSignal) => Promise<T>
     for (const name of SIGNALS) process.off(name, onSignal);
   }
 }
-
-/** Passes a stream through, and throws as soon as the signal comes, even if the stream is stuck. */
-export async function* untilAborted<T>(chunks: AsyncIterable<T>, signal: AbortSignal): AsyncGenerator<T> {
-  const source = chunks[Symbol.asyncIterator]();
-  let fail: ((reason: unknown) => void) | undefined;
-  const onAbort = (): void => fail?.(signal.reason);
-  signal.addEventListener('abort', onAbort);
-  try {
-    for (;;) {
-      signal.throwIfAborted();
-      const next = await new Promise<IteratorResult<T>>((resolve, reject) => {
-        fail = reject;
-        source.next().then(resolve, reject);
-      });
-      if (next.done) return;
-      yield next.value;
-    }
-  } finally {
-    signal.removeEventListener('abort', onAbort);
-    source.return?.().catch(() => undefined);
-  }
-}

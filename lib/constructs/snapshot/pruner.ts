@@ -36,8 +36,9 @@ export class SnapshotPruner extends Construct {
     allow(pruner, ['s3:ListBucket'], [bucket.bucketArn]);
     allow(pruner, ['s3:GetObject', 's3:GetObjectRetention', 's3:GetObjectLegalHold'], objects('.json', '.pin'));
     allow(pruner, ['s3:DeleteObject'], objects('.json', '.db.zst*'));
+    const { changes, roster, gap, replaced } = LOG_SUFFIXES;
     const inLog = (suffix: string): string => bucket.arnForObjects(`${job.prefix}${LOG_FOLDER}*Z-*Z${suffix}`);
-    allow(pruner, ['s3:DeleteObject'], [inLog(`${LOG_SUFFIXES.changes}.zst*`), inLog(LOG_SUFFIXES.gap)]);
+    allow(pruner, ['s3:DeleteObject'], [`${changes}.zst*`, `-*${roster}.zst*`, gap, replaced].map(inLog));
     bucket.encryptionKey?.grantDecrypt(pruner);
 
     const event = events.RuleTargetInput.fromObject({ prune: { bucket: bucket.bucketName, ...job } });

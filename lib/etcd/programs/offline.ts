@@ -16,7 +16,10 @@ export interface Founder {
 
 /** etcdutl, or before 3.5 etcdctl: the program that works on files. */
 export class OfflineTool {
-  constructor(private readonly program: string) {}
+  constructor(
+    private readonly program: string,
+    private readonly signal?: AbortSignal,
+  ) {}
 
   /** The last revision that a plain snapshot holds a change for. */
   async revisionOf(snapshot: string): Promise<number> {
@@ -53,7 +56,7 @@ export class OfflineTool {
 
   private async run(...args: string[]): Promise<string> {
     try {
-      return (await run([this.program, ...args], { timeoutMs: TIMEOUT_MS })).stdout;
+      return (await run([this.program, ...args], { timeoutMs: TIMEOUT_MS, signal: this.signal })).stdout;
     } catch (error) {
       throw error instanceof RunError && error.stderr ? new Error(exitReason(error.stderr)) : error;
     }

@@ -5,6 +5,7 @@ export interface RunOptions {
   readonly answers?: readonly number[];
   readonly env?: Readonly<Record<string, string>>;
   readonly timeoutMs?: number;
+  readonly signal?: AbortSignal;
 }
 
 /** A program that failed. Its message is the first line of its complaint. */
@@ -20,10 +21,11 @@ export class RunError extends Error {
 /** Runs a program, found on the PATH, with no shell. */
 export function run(
   [program, ...args]: readonly [string, ...string[]],
-  { answers = [], env, timeoutMs = 120_000 }: RunOptions = {},
+  { answers = [], env, timeoutMs = 120_000, signal }: RunOptions = {},
 ): Promise<{ code: number; stdout: string; stderr: string }> {
   return new Promise((resolve, reject) => {
-    execFile(program, args, { timeout: timeoutMs, env: { ...environment(), ...env } }, (error, stdout, stderr) => {
+    const options = { timeout: timeoutMs, signal, env: { ...environment(), ...env } };
+    execFile(program, args, options, (error, stdout, stderr) => {
       const code = error ? error.code : 0;
       if (typeof code === 'number' && (code === 0 || answers.includes(code))) resolve({ code, stdout, stderr });
       else reject(new RunError(stderr.trim().split('\n')[0] || `${program} failed (${code ?? error?.signal})`, stderr));

@@ -22,6 +22,8 @@ export interface ScratchEtcd {
   readonly env?: Readonly<Record<string, string>>;
   /** Lifts the limits on a request, and flushes nothing: what counts is the snapshot that is taken at the end. */
   readonly isWrittenTo?: boolean;
+  /** Kills it, which fails the work's calls. */
+  readonly signal?: AbortSignal;
 }
 
 /**
@@ -37,6 +39,8 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
 
   const env = { ...environment(), ...etcd.env, ...(etcd.isWrittenTo && REPLAY_ENVIRONMENT) };
   const child = spawn(etcd.binary, flags(etcd), { cwd: home, env, stdio: ['ignore', 'ignore', 'pipe'] });
+  const kill = (): boolean => child.kill('SIGKILL');
+  etcd.signal?.addEventListener('abort', kill);
   let output = '';
   child.stderr.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-20_000)));
   let ending: string | undefined;
@@ -50,6 +54,7 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
   };
   try {
     for (const giveUpAt = performance.now() + START_PATIENCE_MS; ; await sleep(50)) {
+      etcd.signal?.throwIfAborted();
       if (ending !== undefined) throw new Error(`etcd does not start on it: ${ending}`);
       if (performance.now() > giveUpAt) throw new Error('etcd does not finish starting on it');
       const client = new EtcdClient(target);
@@ -67,7 +72,8 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
       }
     }
   } finally {
-    child.kill('SIGKILL');
+    etcd.signal?.removeEventListener('abort', kill);
+    kill();
     await ended;
     await rm(home, { recursive: true, force: true });
   }

@@ -3,7 +3,7 @@ import type { BootConfig } from '../machine/boot-config';
 import type { VolumeNote } from '../machine/volume-note';
 import type { CopyReport } from '../replication/copy';
 import type { OperatorRequest } from '../state/operator-request';
-import type { ClusterRecord, Staged } from '../state/record';
+import type { ClusterRecord, OfferedAccess, Staged } from '../state/record';
 import type { Spec } from '../state/spec';
 import type { Architecture } from '../upgrades/releases';
 import type { DatabaseSize } from '../upkeep/space';
@@ -92,6 +92,10 @@ export interface Observation {
   readonly gateOpen: boolean;
   /** No group is replacing a machine, or about to: the gate is open, the stack is idle, or a rollback is waiting. */
   readonly machinesSettled: boolean;
+  /** Asked for afresh, and only while a request is about to fence the cluster. */
+  readonly stackStatus?: string;
+  /** What this member's stopped etcd holds. Read only while it has yet to be fenced for a restore that keeps it. */
+  readonly access?: OfferedAccess;
   /** As a healthy member reports it. Asked for only during a roll. */
   readonly clusterVersion?: string;
   /** For how long every member has been healthy, with nobody holding the claim. */

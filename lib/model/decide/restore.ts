@@ -1,5 +1,6 @@
+import { isBusy } from '../deploy/stack-status';
 import { isCopying } from '../replication/copy';
-import type { RequestOf } from '../state/operator-request';
+import type { OperatorRequest, RequestOf } from '../state/operator-request';
 import { quorumWithout, succeededBy, type Restore, type Staged } from '../state/record';
 import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
@@ -10,10 +11,14 @@ import type { Step } from './step';
 export function takeUpRestore(situation: Situation, request: RequestOf<'restore'>): Step | undefined {
   const { id, volumeId, location, fileKey, changes, version, revisionFloor, assumedDown } = request;
   if (volumeId !== situation.self.volumeId) return undefined;
-  const staging = stage(situation, { id, token: id, source: { location, fileKey, changes }, version, revisionFloor });
-  if (staging || !request.confirmed || !stagedFor(situation, id)) return staging;
-  const restore = { id, candidates: [volumeId], fromDisks: false, version, revisionFloor, assumedDown, fenced: [] };
-  return amendRecord(situation, { restore }, 'that a restore begins');
+  const access = { keeps: !request.restoresAccess, hasOwn: hasOwnData(situation), backedUp: request.backedUpAccess };
+  const source = { location, fileKey, changes };
+  const staging = stage(situation, { id, token: id, source, version, revisionFloor, access });
+  const staged = stagedFor(situation, id);
+  if (staging || !request.confirmed || !staged) return staging;
+  const terms = { id, candidates: [volumeId], fromDisks: false, version, revisionFloor, assumedDown, fenced: [] };
+  const restore = { ...terms, keepsAccessFor: staged.access?.keptFor };
+  return yieldToDeploy(situation, request) ?? amendRecord(situation, { restore }, 'that a restore begins');
 }
 
 /** A recovery fences first, since disks can be compared only once nothing writes to them. */
@@ -25,7 +30,25 @@ export function takeUpRecovery(situation: Situation, request: RequestOf<'recover
   // The version may have risen unrecorded, and the newer binary reads either.
   const { version } = roll?.mayHaveRisen ? roll.to : situation.record;
   const restore = { id, candidates: disks, fromDisks: true, version, revisionFloor, assumedDown, fenced: [] };
-  return amendRecord(situation, { restore }, 'that a recovery begins');
+  return yieldToDeploy(situation, request) ?? amendRecord(situation, { restore }, 'that a recovery begins');
+}
+
+/** Whether this member would begin to fence on a request, and so must know of any deploy. */
+export function mayBeginFence(request: OperatorRequest | undefined): boolean {
+  return request?.kind === 'recover' || (request?.kind === 'restore' && request.confirmed);
+}
+
+/** A deploy may have begun while the operator was being asked, or even have ended and changed what they agreed to. */
+function yieldToDeploy({ spec, stackStatus }: Situation, request: RequestOf<'restore' | 'recover'>): Step | undefined {
+  const { id, attempt = spec.attempt } = request;
+  const refuse = (failure: string): Step => ({ kind: 'answer', answer: { id, failure } });
+  if (stackStatus && isBusy(stackStatus)) return refuse(`a deploy is under way (${stackStatus})`);
+  if (attempt !== spec.attempt) return refuse('a deploy has changed the cluster since the command began');
+  return stackStatus ? undefined : wait('CloudFormation to say that no deploy is under way');
+}
+
+function hasOwnData(situation: Situation): boolean {
+  return situation.disk.hasData && !hasForeignData(situation);
 }
 
 /** The record is on the volume by now, so this member stays stopped through a reboot with S3 out of reach. */
@@ -47,16 +70,24 @@ export function followRestore(situation: Situation, restore: Restore): Step {
   if (!best || failures.length > 0) return abandon(situation, restore.id, [...failures, ...advice].join('; '));
   if (best.volumeId !== self.volumeId) return wait('another member to seed the restored cluster');
   const staged = stagedFor(situation, restore.id);
-  return staged
-    ? beginGeneration(situation, restore, staged)
-    : abandon(situation, restore.id, `the data that ${self.name} staged is gone`);
+  if (!staged) return abandon(situation, restore.id, `the data that ${self.name} staged is gone`);
+  return keepAccess(situation, restore, staged) ?? beginGeneration(situation, restore, staged);
+}
+
+/** The access may have changed since the data was staged, and up to the moment that the members stopped. */
+function keepAccess(situation: Situation, { id, keepsAccessFor, access }: Restore, staged: Staged): Step | undefined {
+  if (keepsAccessFor === undefined) return undefined;
+  const held = staged.access?.version;
+  if (access && access.version > (held ?? -1)) return { kind: 'keepAccess', access };
+  const reason = "no disk has the cluster's users and roles: to take the backup's, add --restore-access";
+  return held === undefined ? abandon(situation, id, reason) : undefined;
 }
 
 function fence(situation: Situation, restore: Restore): Step {
-  const { self, disk } = situation;
+  const { self } = situation;
   const { id, version, revisionFloor } = restore;
   const isCandidate = restore.candidates.includes(self.volumeId);
-  if (isCandidate && restore.fromDisks && disk.hasData && !hasForeignData(situation)) {
+  if (isCandidate && restore.fromDisks && hasOwnData(situation)) {
     const salvaging = stage(situation, { id, token: id, source: 'disk', version, revisionFloor });
     if (salvaging) return salvaging;
   }
@@ -66,7 +97,13 @@ function fence(situation: Situation, restore: Restore): Step {
       ? `${self.name}: ${answerTo(situation, id)?.failure ?? 'it has no data'}`
       : undefined;
   const fenced = [...restore.fenced, { volumeId: self.volumeId, revision, failure }];
-  return amendRecord(situation, { restore: { ...restore, fenced } }, 'that this member has stopped for the restore');
+  const own = hasOwnData(situation) ? situation.access : undefined;
+  const access = own && own.version > (restore.access?.version ?? -1) ? own : restore.access;
+  return amendRecord(
+    situation,
+    { restore: { ...restore, fenced, access } },
+    'that this member has stopped for the restore',
+  );
 }
 
 /** The one write that ends the old generation. Until it, giving up loses nothing. */

@@ -58,15 +58,21 @@ function stageInitialData(situation: Situation, { token }: Generation): Step {
     : blocked(`cannot use the initial data: ${answerTo(situation, id)?.failure}`);
 }
 
+/** The ids and tokens of the stagings that something may yet come of. Undefined while that cannot be told. */
+function awaitedStagings({ record, request, frozen, requestKnown }: Situation): string[] | undefined {
+  if (frozen || !requestKnown) return undefined;
+  const { restore, generation } = record;
+  return [request?.id, restore?.id, generation?.clusterId ? undefined : generation?.token].flatMap((id) => id ?? []);
+}
+
+/** Whether the staging with this id should stop, as after Ctrl-C. */
+export function isWithdrawn(situation: Situation, id: string): boolean {
+  return awaitedStagings(situation)?.includes(id) === false;
+}
+
 /** Frees the room that staging took, once nothing can come of it. */
 export function discardStaleStaging(situation: Situation): Step | undefined {
-  const { disk, record, request, frozen, requestKnown } = situation;
-  if (!disk.hasStaging || frozen || !requestKnown) return undefined;
-  const awaited = [
-    request?.id,
-    record.restore?.id,
-    record.generation?.clusterId ? undefined : record.generation?.token,
-  ];
-  const inUse = disk.staged ? awaited.includes(disk.staged.token) : awaited.some(Boolean);
-  return inUse ? undefined : { kind: 'discardStaged' };
+  const { hasStaging, staged } = situation.disk;
+  const isStale = staged ? isWithdrawn(situation, staged.token) : awaitedStagings(situation)?.length === 0;
+  return hasStaging && isStale ? { kind: 'discardStaged' } : undefined;
 }

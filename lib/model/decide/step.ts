@@ -3,7 +3,7 @@ import type { SourceCluster } from '../replication/source-cluster';
 import type { EncryptionConfig } from '../snapshots/config';
 import type { Moment } from '../history/moment';
 import type { Answer, HandedChanges } from '../state/operator-request';
-import type { ClusterRecord } from '../state/record';
+import type { ClusterRecord, OfferedAccess } from '../state/record';
 import type { Release, Spec } from '../state/spec';
 
 /** How an etcd without data finds its cluster. */
@@ -27,6 +27,15 @@ export interface ClusterInput {
   readonly quotaBytes: number;
 }
 
+/** What a restore onto a running cluster does about users and roles. */
+export interface AccessTerms {
+  /** The cluster's, in place of the backup's. */
+  readonly keeps: boolean;
+  /** Whether this member's data directory has the cluster's. */
+  readonly hasOwn: boolean;
+  readonly backedUp?: OfferedAccess;
+}
+
 /** A data directory to prepare, beside the one in use. */
 export interface Staging {
   /** Of the request that a failure answers. */
@@ -37,6 +46,7 @@ export interface Staging {
   readonly version: string;
   readonly toolVersion: string;
   readonly revisionFloor: number;
+  readonly access?: AccessTerms;
   /** Nobody is waiting to hear of a failure, so none is final. */
   readonly keepsTrying?: boolean;
 }
@@ -72,6 +82,7 @@ export type Step =
   | { readonly kind: 'answer'; readonly answer: Answer }
   | (Task & { readonly id: string })
   | ({ readonly kind: 'stage' } & Staging)
+  | { readonly kind: 'keepAccess'; readonly access: OfferedAccess }
   | { readonly kind: 'adoptStaged'; readonly token: string }
   | { readonly kind: 'discardStaged' | 'addLearner' | 'defragment' }
   | { readonly kind: 'disarmAlarms'; readonly only?: 'NOSPACE' }
@@ -136,6 +147,8 @@ export function describeStep(step: Step): string {
     case 'stage':
       if (step.source === 'disk') return 'staging its own data';
       return `staging ${'cluster' in step.source ? "the source's data" : step.source.location}`;
+    case 'keepAccess':
+      return "giving the staged data the cluster's last users and roles";
     case 'adoptStaged':
       return 'putting the staged data in place';
     case 'discardStaged':

@@ -3,6 +3,9 @@ export type Moment = { readonly at: string } | { readonly revision: number };
 
 export const LATEST = 'latest';
 
+/** A restore to a time has every write that was acknowledged this long before it, or is refused. */
+export const PRECISION_MS = 1_000;
+
 const EXAMPLE = `such as 2026-03-01T14:05:00Z or '2026-03-01 15:05 +01:00', or ${LATEST}`;
 const TIME = /^(\d{4}-\d\d-\d\d)[T ]+(\d\d:\d\d)(?::(\d\d)(?:[.,](\d+))?)? *(Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)?$/i;
 
@@ -30,6 +33,14 @@ export function describeMoment(moment: Moment): string {
 
 /** Whether a revision, committed by this time, belongs to the state at a moment. */
 export function isWithin(moment: Moment, revision: number, atMs: number): boolean {
-  if ('revision' in moment) return revision <= moment.revision;
-  return moment.at === LATEST || atMs <= Date.parse(moment.at);
+  return 'revision' in moment ? revision <= moment.revision : atMs <= (timeOf(moment) ?? Infinity);
+}
+
+/** Undefined for a revision, and for the latest write. */
+export function timeOf(moment: Moment): number | undefined {
+  return 'at' in moment && moment.at !== LATEST ? Date.parse(moment.at) : undefined;
+}
+
+export function isLatest(moment: Moment): boolean {
+  return 'at' in moment && moment.at === LATEST;
 }

@@ -16,7 +16,10 @@ export function spentSegments(log: readonly Segment[], { anchors, own, known }: 
   for (const { clusterId, revision } of anchors.map(({ manifest }) => manifest)) {
     floors.set(clusterId, Math.min(revision, floors.get(clusterId) ?? Infinity));
   }
-  return log.filter(({ clusterId, last }) =>
-    own.has(clusterId) ? last <= (floors.get(clusterId) ?? Infinity) : known?.has(clusterId) === false,
-  );
+  return log.filter(({ clusterId, last, kind }) => {
+    if (!own.has(clusterId)) return known?.has(clusterId) === false;
+    const floor = floors.get(clusterId) ?? Infinity;
+    // The other kinds can come after a snapshot and have its revision.
+    return kind === 'changes' || kind === 'gap' ? last <= floor : last < floor;
+  });
 }

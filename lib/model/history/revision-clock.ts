@@ -1,48 +1,77 @@
-/** A day of them. */
-const MOST_SIGHTINGS = 20_000;
-/** Several rounds. After a longer break, a sighting says little of when a revision came. */
-const BLIND_AFTER_MS = 30_000;
+import { PRECISION_MS } from './moment';
+
+/** A day of them, for a log that cannot be shipped. */
+const MOST_SIGHTINGS = 300_000;
 
 export interface Stamp {
   /** The revision had been committed by then. */
   readonly atMs: number;
-  /** Set if that may have been long before, since no agent was looking. */
+  /** Set if that may have been more than `PRECISION_MS` before, since this agent was not looking. */
   readonly wasSeenLate?: boolean;
+  /** For a late one, if known: it had not been acknowledged before then. */
+  readonly notBeforeMs?: number;
+}
+
+/** A quorum read: no higher revision had been acknowledged when it was asked, and this one had when it was answered. */
+export interface Reading {
+  readonly revision: number;
+  readonly askedAtMs: number;
+  readonly answeredAtMs: number;
+}
+
+interface Sighting {
+  readonly revision: number;
+  readonly atMs: number;
+  /** The reading before it. */
+  readonly previous?: Reading;
 }
 
 /**
- * By when each revision had been committed, since etcd keeps no times. A revision that is read late, as after another
- * member's death, gets the time at which this member first saw etcd past it.
+ * Between which times each revision was written, since etcd keeps none. Every member keeps one, so a revision that is
+ * shipped late, as after another member's death, still gets its time. One that was frozen knows that it does not know.
  */
 export class RevisionClock {
-  private sightings: (Stamp & { readonly revision: number })[] = [];
-  private lookedAtMs = -Infinity;
+  private sightings: Sighting[] = [];
+  private last?: Reading;
 
-  note(revision: number, atMs: number): void {
+  note(reading: Reading): void {
+    const { revision, askedAtMs, answeredAtMs: atMs } = reading;
     // The clock has been set back. A time still to come would put off shipping, and hide that it is overdue.
-    if (atMs < this.lookedAtMs) {
-      this.sightings = this.sightings.map((each) => (each.atMs > atMs ? { ...each, atMs, wasSeenLate: true } : each));
+    if (Math.min(askedAtMs, atMs) < (this.last?.answeredAtMs ?? 0) || atMs < askedAtMs) {
+      this.sightings = this.sightings.map((each) => (each.atMs > atMs ? { revision: each.revision, atMs } : each));
+      this.last = undefined;
     }
-    const wasSeenLate = atMs - this.lookedAtMs > BLIND_AFTER_MS;
-    this.lookedAtMs = atMs;
-    if (revision > (this.sightings.at(-1)?.revision ?? 0)) this.sightings.push({ revision, atMs, wasSeenLate });
-    if (this.sightings.length > MOST_SIGHTINGS) this.sightings.shift();
+    if (revision > (this.last?.revision ?? 0)) this.sightings.push({ revision, atMs, previous: this.last });
+    if (this.sightings.length > MOST_SIGHTINGS) this.sightings.splice(0, MOST_SIGHTINGS / 10);
+    this.last = atMs < askedAtMs ? undefined : reading;
   }
 
   /** For a revision that has been read just now. */
   stamp(revision: number, nowMs: number): Stamp {
+    const { atMs, previous } = this.sightings[this.indexOf(revision)] ?? { atMs: nowMs, previous: this.last };
+    const isBounded = previous && previous.revision < revision && previous.askedAtMs <= atMs;
+    if (!isBounded) return { atMs, wasSeenLate: true };
+    const notBeforeMs = previous.askedAtMs;
+    return atMs - notBeforeMs <= PRECISION_MS ? { atMs } : { atMs, wasSeenLate: true, notBeforeMs };
+  }
+
+  /** The highest revision that had been seen by then, of those that are remembered. */
+  revisionAt(atMs: number): number {
+    return this.sightings.findLast((each) => each.atMs <= atMs)?.revision ?? 0;
+  }
+
+  forgetUpTo(revision: number): void {
+    this.sightings.splice(0, this.indexOf(revision + 1));
+  }
+
+  /** Of the first sighting that had the revision. */
+  private indexOf(revision: number): number {
     let [low, high] = [0, this.sightings.length];
     while (low < high) {
       const middle = (low + high) >> 1;
       if ((this.sightings[middle]?.revision ?? 0) < revision) low = middle + 1;
       else high = middle;
     }
-    const sighting = this.sightings[low];
-    return sighting ? { atMs: sighting.atMs, wasSeenLate: low === 0 || sighting.wasSeenLate } : { atMs: nowMs };
-  }
-
-  /** The highest revision that had been seen by then. */
-  revisionAt(atMs: number): number {
-    return this.sightings.findLast((each) => each.atMs <= atMs)?.revision ?? 0;
+    return low;
   }
 }

@@ -26,10 +26,13 @@ export function needsBackups({ record: { generation } }: Plan): boolean {
 }
 
 /** What a member cannot mend by itself, in sentences. */
-export function problemsOf({ fault, upkeepProblem, copy }: MemberStatus, plan: Plan | undefined): string[] {
+export function problemsOf(
+  { fault, upkeepProblem, changeLogLoss, copy }: MemberStatus,
+  plan: Plan | undefined,
+): string[] {
   const copyTrouble = copy?.trouble?.kind === 'passing' ? undefined : copy?.trouble?.reason;
   const frozen = plan?.frozen && `changes wait for ${plan.frozen}`;
-  return [fault, upkeepProblem, copyTrouble, frozen].filter((problem) => typeof problem === 'string');
+  return [fault, upkeepProblem, changeLogLoss, copyTrouble, frozen].filter((problem) => typeof problem === 'string');
 }
 
 /** The figures that take no more than what the round has seen. */

@@ -65,6 +65,10 @@ export function servesClients({ record, reports }: ClusterView, member: string):
   return status?.acceptsClients === true && status.etcd?.clusterId === record.generation?.clusterId;
 }
 
+export function isServing(view: ClusterView): boolean {
+  return view.members.some(({ name }) => servesClients(view, name));
+}
+
 /** What the restore with this id is waiting for, or nothing once it is over. Throws if it has come to nothing. */
 export function restoreWaitsFor(view: ClusterView, id: string, generationBefore: number): string | undefined {
   const { record, reports, members } = view;
@@ -74,7 +78,11 @@ export function restoreWaitsFor(view: ClusterView, id: string, generationBefore:
     names.map((name) => `${name}: ${conditionOf(reports, name)}`).join('; ');
   if (generation?.token !== id) {
     if (generation?.number !== generationBefore) throw new Error('Another restore has taken the place of this one.');
-    if (restore?.id !== id) return 'a member to begin';
+    if (restore?.id !== id) {
+      const refusal = [...reports.values()].find(({ status }) => status.answer?.id === id)?.status.answer?.failure;
+      if (refusal) throw new Error(`Nothing was replaced: ${refusal}`);
+      return 'a member to begin';
+    }
     const unfenced = record.members.filter(
       ({ volumeId }) => !restore.fenced.some((each) => each.volumeId === volumeId),
     );
@@ -87,11 +95,8 @@ export function restoreWaitsFor(view: ClusterView, id: string, generationBefore:
 }
 
 /** etcd itself mostly serves a newer minor's snapshot, with no promise that it is safe. */
-export function whyTooNew(
-  { location, manifest }: { location: string; manifest?: { etcdVersion: string } },
-  version: string,
-): string | undefined {
-  return manifest && minorOf(manifest.etcdVersion) > minorOf(version)
-    ? `etcd ${version} must not run on a snapshot from ${manifest.etcdVersion}: ${location}`
+export function whyTooNew(location: string, writtenBy: string | undefined, version: string): string | undefined {
+  return writtenBy !== undefined && minorOf(writtenBy) > minorOf(version)
+    ? `etcd ${version} must not run on a snapshot from ${writtenBy}: ${location}`
     : undefined;
 }

@@ -11,8 +11,10 @@ export const Manifest = z.looseObject({
   revision: z.number(),
   /** It holds no write after this one, which had been committed by this time. */
   upTo: z.looseObject({ revision: z.number(), time: z.iso.datetime() }).optional(),
-  /** When the first snapshot of its series was taken, which may since have been pruned. */
-  seriesSince: z.iso.datetime().optional(),
+  /** Set if its member could not make sure that it had every write from before `createdAt`. */
+  withoutQuorum: z.boolean().optional(),
+  /** The version of the access as it began. */
+  accessVersion: z.number().optional(),
   etcdVersion: z.string(),
   member: z.string(),
   /** The names of the keys that open it. Empty if it is not encrypted. */
@@ -31,7 +33,16 @@ export const NO_GENERATION = 0;
 
 export type SnapshotOrigin = Pick<
   Manifest,
-  'createdAt' | 'owner' | 'clusterId' | 'generation' | 'revision' | 'etcdVersion' | 'member' | 'encryptedTo'
+  | 'createdAt'
+  | 'owner'
+  | 'clusterId'
+  | 'generation'
+  | 'revision'
+  | 'etcdVersion'
+  | 'member'
+  | 'encryptedTo'
+  | 'withoutQuorum'
+  | 'accessVersion'
 >;
 
 export const Pin = z.looseObject({ format: z.number(), reason: z.string() });

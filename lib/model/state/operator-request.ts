@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { EncryptionConfig } from '../snapshots/config';
+import { OfferedAccess } from './record';
 
 export const REQUEST_FORMAT = 1;
 
@@ -17,6 +18,8 @@ const Rebuild = Envelope.extend({
   revisionFloor: z.number(),
   /** Volumes of members that cannot be fenced, and that the operator vouches are down. */
   assumedDown: z.array(z.string()),
+  /** Of the spec that the operator saw. */
+  attempt: z.string().optional(),
 });
 
 /** A file of the change log's revisions, encrypted for the named member. */
@@ -40,6 +43,10 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     ...SealedSnapshot,
     /** The etcd that the restored cluster runs. */
     version: z.string(),
+    /** The backup's users and roles come back too. Otherwise the cluster keeps its own. */
+    restoresAccess: z.boolean().optional(),
+    /** The last access that was backed up, in case no disk has a later one. */
+    backedUpAccess: OfferedAccess.optional(),
     /** Until it is, the snapshot is only checked and staged. */
     confirmed: z.boolean(),
   }),

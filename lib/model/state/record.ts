@@ -2,6 +2,15 @@ import * as z from 'zod';
 import { HOP_KINDS } from '../upgrades/upgrade-path';
 import { Settings, type Request } from './spec';
 
+/** The users and roles that a restored cluster is to have, encrypted for the member that seeds it. */
+export const OfferedAccess = z.looseObject({
+  /** The highest is the cluster's last. One that cannot be compared with its members' has 0. */
+  version: z.number(),
+  /** Absent if the data that is restored has this very access. */
+  sealed: z.string().optional(),
+});
+export type OfferedAccess = z.infer<typeof OfferedAccess>;
+
 /** A data directory that is ready to seed the generation with this token. */
 export const Staged = z.looseObject({
   token: z.string(),
@@ -18,6 +27,16 @@ export const Staged = z.looseObject({
   sourceClusterId: z.string().optional(),
   /** What could not be carried over, or may be missing. */
   notes: z.array(z.string()).optional(),
+  /** For a restore onto a running cluster. */
+  access: z
+    .looseObject({
+      /** How the backup's differs from the cluster's. */
+      differences: z.array(z.string()),
+      /** Set if it keeps the cluster's: its member's transfer key, and the version that it has, if any could be read. */
+      keptFor: z.string().optional(),
+      version: z.number().optional(),
+    })
+    .optional(),
 });
 export type Staged = z.infer<typeof Staged>;
 
@@ -67,6 +86,9 @@ export const Restore = z.looseObject({
   fenced: z.array(
     z.looseObject({ volumeId: z.string(), revision: z.number().optional(), failure: z.string().optional() }),
   ),
+  /** Set if the cluster keeps its access: the candidate's transfer key, and the latest that a fenced member had. */
+  keepsAccessFor: z.string().optional(),
+  access: OfferedAccess.optional(),
 });
 export type Restore = z.infer<typeof Restore>;
 

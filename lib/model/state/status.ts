@@ -39,6 +39,8 @@ export const MemberStatus = z.looseObject({
     .optional(),
   snapshotError: z.string().optional(),
   changeLogError: z.string().optional(),
+  /** What the log has lost since it was shipped. */
+  changeLogLoss: z.string().optional(),
   /** How long the oldest write that is not in the change log has waited. 0 if none has, or another member ships. */
   unshippedSeconds: z.number().optional(),
   /** What the care of the database needs a person for. */

@@ -2,25 +2,21 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { LogShipper } from '../../../lib/agent/chores/log-shipper';
-import { SnapshotTaker } from '../../../lib/agent/chores/snapshot-taker';
-import type { Node } from '../../../lib/agent/node';
-import { clientConfig } from '../../../lib/aws/client-config';
-import { EtcdClient } from '../../../lib/etcd/client';
+import { LogAuditor } from '../../../lib/agent/chores/log-auditor';
 import { currentRevision } from '../../../lib/etcd/kv';
-import type { Observation } from '../../../lib/model/decide/observation';
-import { situationOf } from '../../../lib/model/decide/situation';
+import { checkLog } from '../../../lib/history/check-log';
+import { PointInTime } from '../../../lib/history/point-in-time';
 import type { Moment } from '../../../lib/model/history/moment';
-import { PointInTime } from '../../../lib/history/log-reader';
+import { ofKind } from '../../../lib/model/history/segments';
 import { Catalogue } from '../../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../../lib/snapshots/change-log';
 import { Directory } from '../../../lib/snapshots/directory';
-import { createKeyring } from '../../../lib/snapshots/keyring';
 import { prune } from '../../../lib/snapshots/prune';
-import { member } from '../../model/examples';
 import { until } from '../../sandbox';
-import { EtcdData } from '../../support/etcd-data';
+import { BackupAgent } from '../../support/backup-agent';
+import { EtcdData, QUICK } from '../../support/etcd-data';
 import { startLocalCluster } from '../../support/local-cluster';
+import { LocalEtcd } from '../../support/local-etcd';
 import { withBuckets } from '../../support/s3-bucket';
 import { changesOf, history, randomWorkload } from '../../support/workload';
 import { withClockAhead } from '../../support/wrong-clock';
@@ -29,7 +25,7 @@ const world = withBuckets();
 let cluster: Awaited<ReturnType<typeof startLocalCluster>>;
 let etcd: EtcdData;
 let [identity, recipient, clusterId] = ['', '', ''];
-const running = new Set<() => void>();
+const agents: BackupAgent[] = [];
 
 beforeAll(async () => {
   cluster = await startLocalCluster();
@@ -37,54 +33,45 @@ beforeAll(async () => {
   clusterId = await etcd.id();
   recipient = await identityToRecipient((identity = await generateX25519Identity()));
 });
-afterEach(() => running.forEach((stop) => stop()));
+afterEach(() => {
+  agents.splice(0).forEach((each) => each.stop());
+  jest.restoreAllMocks();
+});
 afterAll(() => (etcd.close(), cluster.stop()));
 
-/** The rounds of one member's agent, as far as snapshots and the log go. a-0 is the first to ship. */
+/** a-0 is the first to ship. */
 function agent(index: number, { healthy = [0, 1, 2] } = {}) {
-  const { target } = cluster.members[1 + (index % 2)]!;
-  const self = { name: `a-${index}`, address: member(index).address, stateBucket: 'state' };
-  const node = {
-    self,
-    s3: world.s3,
-    keyring: createKeyring({ ...clientConfig(), ...world.sandbox.clientConfig }),
-    log: { write() {}, ongoing() {} },
-    etcd: { connect: () => new EtcdClient(target), cluster: () => new EtcdData({ target }) },
-  } as unknown as Node;
   const encryption = [{ type: 'age', recipient }];
-  const snapshots = { bucket: world.bucket.name, prefix: 'etcd/', changeLogSeconds: 0.2, encryption };
-  const observe = (revision: number, members = healthy.map((each) => member(each))) =>
-    ({
-      self,
-      members,
-      local: { revision },
-      spec: { state: 'present', value: { members: [], snapshots } },
-      record: { state: 'present', value: { members: [], generation: { number: 1, clusterId } } },
-      request: { state: 'absent' },
-      disk: { note: { started: { acceptsClients: true } } },
-    }) as unknown as Observation;
-  const taker = new SnapshotTaker(node);
-  const shipper = new LogShipper(node, taker);
-  let rounds: NodeJS.Timeout | undefined;
-  const stop = () => {
-    clearInterval(rounds);
-    running.delete(stop);
-    shipper.consider(observe(0, []));
-  };
-  const round = async () => {
-    const revision = await currentRevision(etcd);
-    if (running.has(stop)) shipper.consider(observe(revision));
-  };
-  const start = () => ((rounds = setInterval(() => void round().catch(() => undefined), 50)), running.add(stop));
-  return { shipper, start, stop, snapshot: () => taker.take(situationOf(observe(0))!) };
+  const made = new BackupAgent(world, {
+    etcd: cluster.members[1 + (index % 2)]!,
+    clusterId,
+    index,
+    healthy,
+    encryption,
+  });
+  agents.push(made);
+  return made;
 }
 
-const segments = () => new ChangeLog(world.bucket, 'etcd/').all();
+const segments = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').all(), 'changes', 'gap');
 const untilLogged = (revision: number) => until('the log', async () => (await segments()).at(-1)?.last === revision);
+const catalogue = () => new Catalogue(world.bucket, 'etcd/', 'state');
 
 async function replayed(moment: Moment, place = { store: world.bucket as any, prefix: 'etcd/' }, key = identity) {
-  const point = await PointInTime.find(place, moment);
-  return (await Array.fromAsync(point.changes([key]))).flat();
+  const { changes = [] } = await (await PointInTime.find(place, moment)).replay([key]);
+  return (await Array.fromAsync(changes)).flat();
+}
+
+async function damage(key: string): Promise<void> {
+  const bytes = Buffer.concat(await (await world.bucket.download(key)).toArray());
+  await world.bucket.upload(key, Readable.from([bytes.subarray(0, -1)]));
+}
+
+/** A time more than the log's precision after all that has happened, and before all that will. */
+async function aClearMoment(): Promise<string> {
+  const atMs = Date.now() + 1_100;
+  await until('the clock to move', () => Date.now() > atMs);
+  return new Date(atMs).toISOString();
 }
 
 test("the log has each revision once, through its shipper's death, an S3 outage and a change of leader", async () => {
@@ -130,8 +117,7 @@ test('a moment takes what was written by then, and a damaged segment is refused 
   expect([await keysAt({ at }), await keysAt({ revision: c })]).toEqual(['ab', 'abc']);
 
   const { key } = (await segments()).at(-1)!;
-  const bytes = Buffer.concat(await (await world.bucket.download(key)).toArray());
-  await world.bucket.upload(key, Readable.from([bytes.subarray(0, -1)]));
+  await damage(key);
   await expect(keysAt({ revision: d })).rejects.toThrow(`${key}: it is cut short`);
 });
 
@@ -139,7 +125,7 @@ test('a time at which no agent was looking is refused, and not rounded down', as
   const only = agent(0);
   await only.snapshot();
   const unseen = await etcd.put('while', 'it was down');
-  const at = new Date().toISOString();
+  const at = await aClearMoment();
   only.start();
   await untilLogged(unseen);
 
@@ -147,15 +133,16 @@ test('a time at which no agent was looking is refused, and not rounded down', as
   expect(await replayed({ revision: unseen })).toHaveLength(1);
 });
 
-test('when compaction overtakes it, it takes a snapshot and records the gap; idle, it writes nothing', async () => {
+test('when compaction overtakes it, it takes a snapshot and records the gap, and its successor goes on', async () => {
   const only = agent(0);
   const { revision: before } = (await only.snapshot()).manifest;
   await etcd.put('lost', 'to the log');
   await etcd.compact();
   only.start();
   await untilLogged(before + 2);
+  await until('the snapshot', async () => (await catalogue().list()).length === 2);
 
-  expect(await segments()).toMatchObject([{ first: before + 1, last: before + 2, isGap: true }]);
+  expect(await segments()).toMatchObject([{ first: before + 1, last: before + 2, kind: 'gap' }]);
   await expect(replayed({ revision: before + 1 })).rejects.toThrow(/does not go on from/);
   await untilLogged(await etcd.put('logged', 'again'));
   expect(await replayed({ at: 'latest' })).toMatchObject([{ revision: before + 3 }]);
@@ -168,8 +155,102 @@ test('when compaction overtakes it, it takes a snapshot and records the gap; idl
 
   await only.snapshot();
   await untilLogged(await etcd.put('kept', ''));
-  await prune(new Catalogue(world.bucket, 'etcd/', 'state'), { last: 1, hourly: 0, daily: 1, monthly: 0 });
+  await prune(catalogue(), { last: 1, hourly: 0, daily: 1, monthly: 0 });
   expect((await segments()).map(({ first }) => first - before)).toEqual([5]);
+});
+
+test('under a client that keeps compacting at the head, a gap costs one snapshot and the log goes on', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  const compacted = () => etcd.compact().then(() => etcd.put('after', 'compacting'));
+  await compacted();
+  // The client also compacts during every snapshot.
+  const { publish } = Catalogue.prototype;
+  let published = 0;
+  jest.spyOn(Catalogue.prototype, 'publish').mockImplementation(async function (this: Catalogue, ...args) {
+    const snapshot = await publish.apply(this, args);
+    await compacted().finally(() => published++);
+    return snapshot;
+  });
+  only.start();
+  await until('the snapshot', () => published > 0);
+
+  for (let round = 0; round < 3; round++) await untilLogged(await compacted());
+
+  expect(await catalogue().list()).toHaveLength(2);
+  expect(ofKind(await segments(), 'gap')).toHaveLength(1);
+  expect((await replayed({ at: 'latest' })).at(-1)).toMatchObject({ revision: await currentRevision(etcd) });
+});
+
+test('a time after the last write is refused until something shows that the cluster was idle', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  const last = await etcd.put('the last', 'write');
+  await untilLogged(last);
+  const at = await aClearMoment();
+
+  await expect(replayed({ at })).rejects.toThrow(
+    `nothing shows that no write followed. For that end, give revision ${last}`,
+  );
+
+  await aClearMoment();
+  only.stop();
+  expect(await until("the shipper's last word", () => replayed({ at }))).toMatchObject([{ revision: last }]);
+});
+
+test('a restored cluster that cannot save a snapshot does not leave the one before it as the latest', async () => {
+  await agent(0).snapshot();
+  const next = await LocalEtcd.start({ flags: QUICK });
+  const data = new EtcdData(next);
+  const mend = world.sandbox.failRequests(({ path }) => path.includes('.db.zst'), { status: 503, code: 'SlowDown' });
+  try {
+    const restored = new BackupAgent(world, { etcd: next, clusterId: await data.id(), generation: 2 });
+    await expect(restored.snapshot()).rejects.toThrow();
+  } finally {
+    mend();
+    data.close();
+    await next.stop();
+  }
+
+  await expect(replayed({ at: 'latest' })).rejects.toThrow('has had no snapshot since it was last restored');
+  await expect(replayed({ at: await aClearMoment() })).rejects.toThrow('nothing shows that no write followed');
+});
+
+test('a check finds a damaged segment and a missing one, also from before the newest snapshot', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  for (const key of ['a', 'b', 'c']) await untilLogged(await etcd.put(key, ''));
+  const { manifest } = await only.snapshot();
+  const last = await etcd.put('d', '');
+  await untilLogged(last);
+  const check = (readAfter = 0) => checkLog(catalogue(), manifest, [identity], { readAfter });
+  const { key, first } = (await segments())[1]!;
+  expect(await check()).toMatchObject({ revision: last, unopened: 0 });
+
+  await damage(key);
+  await expect(check()).rejects.toThrow(`${key}: it is cut short`);
+  expect(await check(first + 1)).toMatchObject({ revision: last });
+
+  await world.bucket.remove(key);
+  await expect(check(last)).rejects.toThrow(`the change log has lost revisions ${first}.`);
+});
+
+test('a member that holds no key reports a hole, and takes a snapshot past it', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  for (const key of ['a', 'b', 'c']) await untilLogged(await etcd.put(key, ''));
+  const { key, first } = (await segments())[1]!;
+  await world.bucket.remove(key);
+  await expect(replayed({ at: 'latest' })).rejects.toThrow('the log has a gap');
+
+  const auditor = new LogAuditor(only.node, only.taker);
+  auditor.consider(only.observe(0));
+
+  await until('the latest write to be within reach', () => replayed({ at: 'latest' }));
+  expect(auditor.loss).toBe(`the change log has lost revisions ${first}`);
 });
 
 test('a log of format 1 opens whole', async () => {
@@ -188,19 +269,20 @@ test('a log of format 1 opens whole', async () => {
   ]);
   expect(revisions[0]!.leases).toEqual([{ id: '255', time: { grantedSeconds: 600 } }]);
   expect((await new ChangeLog(new Directory(directory), '').all())[0]).toMatchObject({
-    isGap: true,
+    kind: 'gap',
     first: 2,
     last: 3,
   });
 });
 
 test('the log goes on when the clock is set back, with revisions still to ship', async () => {
-  const { shipper, snapshot, start } = agent(0);
-  await snapshot();
+  const only = agent(0);
+  const { shipper } = only;
+  await only.snapshot();
   const mend = world.sandbox.failRequests(({ method }) => method === 'PUT', { status: 403, code: 'AccessDenied' });
   await withClockAhead(async () => {
     await etcd.put('written', 'ten minutes from now');
-    start();
+    only.start();
     await until('the failure', () => shipper.error);
   });
 

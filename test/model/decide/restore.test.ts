@@ -11,6 +11,9 @@ const next = (change: Changes) => decide(observation(change));
 const terms = { version: '3.5.30', revisionFloor: 200, assumedDown: [] };
 const staged = { token: 'r1', source: 's3://b/k', sha256: 'f', revision: 100, firstRevision: 1_000_000_200 };
 const isStaged = { disk: { hasStaging: true, staged } };
+const holding = (version?: number) => ({
+  disk: { hasStaging: true, staged: { ...staged, access: { differences: [], keptFor: 'age1', version } } },
+});
 const down = { service: { state: 'stopped' }, local: undefined, members: undefined } as const;
 const asking = (body: object) => ({
   request: present({ format: 1, id: 'r1', generation: 1, lifeSeconds: 120, ...body } as OperatorRequest),
@@ -63,6 +66,53 @@ describe('a restore', () => {
     expect(after({ fenced: [own] })).toEqual({ kind: 'wait', reason: 'a-1, a-2 to stop for the restore' });
     expect(after({ fenced: [own, { volumeId: 'vol-2' }] })).toMatchObject(begun);
     expect(after({ fenced: [own], assumedDown: ['vol-1'] })).toMatchObject(begun);
+  });
+
+  test('fences only while CloudFormation says that no deploy is under way, and none has come since it was asked for', () => {
+    const refused = (failure: RegExp) => ({
+      kind: 'answer',
+      answer: { id: 'r1', failure: expect.stringMatching(failure) },
+    });
+    const toRecover = (change = {}) => ({
+      ...asking({ kind: 'recover', disks: ['vol-0'], ...terms, ...change }),
+      members: undefined,
+    });
+    for (const asked of [(change = {}) => ({ ...toRestore(change), ...isStaged }), toRecover]) {
+      expect(next({ ...asked(), stackStatus: 'UPDATE_IN_PROGRESS' })).toEqual(refused(/deploy is under way/));
+      expect(next(asked({ attempt: 'an earlier one' }))).toEqual(refused(/deploy has changed the cluster/));
+      expect(next({ ...asked(), stackStatus: undefined })).toMatchObject({ kind: 'wait' });
+      expect(next(asked({ attempt: spec().attempt }))).toMatchObject({ record: { restore: { id: 'r1' } } });
+    }
+  });
+
+  test("keeps the cluster's access unless it is asked not to", () => {
+    expect(next(toRestore())).toMatchObject({ access: { keeps: true, hasOwn: true } });
+    expect(next(toRestore({ restoresAccess: true }))).toMatchObject({ access: { keeps: false } });
+    expect(next({ ...toRestore(), ...holding(4) })).toMatchObject({ record: { restore: { keepsAccessFor: 'age1' } } });
+  });
+
+  test('takes the last access that any fenced member had, and never begins with none', () => {
+    const [earlier, later] = [6, 8].map((version) => ({ version, sealed: `version ${version}` }));
+    const kept = { keepsAccessFor: 'age1', candidates: ['vol-1'] };
+    for (const [own, theirs] of [
+      [earlier, later],
+      [later, earlier],
+    ]) {
+      expect(next({ ...down, access: own, ...fencing({ ...kept, access: theirs }) })).toMatchObject({
+        record: { restore: { access: later } },
+      });
+    }
+
+    const fenced = [{ volumeId: 'vol-0', revision: 100 }, { volumeId: 'vol-2' }];
+    const seed = (version: number | undefined, access?: Restore['access']) =>
+      next({ ...down, ...holding(version), ...fencing({ keepsAccessFor: 'age1', fenced, access }) });
+    expect(seed(6, later)).toEqual({ kind: 'keepAccess', access: later });
+    expect([seed(8, later), seed(8, earlier), seed(0)]).toMatchObject(
+      Array(3).fill({ record: { generation: { number: 2 } } }),
+    );
+    expect(seed(undefined)).toMatchObject({
+      record: { abandoned: { reason: expect.stringContaining('--restore-access') } },
+    });
   });
 
   test('never seeds empty, if what it staged has gone', () => {
@@ -158,7 +208,7 @@ describe('a recovery', () => {
 });
 
 test('a snapshot from a newer minor is refused', () => {
-  const from = (etcdVersion: string) => whyTooNew({ location: 'k', manifest: { etcdVersion } }, '3.5.16');
+  const from = (etcdVersion: string) => whyTooNew('k', etcdVersion, '3.5.16');
   expect([from('3.4.23'), from('3.5.30'), from('3.6.0')]).toEqual([
     undefined,
     undefined,

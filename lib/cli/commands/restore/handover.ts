@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import type { Bucket } from '../../../aws/bucket';
+import { encodeReplay } from '../../../history/handed-replay';
+import type { Replay } from '../../../history/point-in-time';
 import { STATE_KEYS } from '../../../model/layout';
 import type { HandedChanges } from '../../../model/state/operator-request';
-import { encodeLog } from '../../../history/log-file';
-import type { PointInTime } from '../../../history/log-reader';
 import { seal, unwrapFileKey, type SnapshotIdentity } from '../../../snapshots/file-format';
 import { UnreadableSnapshotError, type SnapshotSource } from '../../../snapshots/source';
 import { handOver } from '../../../snapshots/transfer-key';
@@ -45,14 +45,12 @@ export async function withUpload<T>(
   }
 }
 
-/** Each segment has a key of its own, so the revisions up to the moment are read here and handed over as one file. */
-export function withChanges<T>(
+export function withReplay<T>(
   handover: Handover,
-  point: PointInTime | undefined,
+  replay: Replay | undefined,
   work: (changes?: HandedChanges) => Promise<T>,
 ): Promise<T> {
-  if (!point?.plan.segments.length) return work();
-  const { clusterId } = point;
-  const content = encodeLog(clusterId, point.changes(handover.identities));
-  return withUpload(handover, '.log', content, (location) => work({ location, clusterId }));
+  if (!replay || !(replay.changes ?? replay.roster)) return work();
+  const { clusterId } = replay;
+  return withUpload(handover, '.log', encodeReplay(replay), (location) => work({ location, clusterId }));
 }

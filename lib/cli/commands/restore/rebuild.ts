@@ -22,7 +22,7 @@ export interface RebuildOptions {
 export interface Rebuild {
   readonly cluster: FoundCluster;
   readonly view: ClusterView;
-  readonly terms: { readonly revisionFloor: number; readonly assumedDown: string[] };
+  readonly terms: { readonly revisionFloor: number; readonly assumedDown: string[]; readonly attempt: string };
 }
 
 /** The shape of both commands' `--json`. */
@@ -34,6 +34,8 @@ export interface RebuildResult {
   readonly restoredRevision: number;
   /** The revision at which the cluster goes on. */
   readonly revision: number;
+  /** For a restore: whether the cluster kept its users and roles, and how the backup's differed. */
+  readonly access?: { readonly kept: boolean; readonly differences: readonly string[] };
   readonly complete: boolean;
   readonly missing: readonly { readonly name: string; readonly reason: string }[];
 }
@@ -53,7 +55,8 @@ export async function prepareRebuild(context: Context, stack: string, options: R
       'The cluster is a copy, which only cdk-etcd cutover may open. To start over, destroy the stack and deploy it again.',
     );
   }
-  const terms = { revisionFloor: highestRevision(view), assumedDown: vouchedVolumes(view, options.assumeDown ?? []) };
+  const assumedDown = vouchedVolumes(view, options.assumeDown ?? []);
+  const terms = { revisionFloor: highestRevision(view), assumedDown, attempt: cluster.spec.attempt };
   return { cluster, view, terms };
 }
 

@@ -1,6 +1,5 @@
 import { Command } from 'commander';
 import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../../model/restore/rebuild';
-import { caveatOf } from '../../../model/history/windows';
 import type { RequestOf } from '../../../model/state/operator-request';
 import type { Staged } from '../../../model/state/record';
 import { conditionOf } from '../../../model/state/status';
@@ -12,7 +11,8 @@ import { Context } from '../../context';
 import { confirm } from '../../input/confirm';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../../input/key-options';
 import { size } from '../../output/format';
-import { fileKeyFor, withChanges, withUpload, type Handover } from './handover';
+import { accessLines, fallbackAccess } from './access';
+import { fileKeyFor, withReplay, withUpload, type Handover } from './handover';
 import {
   finishRebuild,
   prepareRebuild,
@@ -37,7 +37,8 @@ export function restoreCommand(): Command {
     .action(async (stack: string, options: Options, command: Command) => {
       const context = new Context(command);
       const rebuild = await prepareRebuild(context, stack, options);
-      const target = await findTarget(context, rebuild.cluster, options);
+      const identities = await readIdentities(context, options);
+      const target = await findTarget(context, rebuild, identities, options);
       const source = target.snapshot;
       const version = versionFor(rebuild, source, options.etcdVersion);
       const { cluster, view, terms } = rebuild;
@@ -48,21 +49,24 @@ export function restoreCommand(): Command {
         );
       }
       const { name, volumeId } = worker.member;
-      const identities = await readIdentities(context, options);
       const handover = { state: cluster.state.bucket, identities, transferKey: worker.status.transferKey };
+      const restoresAccess = options.restoreAccess === true;
+      const backedUpAccess = restoresAccess ? undefined : await fallbackAccess(rebuild, source, handover);
+      const asked = { kind: 'restore', volumeId, ...terms, version, restoresAccess, backedUpAccess } as const;
 
       await withinReach(cluster, target, handover, (sealed) => {
-        const body = { kind: 'restore', volumeId, ...sealed, ...terms, version, confirmed: false } as const;
-        return PlacedRequest.during(cluster, view, body, async (request) => {
+        return PlacedRequest.during(cluster, view, { ...asked, ...sealed, confirmed: false }, async (request) => {
           const stagedIn = ({ reports }: ClusterView): Staged | undefined =>
             [reports.get(name)?.status.staged].find((staged) => staged?.token === request.id);
           const seen = await waitOn(cluster, (each) => {
             request.answerOf(each, name);
             return stagedIn(each) ? undefined : `${name} to check the snapshot (${conditionOf(each.reports, name)})`;
           });
-          await confirm(warning(seen, target, stagedIn(seen) as Staged), options.yes);
+          const staged = stagedIn(seen) as Staged;
+          await confirm(warning(seen, target, staged, accessLines(staged, restoresAccess)), options.yes);
           await request.amend({ confirmed: true });
-          printRebuild(context, { ...(await finishRebuild(rebuild, request)), source: source.location });
+          const access = { kept: !restoresAccess, differences: staged.access?.differences ?? [] };
+          printRebuild(context, { ...(await finishRebuild(rebuild, request)), source: source.location, access });
         });
       });
     });
@@ -72,7 +76,7 @@ function versionFor({ cluster, view }: Rebuild, source: SnapshotSource, asked?: 
   const version = asked === undefined ? view.record.version : releaseOf(asked);
   const atHand = [...new Set(cluster.spec.releases.map((release) => release.version))];
   if (!atHand.includes(version)) throw new Error(`The cluster has only etcd ${atHand.join(', ')}, and not ${version}.`);
-  const newer = whyTooNew(source, version);
+  const newer = whyTooNew(source.location, source.manifest?.etcdVersion, version);
   if (newer) throw new Error(newer);
   return version;
 }
@@ -83,14 +87,14 @@ function versionFor({ cluster, view }: Rebuild, source: SnapshotSource, asked?: 
  */
 function withinReach(
   { spec }: FoundCluster,
-  { snapshot, point }: Target,
+  { snapshot, replay }: Target,
   handover: Handover,
   work: (sealed: Pick<RequestOf<'restore'>, 'location' | 'fileKey' | 'changes'>) => Promise<void>,
 ): Promise<void> {
   const { object, location, manifest } = snapshot;
   const isInReach =
     manifest && object?.bucket === spec.snapshots.bucket && object.key.startsWith(spec.snapshots.prefix);
-  return withChanges(handover, point, async (changes) =>
+  return withReplay(handover, replay, async (changes) =>
     isInReach
       ? work({ location, fileKey: await fileKeyFor(snapshot, handover), changes })
       : withUpload(handover, '.db', readSnapshot(snapshot, handover.identities), (copy) =>
@@ -99,7 +103,7 @@ function withinReach(
   );
 }
 
-function warning(view: ClusterView, { snapshot, point }: Target, staged: Staged): string {
+function warning(view: ClusterView, { snapshot, replay }: Target, staged: Staged, ofAccess: string[]): string {
   const { record } = view;
   const { location, manifest } = snapshot;
   const current = highestRevision(view);
@@ -114,11 +118,9 @@ function warning(view: ClusterView, { snapshot, point }: Target, staged: Staged)
     staged.time
       ? `${location}${taken} is whole, and the change log takes it to revision ${staged.revision}, of ${staged.time}.`
       : `${location}${taken} is whole, and holds revision ${staged.revision}.`,
-    ...[point && caveatOf(point.plan)].filter(Boolean),
+    ...(replay?.notes ?? []),
     loss,
-    ...(manifest
-      ? []
-      : ['Nothing says which etcd wrote it. Make sure that it was no newer minor than the cluster runs.']),
+    ...ofAccess,
     ...(manifest && manifest.bytes > record.settings.quotaBytes
       ? [`At ${size(manifest.bytes)} it is over the quota, so etcd will refuse writes until that is raised.`]
       : []),

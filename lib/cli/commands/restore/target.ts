@@ -1,15 +1,18 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { InvalidArgumentError, Option, type Command } from 'commander';
+import { PointInTime, type Replay } from '../../../history/point-in-time';
 import { messageOf } from '../../../model/errors';
-import { LATEST, parseTime, type Moment } from '../../../model/history/moment';
-import { BeyondLogError } from '../../../model/history/windows';
-import { PointInTime } from '../../../history/log-reader';
+import { isLatest, LATEST, parseTime, timeOf, type Moment } from '../../../model/history/moment';
+import { BeyondLogError, UnvouchedError } from '../../../model/history/replay-plan';
+import { isServing } from '../../../model/restore/rebuild';
+import type { SnapshotIdentity } from '../../../snapshots/file-format';
 import { placeAt } from '../../../snapshots/location';
 import { findSnapshot, type SnapshotSource } from '../../../snapshots/source';
-import type { FoundCluster } from '../../cluster/find';
+import { requestSnapshot } from '../../cluster/requests';
 import type { Context } from '../../context';
 import { locationOf } from '../../input/locate';
 import { duration } from '../../output/format';
+import type { Rebuild } from './rebuild';
 
 /** For the upload of the segment that the moment is in. */
 const GRACE_MS = 2_000;
@@ -18,12 +21,13 @@ export interface TargetOptions {
   readonly snapshot?: string;
   readonly at?: string;
   readonly revision?: number;
+  readonly restoreAccess?: boolean;
 }
 
 /** What a restore goes back to. */
 export interface Target {
   readonly snapshot: SnapshotSource;
-  readonly point?: PointInTime;
+  readonly replay?: Replay;
 }
 
 function time(text: string): string {
@@ -45,6 +49,7 @@ export function withTargetOptions(command: Command): Command {
     .option('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest')
     .addOption(at.argParser(time).conflicts('revision'))
     .option('--revision <number>', 'replay the change log up to this revision', revision)
+    .option('--restore-access', "bring back the backup's users, roles and auth switch, and not keep the cluster's")
     .hook('preAction', () => {
       const options = command.opts<TargetOptions>();
       if (options.snapshot === undefined && !momentOf(options))
@@ -57,29 +62,43 @@ function momentOf({ at, revision }: TargetOptions): Moment | undefined {
   return at === undefined ? undefined : { at };
 }
 
-export async function findTarget(context: Context, cluster: FoundCluster, options: TargetOptions): Promise<Target> {
+export async function findTarget(
+  context: Context,
+  { cluster, view }: Rebuild,
+  identities: readonly SnapshotIdentity[],
+  options: TargetOptions,
+): Promise<Target> {
   const moment = momentOf(options);
   if (!moment) return { snapshot: await findSnapshot(options.snapshot ?? '', context.bucket) };
-  const { place, owner } =
-    options.snapshot === undefined
-      ? locationOf(cluster)
-      : { place: await placeAt(options.snapshot, context.bucket), owner: undefined };
+  const own = locationOf(cluster);
+  const place = options.snapshot === undefined ? own.place : await placeAt(options.snapshot, context.bucket);
+  const { generation } = view.record;
+  const currentClusterId = generation?.phase === 'live' ? generation.clusterId : undefined;
+  const whose = place === own.place ? { owner: own.owner, currentClusterId } : {};
+  const find = async (): Promise<Target> => {
+    const point = await PointInTime.find(place, moment, whose);
+    const replay = await point.replay(identities, { needsAccess: options.restoreAccess === true });
+    return { snapshot: point.snapshot, replay };
+  };
+  const unless = (Refusal: typeof BeyondLogError) => (error: unknown) => {
+    if (!(error instanceof Refusal)) throw error;
+    return undefined;
+  };
 
   // Writes from just before the moment may still be on their way to the bucket.
   const delayMs = (cluster.spec.snapshots.changeLogSeconds ?? 0) * 1000 + GRACE_MS;
-  const settledAtMs = Math.min(Date.now(), ('at' in moment && Date.parse(moment.at)) || Infinity) + delayMs;
-  const find = (): Promise<PointInTime> => PointInTime.find(place, moment, owner);
-  const early =
-    Date.now() < settledAtMs &&
-    (await find().catch((error: unknown) => {
-      if (!(error instanceof BeyondLogError)) throw error;
-    }));
-  if (early && !early.plan.logEnd) return { snapshot: early.snapshot, point: early };
+  const settledAtMs = Math.min(Date.now(), timeOf(moment) ?? Infinity) + delayMs;
+  const early = !isLatest(moment) && Date.now() < settledAtMs && (await find().catch(unless(BeyondLogError)));
+  if (early) return early;
   const waitMs = settledAtMs - Date.now();
   if (waitMs > 0) {
     console.error(`Waiting ${duration(waitMs / 1000)} for the last writes to reach the bucket.`);
     await sleep(waitMs);
   }
-  const point = await find();
-  return { snapshot: point.snapshot, point };
+  if (place !== own.place || !isServing(view)) return find();
+  const settled = await find().catch(unless(UnvouchedError));
+  if (settled) return settled;
+  console.error('The log ends before that time. Taking a snapshot, to see whether anything was written since.');
+  await requestSnapshot(cluster);
+  return find();
 }

@@ -1,9 +1,8 @@
 import { Command } from 'commander';
+import { PointInTime } from '../../../history/point-in-time';
 import type { ClusterView } from '../../../model/restore/rebuild';
-import { caveatOf } from '../../../model/history/windows';
 import { seedAmong } from '../../../model/state/record';
 import { conditionOf } from '../../../model/state/status';
-import { PointInTime } from '../../../history/log-reader';
 import { placeAt } from '../../../snapshots/location';
 import { snapshotAt } from '../../../snapshots/source';
 import { findCluster } from '../../cluster/find';
@@ -11,7 +10,7 @@ import { PlacedRequest, waitOn } from '../../cluster/requests';
 import { Context } from '../../context';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../../input/key-options';
 import { onCluster } from '../../input/options';
-import { fileKeyFor, withChanges } from './handover';
+import { fileKeyFor, withReplay } from './handover';
 
 export function unlockCommand(): Command {
   return withIdentityOptions(onCluster(new Command('unlock')))
@@ -32,12 +31,11 @@ export function unlockCommand(): Command {
       const { name, volumeId, location, transferKey } = lockedSeed(view) as LockedSeed;
       const handover = { state: cluster.state.bucket, identities, transferKey };
       const place = await placeAt(location, context.bucket);
-      const point = moment && (await PointInTime.find(place, moment));
-      const caveat = point && caveatOf(point.plan);
-      if (caveat) console.error(caveat);
       const fileKey = await fileKeyFor(await snapshotAt(place), handover);
+      const replay = moment && (await (await PointInTime.find(place, moment)).replay(identities));
+      for (const note of replay?.notes ?? []) console.error(note);
 
-      await withChanges(handover, point, (changes) =>
+      await withReplay(handover, replay, (changes) =>
         PlacedRequest.during(cluster, view, { kind: 'unlock', volumeId, location, fileKey, changes }, (request) =>
           waitOn(cluster, (seen) => {
             request.answerOf(seen, name);

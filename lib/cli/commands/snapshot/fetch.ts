@@ -1,8 +1,9 @@
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { saveSnapshotFile, snapshotAt, type SnapshotSource } from '../../../snapshots/source';
+import { untilAborted } from '../../../snapshots/until-aborted';
 import { Context } from '../../context';
-import { interruptible, untilAborted } from '../../input/interrupt';
+import { interruptible } from '../../input/interrupt';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../../input/key-options';
 import { checkAddressOrStack, locate } from '../../input/locate';
 import { size } from '../../output/format';

@@ -5,7 +5,7 @@ import { bestSourceFirst, type Candidate } from '../../../model/snapshots/best-s
 import { NO_GENERATION } from '../../../model/snapshots/manifest';
 import type { Catalogue, PublishOptions, Snapshot } from '../../../snapshots/catalogue';
 import type { Recipients } from '../../../snapshots/keyring';
-import { untilAborted } from '../../input/interrupt';
+import { untilAborted } from '../../../snapshots/until-aborted';
 import { withProgressBar } from '../../output/progress-bar';
 
 const PROBE_DEADLINE_MS = 5_000;

@@ -4,23 +4,35 @@ import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { OfflineTool } from '../../../etcd/programs/offline';
+import { checkLog, type CheckedLog } from '../../../history/check-log';
+import type { Changes } from '../../../history/log-file';
+import { proveRestorable, type Proof, type ProofTools } from '../../../history/verify';
 import type { Checked } from '../../../snapshots/digest';
 import type { SnapshotIdentity } from '../../../snapshots/file-format';
-import { checkSnapshot, saveSnapshotFile, type SnapshotSource } from '../../../snapshots/source';
-import { proveRestorable, type Proof, type ProofTools } from '../../../snapshots/verify';
+import {
+  checkSnapshot,
+  saveSnapshotFile,
+  snapshotAt,
+  UnreadableSnapshotError,
+  type SnapshotSource,
+} from '../../../snapshots/source';
+import { untilAborted } from '../../../snapshots/until-aborted';
 import { Context } from '../../context';
 import { interruptible } from '../../input/interrupt';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../../input/key-options';
+import { locate } from '../../input/locate';
 import { size } from '../../output/format';
-import { resolveSnapshot, snapshotArgument, sourceFields, watched } from './fetch';
+import { snapshotArgument, sourceFields, watched } from './fetch';
 
 type Programs = Pick<ProofTools, 'etcd' | 'tool'>;
+
+type Found = Checked & Partial<Proof> & { readonly log?: CheckedLog };
 
 const NEEDED = 'etcd, with etcdutl or (before 3.5) etcdctl';
 
 export function verifyCommand(): Command {
   return withIdentityOptions(snapshotArgument('verify'))
-    .description('check a snapshot, and with etcd at hand, restore it and read it')
+    .description('check a snapshot and its change log, and with etcd at hand, restore and replay them')
     .option('--etcd-dir <directory>', `where to find ${NEEDED}, if not on the PATH`)
     .action(async (text: string, options: IdentityOptions & { etcdDir?: string }, command: Command) => {
       const { etcdDir } = options;
@@ -28,23 +40,38 @@ export function verifyCommand(): Command {
       if (etcdDir !== undefined && !programs) command.error(`error: --etcd-dir ${etcdDir} does not hold ${NEEDED}.`);
       const context = new Context(command);
       const identities = await readIdentities(context, options);
-      const source = await resolveSnapshot(context, text);
-      const found: Checked & Partial<Proof> = await interruptible((signal) =>
-        programs
-          ? restoreAndRead(source, identities, programs, signal)
-          : checkSnapshot(source, identities, watched(source, signal)),
-      );
-      const whole = `${source.location} is whole (${size(found.bytes)}).`;
-      context.print({ ...sourceFields(source), keys: null, ...found, restored: programs !== undefined }, () =>
-        programs
-          ? `${whole}\n${programs.etcd} restored it and read ${found.keys} keys at revision ${found.revision}.`
-          : `${whole}\nOnly its digest was checked. To restore and read it, put ${NEEDED}, on the PATH or give --etcd-dir.`,
-      );
+      const { place, owner } = await locate(context, text);
+      const source = await snapshotAt(place, owner);
+      const { log, ...found } = await interruptible(async (signal): Promise<Found> => {
+        const log = source.manifest && (await checkLog(place, source.manifest, identities, { signal }));
+        if (programs) return { ...(await restoreAndRead(source, log?.changes, identities, programs, signal)), log };
+        const checked = await checkSnapshot(source, identities, watched(source, signal));
+        if (log) for await (const batch of untilAborted(log.changes, signal)) void batch;
+        return { ...checked, log };
+      });
+      const ofLog = log?.segments ? { revision: log.revision, segments: log.segments, unopened: log.unopened } : null;
+      const result = { ...sourceFields(source), keys: null, ...found, restored: programs !== undefined, log: ofLog };
+      context.print(result, () => verdict(source, { ...found, log }, programs));
     });
+}
+
+function verdict({ location }: SnapshotSource, { bytes, keys, revision, log }: Found, programs?: Programs): string {
+  const done = programs ? 'replayed' : 'read';
+  return [
+    `${location} is whole (${size(bytes)}).`,
+    programs
+      ? `${programs.etcd} restored it and read ${keys} keys at revision ${revision}.`
+      : `Only its digest was checked. To restore and read it, put ${NEEDED}, on the PATH or give --etcd-dir.`,
+    ...(log?.segments ? [`The change log has no hole, and was ${done} up to revision ${log.revision}.`] : []),
+    ...(log?.unopened
+      ? [`None of the keys opens ${log.unopened} of its earlier segments, so those were not read.`]
+      : []),
+  ].join('\n');
 }
 
 async function restoreAndRead(
   source: SnapshotSource,
+  changes: Changes | undefined,
   identities: readonly SnapshotIdentity[],
   programs: Programs,
   signal: AbortSignal,
@@ -53,9 +80,12 @@ async function restoreAndRead(
   try {
     const file = join(workDirectory, 'snapshot.db');
     const checked = await saveSnapshotFile(source, identities, file, watched(source, signal));
-    const proof = await proveRestorable(file, { ...programs, workDirectory }).catch((cause: unknown) => {
-      throw new Error(`${source.location} has a good digest, but ${programs.etcd} cannot restore it`, { cause });
-    });
+    const proof = await proveRestorable(file, { ...programs, workDirectory, signal }, changes).catch(
+      (cause: unknown) => {
+        if (cause instanceof UnreadableSnapshotError) throw cause;
+        throw new Error(`${source.location} has a good digest, but ${programs.etcd} cannot restore it`, { cause });
+      },
+    );
     const promised = source.manifest?.revision ?? 0;
     if (proof.revision >= promised) return { ...checked, ...proof };
     throw new Error(`${source.location} restores to revision ${proof.revision}, and its manifest says ${promised}.`);

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Command } from 'commander';
 import { timeOption } from '../../../heartbeat/arguments';
 import { messageOf } from '../../../model/errors';
-import { lookUp, valueOf } from '../../../model/known';
+import { describeHoles, holesIn } from '../../../model/history/segments';
 import { windowOf } from '../../../model/history/windows';
+import { lookUp, valueOf } from '../../../model/known';
 import { ChangeLog } from '../../../snapshots/change-log';
 import { DeployProgress } from '../../cluster/deploy-progress';
 import { findCluster } from '../../cluster/find';
@@ -80,6 +81,7 @@ async function readStatus(context: Context, stackName: string): Promise<ClusterS
     drill,
     lastSnapshot: snapshot && snapshotRow(catalogue, snapshot),
     lastLogged: snapshot && windowOf(snapshot, segments ?? [])?.to,
+    logLoss: snapshot && describeHoles(holesIn(segments ?? [], snapshot.manifest.revision)),
     snapshotProblem: newest.state === 'unknown' ? newest.reason : undefined,
   });
 }

@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { BusyDatabaseError, type Database } from '../etcd/database';
+import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
+import { currentRevision } from '../etcd/kv';
+import { messageOf } from '../model/errors';
+import { PRECISION_MS } from '../model/history/moment';
+import { RevisionClock, type Reading } from '../model/history/revision-clock';
+import { versionOf, type Leases } from '../model/history/roster';
+import { RosterJournal } from '../model/history/roster-journal';
+
+/** With etcd's 100 ms between commits, well within the log's precision. */
+export const LOOK_EVERY_MS = 300;
+/** Leases are read less often if there are so many that it would take more of the agent's time than this. */
+const LEASES_SHARE = 0.05;
+
+/** Keeps looking at one member's etcd, for what its history does not keep: when each revision came, and the roster. */
+export class Lookout {
+  readonly clock = new RevisionClock();
+  readonly journal = new RosterJournal();
+  /** Why the database's file cannot be read. */
+  error?: string;
+  private stopping?: AbortController;
+  private committed = 0;
+  private leasesAtMs = 0;
+
+  constructor(
+    private readonly clusterId: string,
+    private readonly database: Database,
+  ) {}
+
+  /** Does nothing if it has started. */
+  start(connect: () => ClusterConnection): void {
+    if (this.stopping) return;
+    void this.keepLooking(connect(), (this.stopping = new AbortController()).signal);
+  }
+
+  stop(): void {
+    this.stopping?.abort();
+    this.stopping = this.error = undefined;
+  }
+
+  /** Until the journal has whatever changed before this revision, or it is clear that looks are failing. */
+  async untilSeen(revision: number): Promise<void> {
+    const giveUpAtMs = performance.now() + PRECISION_MS;
+    while (this.stopping && this.committed < revision && performance.now() < giveUpAtMs) await sleep(20);
+  }
+
+  private async keepLooking(cluster: ClusterConnection, signal: AbortSignal): Promise<void> {
+    do {
+      // A look that fails leaves a time in which nobody looked, and the clock knows what to make of that.
+      const reading = await this.ask(cluster).catch(() => undefined);
+      if (reading && !signal.aborted) this.note(reading);
+    } while (await sleep(LOOK_EVERY_MS, true, { signal }).catch(() => false));
+    cluster.close();
+  }
+
+  /** Through the quorum, since a member that is frozen or cut off looks idle. */
+  private async ask(cluster: ClusterConnection): Promise<Reading | undefined> {
+    if ((await cluster.id()) !== this.clusterId) return undefined;
+    const askedAtMs = Date.now();
+    return { askedAtMs, revision: await currentRevision(cluster), answeredAtMs: Date.now() };
+  }
+
+  private note(reading: Reading): void {
+    this.clock.note(reading);
+    try {
+      const { revision, access } = this.database.read(this.journal.access);
+      const [atMs, accessVersion] = [Date.now(), versionOf(access)];
+      this.error = undefined;
+      if (atMs - reading.askedAtMs > PRECISION_MS) return;
+      const look = { atMs, revision: Math.max(revision, reading.revision), accessVersion };
+      const floor = { atMs: reading.askedAtMs, revision, accessVersion };
+      this.journal.note({ look, floor, access, leases: this.leases() });
+      this.committed = revision;
+    } catch (error) {
+      if (!(error instanceof BusyDatabaseError))
+        this.error = `cannot read users, roles and leases: ${messageOf(error)}`;
+    }
+  }
+
+  private leases(): Leases | undefined {
+    const beganMs = performance.now();
+    if (beganMs < this.leasesAtMs) return undefined;
+    try {
+      return this.database.leases();
+    } catch (error) {
+      // The access must not wait for them, unless the journal has none at all.
+      if (error instanceof BusyDatabaseError && this.journal.last) return undefined;
+      throw error;
+    } finally {
+      if (this.journal.last) this.leasesAtMs = beganMs + (performance.now() - beganMs) / LEASES_SHARE;
+    }
+  }
+}

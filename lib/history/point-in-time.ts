@@ -1,0 +1,112 @@
+import { PermanentError } from '../model/errors';
+import { describeMoment, isLatest, type Moment } from '../model/history/moment';
+import { ReplayPlan, type History, type StampedRevision } from '../model/history/replay-plan';
+import type { Look, Roster, RosterChange } from '../model/history/roster';
+import { chooseRoster, counts, rostersAround, type Placed, type RosterChoice } from '../model/history/roster-choice';
+import type { Segment } from '../model/history/segments';
+import { showPoint } from '../model/history/windows';
+import { Catalogue } from '../snapshots/catalogue';
+import { ChangeLog } from '../snapshots/change-log';
+import type { SnapshotIdentity } from '../snapshots/file-format';
+import type { Place } from '../snapshots/location';
+import { refuseRivals, snapshotAt, sourceOf, type SnapshotSource } from '../snapshots/source';
+import type { Changes } from './log-file';
+import { readAhead, SegmentReader } from './segment-reader';
+
+/** What takes a snapshot to a moment. */
+export interface Replay {
+  readonly clusterId: string;
+  /** Each revision once, in order. Absent if the snapshot has them all. */
+  readonly changes?: Changes;
+  /** Absent if the snapshot's own is the closest that is known. */
+  readonly roster?: Roster;
+  /** What an operator should know. */
+  readonly notes: readonly string[];
+}
+
+export interface Whose extends Pick<History, 'currentClusterId'> {
+  /** Only that stack's cluster counts. */
+  readonly owner?: string;
+}
+
+/** One moment at a location. Finding its snapshot needs no key. */
+export class PointInTime {
+  /** If the place is one snapshot, the replay starts from that. */
+  static async find(place: Place, moment: Moment, { owner, currentClusterId }: Whose = {}): Promise<PointInTime> {
+    const catalogue = new Catalogue(place.store, place.prefix, owner);
+    const file = place.key === undefined ? undefined : (await snapshotAt(place)).location;
+    const snapshots = await catalogue.list();
+    const named = snapshots.find(({ key }) => place.store.url(key) === file);
+    if (file ? !named : snapshots.length === 0) {
+      const where = file ? `${file} is not one` : `there is none at ${catalogue.location}`;
+      throw new PermanentError(`A change log follows only a whole snapshot of cdk-etcd's, and ${where}.`);
+    }
+    if (!named) refuseRivals(catalogue, snapshots);
+    const log = await new ChangeLog(place.store, place.prefix).all();
+    return new PointInTime(place, new ReplayPlan({ snapshots, log, named, currentClusterId }, moment, Date.now()));
+  }
+
+  readonly snapshot: SnapshotSource;
+
+  private constructor(
+    private readonly place: Place,
+    private readonly plan: ReplayPlan,
+  ) {
+    this.snapshot = sourceOf(place, plan.snapshot.key, plan.snapshot.manifest);
+  }
+
+  /** Refuses unless the log shows what the cluster held then. With `needsAccess`, that includes its users and roles. */
+  async replay(identities: readonly SnapshotIdentity[], { needsAccess = true } = {}): Promise<Replay> {
+    const { plan } = this;
+    const { moment } = plan;
+    const reader = new SegmentReader(this.place.store, identities);
+    const revision = plan.place(await stampsIn(reader, plan.segmentsToPlaceBy()));
+    const { roster, accessDoubt, isAccessLogged } = await this.rosterAt(reader, { moment, revision }, needsAccess);
+    if (needsAccess && accessDoubt) {
+      throw new PermanentError(
+        `Cannot restore the access of ${isLatest(moment) ? 'the latest write' : describeMoment(moment)}: ${accessDoubt}. Give another moment, or a snapshot alone.`,
+      );
+    }
+    const segments = plan.segmentsUpTo(revision);
+    const { clusterId, revision: after } = plan.snapshot.manifest;
+    const lacksAccess = needsAccess && !isAccessLogged && segments.length > 0;
+    return {
+      clusterId,
+      changes: segments.length > 0 ? reader.revisions(segments, { after, last: revision }) : undefined,
+      roster,
+      notes: [
+        ...(isLatest(moment) ? [`The change log ends at ${showPoint(plan.end)}.`] : []),
+        ...(lacksAccess ? ["The log has no record of users and roles, so they are the snapshot's."] : []),
+      ],
+    };
+  }
+
+  private async rosterAt(reader: SegmentReader, placed: Placed, needsAccess: boolean): Promise<RosterChoice> {
+    const { plan } = this;
+    const { before, rest } = rostersAround(plan.rosters, placed);
+    const rosters: RosterChange[][] = before ? [await reader.roster(before)] : [];
+    for (const segment of rest) {
+      const changes = await reader.roster(segment);
+      rosters.push(changes);
+      if (!changes.some((change) => counts(change, placed))) break;
+    }
+    const looks = [...plan.looks, ...(needsAccess ? await looksIn(reader, plan.segmentsAround(placed.revision)) : [])];
+    return chooseRoster({ base: plan.snapshot.manifest, rosters, looks }, placed);
+  }
+}
+
+async function stampsIn(reader: SegmentReader, segments: readonly Segment[]): Promise<StampedRevision[]> {
+  const stamps: StampedRevision[] = [];
+  for await (const { revisions } of readAhead(segments, (segment) => reader.changes(segment))) {
+    for (const { revision, atMs, wasSeenLate, notBeforeMs } of revisions) {
+      stamps.push({ revision, atMs, wasSeenLate, notBeforeMs });
+    }
+  }
+  return stamps;
+}
+
+/** A damaged one says nothing. It may lie past the moment, and if not, the replay meets it. */
+async function looksIn(reader: SegmentReader, segments: readonly Segment[]): Promise<Look[]> {
+  const results = await Promise.allSettled(segments.map(async (segment) => (await reader.changes(segment)).look));
+  return results.flatMap((result) => (result.status === 'fulfilled' && result.value) || []);
+}
