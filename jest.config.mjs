@@ -11,6 +11,21 @@ const shared = {
   roots: ['<rootDir>/lib', '<rootDir>/test'],
 };
 
+/** Long scenarios that CI has no time for. It plays every other, so that a new or renamed one is not missed. */
+const NOT_IN_CI = [
+  'existing-app',
+  'expiry',
+  'failed-start',
+  'initial-data',
+  'monitoring',
+  'operator',
+  'own-account',
+  'reshape-forward',
+  'reshape-reverse',
+  'sources',
+  'supplied-versions',
+];
+
 export default {
   testTimeout: 60_000,
   // Scenarios spend much of their time waiting, so two fit on two cores.
@@ -21,7 +36,7 @@ export default {
       ...shared,
       displayName: 'unit',
       testMatch: ['**/*.test.ts'],
-      testPathIgnorePatterns: ['/test/(scenarios|package)/', '\\.(integration|host|faults)\\.test\\.ts$'],
+      testPathIgnorePatterns: ['/test/(scenarios|package)/', '\\.(integration|long|host|faults)\\.test\\.ts$'],
     },
     { ...shared, displayName: 'integration', testMatch: ['**/*.integration.test.ts'] },
     {
@@ -34,6 +49,14 @@ export default {
       ...shared,
       displayName: 'long',
       testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,migration,restore,upgrade}.test.ts'],
+      globals: { LONG_RUN: true },
+    },
+    {
+      ...shared,
+      displayName: 'ci',
+      // The restore story ends with `recover`, in a long chapter.
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/restore.test.ts'],
+      testPathIgnorePatterns: NOT_IN_CI.map((name) => `/test/scenarios/${name}\\.long\\.test\\.ts$`),
       globals: { LONG_RUN: true },
     },
     { ...shared, displayName: 'host', testMatch: ['**/*.host.test.ts'] },

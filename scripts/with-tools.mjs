@@ -1,5 +1,5 @@
 // Sets a fresh clone up, then runs a command: `node scripts/with-tools.mjs TASK [arguments]`.
-// A task is install, demo, bench, simulate, or jest's projects: unit, integration, scenarios, long, host, faults, package.
+// A task is install, demo, bench, simulate, or some of the projects in jest.config.mjs, joined by commas.
 // Plain JavaScript, because nothing is installed yet.
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, statSync } from 'node:fs';

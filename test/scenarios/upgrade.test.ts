@@ -1,7 +1,6 @@
-import { statSync } from 'node:fs';
-import { Duration, Size } from 'aws-cdk-lib';
+import { Duration } from 'aws-cdk-lib';
 import { MachineImage } from 'aws-cdk-lib/aws-ec2';
-import type { EtcdClusterProps, EtcdVersion } from '../../lib';
+import type { EtcdVersion } from '../../lib';
 import { REGION } from '../sandbox';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
 import { ensureEarlierPatch } from '../sandbox/tools/etcd';
@@ -9,7 +8,8 @@ import { crashingAfter } from '../support/bad-releases';
 import { failureReasons } from '../support/deploy';
 import type { EtcdAccess } from '../support/etcd-access';
 import { LONG_RUN } from '../support/long-run';
-import { MEMBERS, STACK, Story } from '../support/story';
+import { STACK, Story } from '../support/story';
+import { dataDirectories, on, runningVersions, three } from '../support/upgrades';
 
 const story = new Story({ etcd: '3.4' });
 
@@ -17,20 +17,9 @@ let etcd: EtcdAccess;
 let builds: { earlier: EtcdBuild; later: EtcdBuild };
 let versions: { earlier: EtcdVersion; later: EtcdVersion };
 
-const on = (version: EtcdVersion, more: Partial<EtcdClusterProps> = {}) => ({
-  version,
-  upgrades: { soak: Duration.seconds(1) },
-  ...more,
-});
-const three = <T>(value: T) => [value, value, value];
 const lastFailure = () => failureReasons(story.sandbox, STACK).at(-1);
 const machineIds = () => story.machines().map(({ instanceId }) => instanceId);
-const dataDirectories = () => MEMBERS.map((member) => statSync(story.onVolume(member, 'data', 'member')).ino);
-
-async function running(): Promise<string[]> {
-  const statuses = JSON.parse(await etcd.etcdctl(['endpoint', 'status', '-w', 'json']));
-  return statuses.map(({ Status }: any) => Status.version);
-}
+const running = () => runningVersions(etcd);
 
 story.chapter('a cluster starts on 3.4', async () => {
   builds = { earlier: await ensureEarlierPatch(), later: (await ensureTools()).etcd['3.5'] };
@@ -57,7 +46,7 @@ story.longChapter('with auth on, an upgrade from 3.4 is refused before any membe
 for (const [survivors, position] of [...['first', 'second', 'last'].entries()].slice(LONG_RUN ? 0 : -1)) {
   story.chapter(`a binary that crashes on the ${position} member is taken back, on the same data`, async () => {
     const crashing = crashingAfter(story.sandbox.directory, builds.earlier, survivors);
-    const [before, writer] = [dataDirectories(), await story.startWriting()];
+    const [before, writer] = [dataDirectories(story), await story.startWriting()];
 
     const { code } = await story.tryDeploy(on(await story.publish(crashing.build)));
 
@@ -66,40 +55,13 @@ for (const [survivors, position] of [...['first', 'second', 'last'].entries()].s
     expect(crashing.startedOn()).toHaveLength(survivors);
     expect(await running()).toEqual(three(story.build.version));
     expect(await writer.lostKeys()).toEqual([]);
-    expect(dataDirectories()).toEqual(before);
+    expect(dataDirectories(story)).toEqual(before);
   });
 }
 
-story.longChapter('a rollback past the point of no return ends with etcd serving on the new minor', async () => {
-  versions.earlier = await story.publish(builds.earlier);
-  await etcd.put('era', 'before');
-  const [before, writer] = [dataDirectories(), await story.startWriting()];
+const despiteKills = LONG_RUN ? ', though each agent is killed at each step' : '';
 
-  await story.deployAndFailAfterGate(on(versions.earlier), 'forward');
-
-  expect(await running()).toEqual(three(builds.earlier.version));
-  expect(await writer.lostKeys()).toEqual([]);
-  expect(dataDirectories()).toEqual(before);
-  expect((await story.status()).drift).toContain(`Set version to ${builds.earlier.version}`);
-});
-
-story.longChapter('the old minor is refused, and the command that is offered goes back to it', async () => {
-  await etcd.put('era', 'after');
-
-  await story.tryDeploy(on(story.version, { quota: Size.gibibytes(3) }));
-
-  const command = /cannot be downgraded.*cdk-etcd (restore Main --snapshot \S+ --etcd-version [\d.]+)/.exec(
-    lastFailure()!,
-  );
-  const { snapshots: listed } = await story.json('snapshot', 'list', STACK);
-  expect(listed.filter(({ pinned, location }: any) => pinned && command![1]!.includes(location))).toHaveLength(1);
-  await story.json(...command![1]!.split(' '), '--yes');
-  expect(await running()).toEqual(three(story.build.version));
-  expect(await etcd.get('era')).toBe('before');
-  expect((await story.status()).drift).toBeNull();
-});
-
-story.chapter('3.4 becomes 3.5 in place, leader last, even if agents are killed at each step', async () => {
+story.chapter(`3.4 becomes 3.5 in place, leader last${despiteKills}`, async () => {
   versions.earlier = await story.publish(builds.earlier);
   const before = [machineIds(), story.sandbox.exports(), await etcd.members()];
   const [{ leader }, writer] = [await story.untilHealthy(), await story.startWriting()];

@@ -13,6 +13,7 @@ import { deploy, destroy, synthesize } from './deploy';
 import { EtcdAccess, statusOf, untilStatus } from './etcd-access';
 import { killListOf, memberTier } from './member-tier';
 import { Operators } from './operators';
+import { buildRelease, libraryOf, type Release } from './releases';
 import { cdkEtcd, type Finished } from './run';
 import { ContinuousWriter } from './writer';
 
@@ -24,6 +25,8 @@ export type Props = Partial<EtcdClusterProps> | ((stack: Stack) => Partial<EtcdC
 export interface RigOptions {
   readonly tier?: () => Tier;
   readonly etcd?: 'default' | '3.4';
+  /** The commit of an earlier release, for `deployRelease`. */
+  readonly release?: string;
 }
 
 /** A sandbox, and the means to deploy, use and break one cluster in it: `Etcd` in the stack `Main`. */
@@ -33,13 +36,15 @@ export class ClusterRig {
   build!: EtcdBuild;
   version!: EtcdVersion;
   mirror!: Mirror;
+  release?: Release;
   /** The mirror has no official release, and 3.4.23 needs a later one to restore. */
   private extraReleases!: EtcdVersion[];
   private readonly operators = new Operators();
   private readonly writers: ContinuousWriter[] = [];
 
   async start(options: RigOptions = {}): Promise<void> {
-    this.tier = options.tier?.() ?? (await memberTier());
+    this.release = options.release ? await buildRelease(options.release) : undefined;
+    this.tier = options.tier?.() ?? (await memberTier(this.release));
     this.sandbox = await Sandbox.start({ tier: this.tier });
     this.operators.answerForCli(this.sandbox);
     this.mirror = await startMirror();
@@ -54,14 +59,14 @@ export class ClusterRig {
     await Promise.all([this.sandbox?.stop(), this.mirror?.stop()]);
   }
 
-  async publish(build: EtcdBuild): Promise<EtcdVersion> {
+  async publish(build: EtcdBuild, versions = EtcdVersion): Promise<EtcdVersion> {
     const { version, sha256 } = await this.mirror.publish(build);
-    return EtcdVersion.of(version, { sha256, mirror: this.mirror.url });
+    return versions.of(version, { sha256, mirror: this.mirror.url });
   }
 
-  addClusterTo(stack: Stack, props: Partial<EtcdClusterProps> = {}): EtcdCluster {
+  addClusterTo(stack: Stack, props: Partial<EtcdClusterProps> = {}, Cluster = EtcdCluster): EtcdCluster {
     const { version, extraReleases } = this;
-    const cluster = new EtcdCluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
+    const cluster = new Cluster(stack, 'Etcd', { vpc: new Vpc(stack, 'Vpc'), version, extraReleases, ...props });
     this.operators.addTo(cluster);
     return cluster;
   }
@@ -80,12 +85,22 @@ export class ClusterRig {
   }
 
   private addStackTo(app: App, props?: Props): EtcdCluster {
-    const stack = new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } });
+    const stack = newStack(app);
     return this.addClusterTo(stack, typeof props === 'function' ? props(stack) : props);
   }
 
   async deploy(props?: Props): Promise<void> {
     succeeded(await this.tryDeploy(props));
+  }
+
+  /** As `deploy`, with the earlier release's constructs, handlers and agent. `props` can hold no class of today's. */
+  async deployRelease(props: Partial<EtcdClusterProps>): Promise<void> {
+    const library = libraryOf(this.release!);
+    const version = await this.publish(this.build, library.EtcdVersion);
+    const extraReleases = [await this.publish((await ensureTools()).etcd['3.5'], library.EtcdVersion)];
+    const build = (app: App) =>
+      this.addClusterTo(newStack(app), { version, extraReleases, ...props }, library.EtcdCluster);
+    succeeded(await deploy(this.sandbox, build));
   }
 
   /** Deploys with a resource that fails once the cluster is ready, and sees the rollback through. */
@@ -103,9 +118,7 @@ export class ClusterRig {
   }
 
   async destroy(): Promise<void> {
-    succeeded(
-      await destroy(this.sandbox, (app) => new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } })),
-    );
+    succeeded(await destroy(this.sandbox, newStack));
   }
 
   /** Runs the shipped CLI. */
@@ -231,6 +244,10 @@ export class ClusterRig {
     }
     return `${sections.join('\n\n')}\n`;
   }
+}
+
+function newStack(app: App): Stack {
+  return new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } });
 }
 
 /** Returns the CLI's output, or fails with the end of it. */

@@ -1,11 +1,13 @@
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
-import { buildSync } from 'esbuild';
+import { join } from 'node:path';
 import { AGENT_ENVIRONMENT } from '../../lib/model/machine/agent-environment';
 import { processTier } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
 import { ensureTools } from '../sandbox/tools';
+import { bundleMember } from './member-bundle';
+import type { Release } from './releases';
+
+const CACHE = join(__dirname, '../../node_modules/.cache/cdk-etcd');
 
 /** Images on which a member cannot start. */
 export const BROKEN_IMAGES = { cannotMount: 'ami-0bad0000000000001', neverBoots: 'ami-0bad0000000000002' };
@@ -15,34 +17,25 @@ export function killListOf(tier: Tier): string {
   return (tier as ProcessTier).volumeDirectory('../kill-list');
 }
 
-/** A process tier whose machines run an etcd member, given the identity that their user data would have written. */
-export async function memberTier(): Promise<Tier> {
+/**
+ * A process tier whose machines run an etcd member, given the identity that their user data would have written. One
+ * whose user data downloads the agent of `release` runs that release's code, and any other runs today's.
+ */
+export async function memberTier(release?: Release): Promise<Tier> {
   const { node24 } = await ensureTools();
-  const program = join(__dirname, '../../node_modules/.cache/cdk-etcd/process-member.js');
-  const { outputFiles } = buildSync({
-    entryPoints: [join(__dirname, 'process-member.ts')],
-    bundle: true,
-    platform: 'node',
-    mainFields: ['module', 'main'],
-    // As it is shipped, since the benchmarks measure its memory.
-    minify: true,
-    supported: { 'dynamic-import': false },
-    write: false,
-  });
-  // By rename, since another sandbox may be starting machines from it.
-  mkdirSync(dirname(program), { recursive: true });
-  writeFileSync(`${program}.${process.pid}`, outputFiles[0]!.contents);
-  renameSync(`${program}.${process.pid}`, program);
+  const todays = join(CACHE, 'process-member.js');
+  bundleMember(join(__dirname, '../..'), todays);
 
   return processTier({
     boot({ userData, imageId }) {
       const config = /'(\{"region".*\})'/.exec(userData)?.[1];
       if (!config || imageId === BROKEN_IMAGES.neverBoots) return undefined;
+      const program = release && userData.includes(release.agentAsset) ? release.member : todays;
       const args = [program, config, String(imageId !== BROKEN_IMAGES.cannotMount)];
       return {
         command: node24,
         args,
-        env: { ...AGENT_ENVIRONMENT, NODE_COMPILE_CACHE: join(dirname(program), 'compiled') },
+        env: { ...AGENT_ENVIRONMENT, NODE_COMPILE_CACHE: join(CACHE, 'compiled') },
       };
     },
   });

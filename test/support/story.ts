@@ -33,7 +33,7 @@ export class Story extends ClusterRig {
     test(title, told, timeoutMs);
   }
 
-  /** A chapter that only `npm run test:long` has time for. The story must hold without it. */
+  /** A chapter that `npm test` has no time for. The story must hold without it. */
   longChapter(title: string, body: () => Promise<void>): void {
     if (LONG_RUN) this.chapter(title, body);
   }
