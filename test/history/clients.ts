@@ -55,6 +55,11 @@ export class Clients {
     return this.recorder.write('put', async () => (await send())?.revision);
   }
 
+  /** About 9 MB, which are cheap to store. */
+  async flood(): Promise<void> {
+    for (let count = 0; count < 9; count++) await this.put(Buffer.from('/flood'), Buffer.alloc(2 ** 20, count));
+  }
+
   async compact(isAtHead: boolean): Promise<void> {
     const head = await this.recorder.catchUp();
     const revision = isAtHead ? head : Math.floor(this.random.between(this.compacted, head));

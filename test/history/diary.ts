@@ -1,5 +1,5 @@
-import { LATEST, type Moment } from '../../lib/model/snapshots/log/moment';
 import { excusesOf } from './excuses';
+import { LATEST, type Moment } from './moment';
 import { placeOf } from './oracle';
 import { instant, type Life, type Span } from './record';
 

@@ -42,14 +42,24 @@ export function blindStretches(life: Life): Span[] {
 
 /** The shipper reads each revision at once, so a compaction can overtake only one that is in trouble. */
 function compactedStretches(life: Life): Span[] {
-  const lags = life.troubles.filter(({ kind }) => kind !== 'standIn').map(lagOf);
+  const troubles = life.troubles.filter(({ kind }) => kind !== 'standIn');
   return life.compactions.flatMap((compaction) => {
-    const met = lags.filter((lag) => overlap(widen(lag, life.maxDelayMs + UPLOAD_MS, 0), compaction));
+    const met = troubles.filter((each) => overlap(widen(lagOf(each), life.maxDelayMs + UPLOAD_MS, 0), compaction));
     if (met.length === 0) return [];
-    const mending = life.snapshots.find(({ fromMs, wasAskedFor }) => !wasAskedFor && fromMs >= compaction.fromMs);
-    const toMs = Math.max(...met.map((lag) => lag.toMs), (mending?.toMs ?? 0) + RECOVERY_MS.blind);
-    return { fromMs: unshippedSince(life, compaction.fromMs), toMs };
+    const lag = { fromMs: compaction.fromMs, toMs: Math.max(...met.map((each) => lagOf(each).toMs)) };
+    return { fromMs: unshippedSince(life, compaction.fromMs), toMs: Math.max(lag.toMs, mendedAt(life, lag)) };
   });
+}
+
+/** When a snapshot followed a gap that arose in `lag`. If the agents took none, there was no gap, unless S3 kept them from it. */
+function mendedAt({ snapshots, troubles }: Life, lag: Span): number {
+  const later = snapshots.filter(({ fromMs }) => fromMs >= lag.fromMs);
+  const own = later.filter(({ wasAskedFor }) => !wasAskedFor);
+  const wasHindered = troubles.some((each) => each.kind === 's3' && overlap(each, lag));
+  const mending = wasHindered
+    ? (own[0] ?? later.find(({ fromMs }) => fromMs > lag.toMs) ?? instant(Infinity))
+    : (own.findLast(({ fromMs }) => fromMs <= lag.toMs) ?? own[0]);
+  return mending ? mending.toMs + RECOVERY_MS.blind : 0;
 }
 
 function lagOf(trouble: Trouble): Span {

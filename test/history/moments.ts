@@ -1,7 +1,7 @@
-import type { Moment } from '../../lib/model/snapshots/log/moment';
 import type { Random } from '../simulation/random';
+import type { Moment } from './moment';
 import { excuseFor } from './oracle';
-import type { Life, Span } from './record';
+import { widen, type Life, type Span } from './record';
 
 const TRIES = 50;
 
@@ -25,13 +25,16 @@ export class Moments {
     return Array.from({ length: TRIES }, () => this.any()).find((each) => !excuseFor(this.lives, each)) ?? this.any();
   }
 
-  /** In or just after a fault, or the start of a generation. */
+  /** Late in a fault or in the start of a generation, where a wrong answer is furthest from the right one, or around it. */
   troubled(): Moment {
+    const { random } = this;
     const troubles = this.lives.flatMap((life) => life.troubles).filter(({ what }) => !what.includes('stalled'));
     // The first is the start of everything, where there is little to get wrong.
-    if (troubles.length < 2) return this.any();
-    const { fromMs, toMs } = this.random.pick(troubles.slice(1));
-    return this.within({ fromMs: fromMs - 500, toMs: toMs + 1_000 });
+    const weighted = troubles.slice(1).flatMap((each) => (each.kind === 'standIn' ? [each] : [each, each, each]));
+    if (weighted.length === 0) return this.any();
+    const trouble = random.pick(weighted);
+    const lateHalf = { fromMs: (trouble.fromMs + trouble.toMs) / 2, toMs: trouble.toMs };
+    return this.within(random.chance(0.6) ? lateHalf : widen(trouble, 1_000));
   }
 
   /** The first write after a change of access, which must bring that change with it. */

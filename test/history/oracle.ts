@@ -1,5 +1,5 @@
-import { LATEST, type Moment } from '../../lib/model/snapshots/log/moment';
 import { blindStretches, excusesOf } from './excuses';
+import { LATEST, type Moment } from './moment';
 import { apply, instant, keyDifferences, keysAt, overlap, showAccess, widen } from './record';
 import type { Contents, Keys, Lease, Life, Revision, Span } from './record';
 

@@ -5,6 +5,8 @@ export type Episode =
   | { readonly kind: 'work' | 'idle' | 'snapshot'; readonly ms: number }
   /** With `compacts`, a client keeps compacting at the head meanwhile. */
   | { readonly kind: 'freeze' | 'kill'; readonly ms: number; readonly ranks: number[]; readonly compacts: boolean }
+  /** A freeze of the shipper that begins with more writes than one segment of the log holds. */
+  | { readonly kind: 'flood'; readonly ms: number }
   | { readonly kind: 's3'; readonly ms: number; readonly fails: S3Failure; readonly compacts: boolean }
   /** For `ms` the new generation can upload nothing. A frozen shipper wakes up in it. */
   | { readonly kind: 'restore'; readonly ms: number; readonly freezesShipper: boolean };
@@ -30,9 +32,10 @@ export function planOf(seed: number): Plan {
   };
   const fault = (): Episode => {
     const kind = random.pick(['freeze', 'freeze', 'kill', 'kill', 's3', 'restore'] as const);
-    const [ms, compacts] = [lasting(1_500, 4_500), habits.compactions && random.chance(0.6)];
+    const [ms, compacts] = [lasting(2_000, 5_000), habits.compactions && random.chance(0.6)];
     if (kind === 'restore') return { kind, ms: random.pick([0, ms]), freezesShipper: random.chance(0.3) };
     if (kind === 's3') return { kind, ms, compacts, fails: random.pick(['everything', 'uploads', 'some']) };
+    if (kind === 'freeze' && habits.largeValues && !compacts) return { kind: 'flood', ms: ms + 1_000 };
     return { kind, ms, compacts, ranks: random.pick([[0], [0], [0], [0, 1], [1]]) };
   };
   const calm = (): Episode[] => [

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../../lib/model/errors';
-import { LATEST, type Moment } from '../../lib/model/snapshots/log/moment';
 import { until, type Call } from '../sandbox';
 import { Random } from '../simulation/random';
 import type { AgentProcess } from './agent-process';
 import type { News, Serving, Staging } from './agent/protocol';
 import { Clients } from './clients';
 import { Diary } from './diary';
+import { LATEST, type Moment } from './moment';
 import { Moments } from './moments';
 import { excuseFor, judge, type Outcome } from './oracle';
 import { planOf, type Episode, type Plan, type S3Failure } from './plan';
@@ -95,6 +95,8 @@ export class Play {
         const away = episode.ranks.map((rank) => this.keepAway(rank, episode.kind, () => sleep(ms)));
         return clients.workDuring(Promise.all(away), episode);
       }
+      case 'flood':
+        return this.keepAway(0, 'freeze', () => clients.flood().then(() => clients.workDuring(sleep(ms))));
       case 's3':
         return clients.workDuring(
           this.failS3(episode.fails, () => sleep(ms)),

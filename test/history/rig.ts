@@ -4,7 +4,6 @@ import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { DataVolume } from '../../lib/agent/volume/data-volume';
 import { TransferKey } from '../../lib/agent/volume/transfer-key';
 import { EtcdClient } from '../../lib/etcd/client';
-import type { Moment } from '../../lib/model/snapshots/log/moment';
 import type { Staged } from '../../lib/model/state/record';
 import { until, type Sandbox } from '../sandbox';
 import type { EtcdBuild, Tools } from '../sandbox/tools';
@@ -13,6 +12,7 @@ import { LocalEtcd } from '../support/local-etcd';
 import { AgentProcess, type Program } from './agent-process';
 import type { News, Settings, Staging } from './agent/protocol';
 import { callerOf, readContents, type Passwords } from './contents';
+import type { Moment } from './moment';
 import type { Contents } from './record';
 
 /** It starts at once, and spends nothing on hashing passwords or on the disk. */

@@ -30,7 +30,6 @@ const tell = (message: Message) => void process.send!(message);
 let serving: Serving | undefined;
 let probe: EtcdClient | undefined;
 let isFenced = false;
-let isAskedForSnapshot = false;
 
 class ToldLog extends Log {
   override write(level: string, message: string, fields: object = {}): void {
@@ -38,14 +37,18 @@ class ToldLog extends Log {
   }
 }
 
-class ToldTaker extends SnapshotTaker {
-  override async take(...given: Parameters<SnapshotTaker['take']>) {
-    const [fromMs, wasAskedFor] = [Date.now(), isAskedForSnapshot];
-    isAskedForSnapshot = false;
-    const taken = await super.take(...given);
-    tell({ kind: 'snapshot', fromMs, toMs: Date.now(), wasAskedFor });
-    return taken;
-  }
+/** Tells of each call that succeeds, since by whichever method that is, a snapshot is there afterwards. */
+function told(taker: SnapshotTaker, wasAskedFor: boolean): SnapshotTaker {
+  return new Proxy(taker, {
+    get(target, method) {
+      return async (...given: unknown[]) => {
+        const fromMs = Date.now();
+        const result = await Reflect.get(target, method).apply(target, given);
+        tell({ kind: 'snapshot', fromMs, toMs: Date.now(), wasAskedFor });
+        return result;
+      };
+    },
+  });
 }
 
 const { name, address } = members[settings.rank]!;
@@ -62,8 +65,8 @@ const node = {
     cluster: (_: unknown, options: ClusterOptions) => new ClusterConnection([serving!.target], options),
   },
 } as unknown as Node;
-const taker = new ToldTaker(node);
-const shipper = new LogShipper(node, taker);
+const taker = new SnapshotTaker(node);
+const shipper = new LogShipper(node, told(taker, false));
 const keys = node.transferKey.recipient().then((recipient) => [{ type: 'age' as const, recipient }]);
 
 async function observe(): Promise<Observation> {
@@ -101,9 +104,7 @@ const commands: Commands = {
   },
 
   async snapshot() {
-    const situation = situationOf(await observe())!;
-    isAskedForSnapshot = true;
-    await taker.take(situation);
+    await told(taker, true).take(situationOf(await observe())!);
   },
 
   async stage({ volumeRoot, token, revisionFloor, moment }) {

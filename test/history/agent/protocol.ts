@@ -1,6 +1,6 @@
 import type { Target } from '../../../lib/etcd/grpc/connection';
-import type { Moment } from '../../../lib/model/snapshots/log/moment';
 import type { Generation, Staged } from '../../../lib/model/state/record';
+import type { Moment } from '../moment';
 
 export interface Settings {
   /** 0 ships the log, and 1 stands in for it. */
