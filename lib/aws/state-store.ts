@@ -12,11 +12,19 @@ export class StateStore {
   constructor(readonly bucket: Bucket) {}
 
   async readSpec(): Promise<Spec | undefined> {
-    return (await this.bucket.read(STATE_KEYS.spec, Spec))?.value;
+    return (await this.readStoredSpec())?.value;
+  }
+
+  readStoredSpec(): Promise<Stored<Spec> | undefined> {
+    return this.bucket.read(STATE_KEYS.spec, Spec);
   }
 
   writeSpec(spec: Spec): Promise<void> {
     return this.bucket.write(STATE_KEYS.spec, spec);
+  }
+
+  replaceSpec(spec: Spec, etag: string): Promise<boolean> {
+    return this.bucket.replace(STATE_KEYS.spec, spec, etag);
   }
 
   readRecord(): Promise<Stored<ClusterRecord> | undefined> {

@@ -12,7 +12,7 @@ const SCAN_DEADLINE_MS = 120_000;
 /** It rewrites the whole database, and goes on whether or not the caller is still waiting. */
 const DEFRAGMENT_DEADLINE_MS = 30 * 60_000;
 
-const ALARM_ACTIONS = { list: 0, disarm: 2 } as const;
+const ALARM_ACTIONS = { list: 0, raise: 1, disarm: 2 } as const;
 const DOWNGRADE_ACTIONS = { enable: 1, cancel: 2 } as const;
 const ALARM_KINDS = ['NONE', 'NOSPACE', 'CORRUPT'];
 
@@ -90,6 +90,12 @@ export class EtcdClient {
   async alarms(): Promise<Alarm[]> {
     const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);
     return alarms.map((each) => ({ memberId: toHex(each.memberId), kind: ALARM_KINDS[each.alarm] ?? 'unknown' }));
+  }
+
+  /** For the whole cluster. The id need not be a member's. */
+  async setAlarm(action: 'raise' | 'disarm', { memberId: hex, kind }: Alarm): Promise<void> {
+    const request = { action: ALARM_ACTIONS[action], memberId: memberId(hex).id, alarm: ALARM_KINDS.indexOf(kind) };
+    await this.connection.call(METHODS.alarm, request, CHANGE_DEADLINE_MS);
   }
 
   /** Each by the id that it was raised under. After a restore that is no longer any member's. */

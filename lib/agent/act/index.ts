@@ -52,6 +52,7 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'answer':
       return volume.amendNote({ answer: step.answer });
     case 'takeSnapshot':
+    case 'closeCluster':
     case 'prepareRoll':
     case 'compareHashes':
     case 'enableDowngrade':

@@ -9,6 +9,7 @@ import type { SnapshotTaker } from '../chores/snapshot-taker';
 import type { SpaceKeeper } from '../chores/space-keeper';
 import type { Node } from '../node';
 import { Background, type Say } from './background';
+import { closeCluster } from './close-cluster';
 import { cancelDowngrade, compareHashes, enableDowngrade, prepareRoll } from './roll-tasks';
 import { Stager } from './stager';
 
@@ -69,7 +70,8 @@ export class LongSteps {
         return { id, location: (await this.work(task, situation)) ?? undefined };
       } catch (error) {
         // Whoever asked for a snapshot is waiting to hear. The other tasks are tried again unless that is hopeless.
-        if (task.kind !== 'takeSnapshot' && !(error instanceof PermanentError)) throw error;
+        const isAwaited = task.kind === 'takeSnapshot' || task.kind === 'closeCluster';
+        if (!isAwaited && !(error instanceof PermanentError)) throw error;
         return { id, failure: messageOf(error) };
       }
     });
@@ -83,6 +85,8 @@ export class LongSteps {
         const usual = spec.snapshots.encryption.filter(({ type }) => type !== 'none' || extraKeys.length === 0);
         return (await this.snapshots.take(situation, { pin, encryption: [...usual, ...extraKeys] })).location;
       }
+      case 'closeCluster':
+        return closeCluster(this.node, situation, this.snapshots);
       case 'prepareRoll':
         return prepareRoll(this.node, task);
       case 'compareHashes':

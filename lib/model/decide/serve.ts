@@ -1,6 +1,7 @@
 import { isCopying } from '../replication/copy';
 import { hasVoterOn, isVoter } from '../state/record';
 import { withoutClaim } from './claim';
+import { takePartInClosing } from './close';
 import { makeWayForSuccessors, removeAbandonedLearner, seeOffDeparted } from './leave';
 import { certify } from './machine';
 import { awaitQuorum, repairPeerUrl, restartIfOutdated } from './restart';
@@ -20,6 +21,8 @@ export function serve(situation: Situation): Step {
     return { kind: 'stopEtcd', reason: 'to drop the flags of its first start' };
   if (listed.isLearner) return { kind: 'promoteLearner', memberId: listed.id };
   if (!listed.healthy) return wait('etcd to catch up');
+  const closing = takePartInClosing(situation);
+  if (closing) return closing;
   const change = frozen
     ? undefined
     : (recordProgress(situation, local.clusterId) ??

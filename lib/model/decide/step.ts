@@ -63,7 +63,7 @@ export type Task =
       readonly needsNoV2Keys: boolean;
     }
   | { readonly kind: 'enableDowngrade'; readonly version: string }
-  | { readonly kind: 'compareHashes' | 'cancelDowngrade' };
+  | { readonly kind: 'compareHashes' | 'cancelDowngrade' | 'closeCluster' };
 
 /** One thing for the agent to do. Every step can be repeated after a crash. */
 export type Step =
@@ -134,6 +134,8 @@ export function describeStep(step: Step): string {
       return `answering request ${step.answer.id}: ${step.answer.failure ?? 'done'}`;
     case 'takeSnapshot':
       return 'taking a snapshot';
+    case 'closeCluster':
+      return 'stopping writes and taking a last snapshot';
     case 'prepareRoll':
       return `checking etcd ${step.configs.map(({ version }) => version).join(', ')} and its flags`;
     case 'compareHashes':

@@ -69,6 +69,14 @@ export const Request = z.looseObject({
 });
 export type Request = z.infer<typeof Request>;
 
+/** The whole cluster is being deleted. One member stops its writes, and saves the last of them. */
+export const Closing = z.looseObject({
+  member: z.string(),
+  /** Those that were asked before it. */
+  passedOver: z.array(z.looseObject({ member: z.string(), reason: z.string() })),
+});
+export type Closing = z.infer<typeof Closing>;
+
 export const Spec = Request.extend({
   format: z.number(),
   stackId: z.string(),
@@ -84,11 +92,12 @@ export const Spec = Request.extend({
   issuers: z.array(Issuer).optional(),
   /** Members take up a new signer at once, and not by turns. */
   skipsStages: z.boolean().optional(),
+  closing: Closing.optional(),
 });
 export type Spec = z.infer<typeof Spec>;
 export const SPEC_FORMAT = 1;
 
-/** Tells the agents that CloudFormation is about to delete a member that the spec no longer lists. */
+/** CloudFormation is about to delete a member. The agents act on that only if the spec no longer lists it. */
 export const Departure = z.looseObject({ format: z.number(), member: z.string() });
 export type Departure = z.infer<typeof Departure>;
 export const DEPARTURE_FORMAT = 1;

@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Bucket } from '../../aws/bucket';
+import { liftFence, raiseFence } from '../../etcd/fence';
+import type { Situation } from '../../model/decide/situation';
+import { messageOf } from '../../model/errors';
+import { chainAfter } from '../../model/history/segments';
+import { Catalogue } from '../../snapshots/catalogue';
+import { ChangeLog } from '../../snapshots/change-log';
+import type { SnapshotTaker } from '../chores/snapshot-taker';
+import type { Node } from '../node';
+
+const TRIES = 3;
+const PAUSE_MS = { betweenTries: 3_000, betweenListings: 500 };
+const LOG_PATIENCE_MS = 30_000;
+
+type Snapshots = Pick<SnapshotTaker, 'take'>;
+
+/** Ends the cluster's writes for good, and saves all of them. Returns the last snapshot's location. */
+export async function closeCluster(node: Node, situation: Situation, snapshots: Snapshots): Promise<string> {
+  for (let tried = 1; ; tried++) {
+    try {
+      return await fenceAndSave(node, situation, snapshots);
+    } catch (error) {
+      if (tried === TRIES) throw error;
+      node.log.write('warn', `cannot save the last writes yet: ${messageOf(error)}`);
+      await sleep(PAUSE_MS.betweenTries);
+    }
+  }
+}
+
+async function fenceAndSave(node: Node, situation: Situation, snapshots: Snapshots): Promise<string> {
+  const client = node.etcd.connect(node.self.address);
+  try {
+    const revision = await raiseFence(client);
+    node.log.write('info', 'fenced the cluster against writes', { revision });
+    await awaitLog(node, situation, revision);
+    const { location } = await snapshots.take(situation);
+    if ((await client.quorumRead()) === revision) return location;
+    await liftFence(client);
+    throw new Error(`etcd went on past its fence at revision ${revision}`);
+  } finally {
+    client.close();
+  }
+}
+
+/** The snapshot holds every write anyway. The log only adds the moments just before the end, so it may not fail this. */
+async function awaitLog(node: Node, situation: Situation, revision: number): Promise<void> {
+  if (!situation.spec.snapshots.changeLogSeconds) return;
+  const giveUpAtMs = performance.now() + LOG_PATIENCE_MS;
+  while (!(await isLogged(node, situation, revision).catch(() => false))) {
+    if (performance.now() > giveUpAtMs) {
+      return node.log.write('warn', `the change log has not reached the last revision, ${revision}`);
+    }
+    await sleep(PAUSE_MS.betweenListings);
+  }
+}
+
+async function isLogged({ s3, self }: Node, { spec, local }: Situation, revision: number): Promise<boolean> {
+  const { bucket, prefix } = spec.snapshots;
+  const store = new Bucket(s3, bucket);
+  const clusterId = local?.clusterId ?? '';
+  const log = new ChangeLog(store, prefix);
+  if (chainAfter(revision - 1, await log.from(clusterId, revision)).length > 0) return true;
+  // A log begins with the first write after a snapshot, and there may have been none.
+  const { manifest } = (await new Catalogue(store, prefix, self.stateBucket).newest()) ?? {};
+  return manifest?.clusterId !== clusterId || manifest.revision >= revision;
+}
