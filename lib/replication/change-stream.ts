@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { status } from '@grpc/grpc-js';
-import { ClusterConnection, isPassing } from '../etcd/grpc/cluster-connection';
+import { ClusterConnection, isPassing, isRefusal } from '../etcd/grpc/cluster-connection';
 import { EtcdError } from '../etcd/grpc/connection';
 import type { KeyValue } from '../etcd/grpc/data-protocol';
+import type { Arrivals, WatchResponse } from '../etcd/grpc/watch-messages';
 import { CompactedError, read } from '../etcd/kv';
 import { leaseTime, type LeaseTime } from '../etcd/leases';
-import { watchMember, type WatchResponse } from '../etcd/watch';
+import { TOO_LARGE_TO_SEND, watchMember } from '../etcd/watch';
 import { PermanentError } from '../model/errors';
 import { ALL_KEYS, type KeyRange } from '../model/replication/key-range';
 import { NO_LEASE } from '../model/replication/migration';
@@ -75,8 +76,9 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
   const { range = ALL_KEYS, signal } = options;
   const isEverything = range.key.equals(ALL_KEYS.key) && range.rangeEnd.equals(ALL_KEYS.rangeEnd);
   let { after } = options;
-  // Its own connection, since a revision cannot be asked for in parts and etcd before 3.4 sends no fragments.
-  const watched = new ClusterConnection(cluster.targets, { ...cluster.options, maxReplyBytes: -1 });
+  let inFragments = false;
+  // Its own connection, so that giving up a member cuts off none of the caller's calls.
+  const watched = new ClusterConnection(cluster.targets, cluster.options);
   // etcd accepts a watch from the very revision that it was compacted at, but may have dropped that one's deletions.
   const checkHistory = (): Promise<unknown> => read(watched, { key: range.key, revision: after, countOnly: true });
   try {
@@ -88,9 +90,9 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
       const pending: Gathered[] = [];
       try {
         const connection = await watched.attempt((each) => Promise.resolve(each));
-        for await (const responses of watchMember(connection, range, after + 1, signal)) {
-          const ending = responses.find(({ canceled }) => canceled);
-          const whole = gather(pending, responses);
+        const request = { ...range, startRevision: after + 1, fragment: inFragments };
+        for await (const arrivals of watchMember(connection, request, signal)) {
+          const whole = gather(pending, arrivals);
           for (const { revision } of whole) {
             if (isEverything ? revision !== after + 1 : revision <= after) {
               await checkHistory();
@@ -99,9 +101,16 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
             after = revision;
           }
           if (whole.length > 0) yield whole;
-          if (ending) throw reasonFor(ending, cluster.name, after);
+          if (arrivals.ending) throw reasonFor(arrivals.ending, cluster.name, after);
+          if (inFragments && whole.length > 0 && !arrivals.isUnfinished) break;
         }
+        inFragments = false;
       } catch (error) {
+        // Only for the one answer that needs them: etcd takes minutes to cut 200,000 small events into fragments.
+        if (!inFragments && isRefusal(error, TOO_LARGE_TO_SEND)) {
+          inFragments = true;
+          continue;
+        }
         if (!isPassing(error) && !(error instanceof EtcdError && error.code === status.UNAUTHENTICATED)) throw error;
         watched.moveOn();
         await sleep(RECONNECT_PAUSE_MS);
@@ -112,16 +121,14 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
   }
 }
 
-/** Adds events to `pending`, and takes out the revisions that are whole. A fragment's last one may go on in the next. */
-function gather(pending: Gathered[], responses: readonly WatchResponse[]): Gathered[] {
-  const eventful = responses.filter(({ events }) => events.length > 0);
-  for (const change of eventful.flatMap(({ events }) => events)) {
+/** Adds events to `pending`, and takes out the revisions that are whole. */
+function gather(pending: Gathered[], { events, isUnfinished }: Arrivals): Gathered[] {
+  for (const change of events) {
     const [revision, last] = [Number(change.kv.modRevision), pending.at(-1)];
     if (last?.revision === revision) last.changes.push(change);
     else pending.push({ revision, changes: [change] });
   }
-  if (eventful.length === 0) return [];
-  return pending.splice(0, eventful.at(-1)?.fragment ? pending.length - 1 : pending.length);
+  return pending.splice(0, isUnfinished ? pending.length - 1 : pending.length);
 }
 
 function reasonFor({ compactRevision, cancelReason }: WatchResponse, name: string, after: number): Error {

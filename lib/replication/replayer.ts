@@ -1,16 +1,20 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isRefusal, type ClusterConnection } from '../etcd/grpc/cluster-connection';
-import { DATA_METHODS, type Comparison, type Operation } from '../etcd/grpc/data-protocol';
+import { DATA_METHODS, type Comparison } from '../etcd/grpc/data-protocol';
 import { METHODS } from '../etcd/grpc/protocol';
-import { currentRevision, read } from '../etcd/kv';
+import { currentRevision } from '../etcd/kv';
 import { PermanentError } from '../model/errors';
+import { deletionRuns } from '../model/replication/deletion-runs';
 import { NO_LEASE } from '../model/replication/migration';
 import type { Change, Revision, SeenLease } from './change-stream';
 import { LeaseKeeper } from './lease-keeper';
 import { TOO_LARGE, TOO_MANY } from './migrate/limits';
+import { fewestSteps, hasTaken, stepOf, type Step } from './revision-steps';
 
 /** A run is what is sent before all of it is waited for, and a burst what is sent at once. */
 const MOST = { burst: 24, run: 512, runBytes: 4 * 2 ** 20 } as const;
+
+type Planned = Revision & { readonly steps: readonly Step[] };
 
 /** The copy has a history of its own now. Only a new restore mends that. */
 export class DivergedError extends PermanentError {}
@@ -66,7 +70,7 @@ export class Replayer {
       ),
     ]);
     while (this.applied < base + fresh.length) {
-      await this.send(orderable(fresh.slice(this.applied - base, this.applied - base + MOST.run)));
+      await this.send(await this.plan(orderable(fresh.slice(this.applied - base, this.applied - base + MOST.run))));
     }
   }
 
@@ -81,7 +85,15 @@ export class Replayer {
     await this.ownKeeper?.stop();
   }
 
-  private async send(revisions: readonly Revision[]): Promise<void> {
+  /** Ranges are proven against the revision before, which the copy has only for the first of a run. */
+  private async plan(run: readonly Revision[]): Promise<Planned[]> {
+    const [first, ...rest] = run;
+    if (!first) return [];
+    const planned = rest.map((each) => ({ ...each, steps: each.changes.map(stepOf) }));
+    return [{ ...first, steps: await fewestSteps(this.copy, first) }, ...planned];
+  }
+
+  private async send(revisions: readonly Planned[]): Promise<void> {
     // Two bursts are under way, so that one is encoded while etcd works on the other.
     const bursts: Promise<(boolean | Error)[]>[] = [];
     for (let from = 0; from < revisions.length; from += this.burst) {
@@ -101,11 +113,12 @@ export class Replayer {
     if (inOrder > 0 || !first) return;
 
     // The first has nothing to wait for. So an earlier try, whose answer was lost, applied it, or the copy differs.
-    if (!(await this.holds(first))) throw this.diverged(`revision ${first.revision} does not fit its keys`);
+    if (!(await hasTaken(this.copy, first.revision, first.steps)))
+      throw this.diverged(`revision ${first.revision} does not fit its keys`);
     this.applied++;
   }
 
-  private async sendBurst(revisions: readonly Revision[], previous?: Revision): Promise<(boolean | Error)[]> {
+  private async sendBurst(revisions: readonly Planned[], previous?: Revision): Promise<(boolean | Error)[]> {
     const sent = revisions.map((each, index) =>
       this.transact(each, revisions[index - 1] ?? previous).catch((error: unknown) => error as Error),
     );
@@ -114,16 +127,13 @@ export class Replayer {
     return (await Promise.all([Promise.all(sent), decoy]))[0];
   }
 
-  private async transact({ revision, changes }: Revision, previous?: Revision): Promise<boolean> {
+  private async transact({ revision, changes, steps }: Planned, previous?: Revision): Promise<boolean> {
     const compare = [
       ...changes.slice(0, 1).flatMap(notYet),
       ...(previous ? [witness(previous)].flatMap((each) => each ?? []) : []),
     ];
-    const success = changes.map(({ isDelete, kv: { key, value, lease } }): Operation => {
-      return isDelete ? { remove: { key } } : { put: { key, value, lease } };
-    });
     const { header, succeeded } = await this.copy
-      .call(DATA_METHODS.write, { compare, success })
+      .call(DATA_METHODS.write, { compare, success: steps })
       .catch((cause: unknown) => {
         const flag = isRefusal(cause, TOO_MANY)
           ? '--max-txn-ops'
@@ -138,16 +148,6 @@ export class Replayer {
       throw this.diverged(`revision ${revision} became ${header.revision}`);
     }
     return succeeded;
-  }
-
-  /** Whether the copy has this revision, with the very changes. */
-  private async holds({ revision, changes }: Revision): Promise<boolean> {
-    if ((await currentRevision(this.copy)) < revision) return false;
-    for (const { isDelete, kv } of changes) {
-      const [found] = (await read(this.copy, { key: kv.key, revision })).kvs;
-      if (isDelete ? found : found?.modRevision !== kv.modRevision || !found.value.equals(kv.value)) return false;
-    }
-    return true;
   }
 
   private diverged(how: string): DivergedError {
@@ -174,6 +174,8 @@ function orderable(revisions: readonly Revision[]): Revision[] {
   const created = new Set<string>();
   let bytes = 0;
   for (const [index, { changes }] of revisions.entries()) {
+    // It starts the next run, so that its deletions can go as ranges.
+    if (index > 0 && deletionRuns(changes).length > 0) return revisions.slice(0, index);
     for (const { isDelete, kv } of changes) {
       bytes += kv.key.length + kv.value.length;
       if (!isDelete && kv.version === '1') created.add(kv.key.toString('latin1'));

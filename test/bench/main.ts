@@ -5,6 +5,7 @@ import type { Benchmark } from './benchmark';
 import { heartbeatAgent } from './heartbeat-agent';
 import { idleAgent } from './idle-agent';
 import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
+import { massDeletion } from './mass-deletion';
 import { migrate, migrateTenfold } from './migrate';
 import { replay } from './replay';
 import { largeSnapshots, snapshots } from './snapshots';
@@ -20,6 +21,7 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'live-copy-tenfold': liveCopyTenfold,
   cutover,
   replay,
+  'mass-deletion': massDeletion,
   snapshots,
   synthesis,
   'write-gap': writeGap,

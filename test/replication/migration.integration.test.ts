@@ -147,7 +147,7 @@ describe('a change stream', () => {
     return into;
   }
 
-  test('gives fragmented revisions whole, and each lease once', async () => {
+  test('gives large revisions whole, and each lease once', async () => {
     await grantLease(from, '8', 600);
     const after = await currentRevision(from);
     await from.fill('/big/', 60, 'x'.repeat(100_000), 12);

@@ -1,12 +1,12 @@
-// The two messages that carry all of a migration's data. Going through plain objects, as `methodsOf` does, copies each
+// The messages that carry all of a migration's data. Going through plain objects, as `methodsOf` does, copies each
 // value twice more and formats three 64-bit numbers a key, which is much of a migration's processor time.
 import { Reader, Writer } from 'protobufjs';
-import type { DataMessages, KeyValue, Operation, TxnRequest } from './data-protocol';
+import type { DataMessages, KeyValue, WatchEvent, Operation, TxnRequest } from './data-protocol';
 
 type RangeResponse = DataMessages['RangeResponse'];
 
 const EMPTY: Buffer = Buffer.alloc(0);
-const tag = (field: number, wireType: 0 | 2): number => (field << 3) | wireType;
+export const tag = (field: number, wireType: 0 | 2): number => (field << 3) | wireType;
 
 /** Decodes the keys itself, as views into `bytes`, and leaves the few other fields to `decodeRest`. */
 export function decodeRange(bytes: Buffer, decodeRest: (bytes: Buffer) => RangeResponse): RangeResponse {
@@ -18,6 +18,19 @@ export function decodeRange(bytes: Buffer, decodeRest: (bytes: Buffer) => RangeR
     else rest.push(bytes.subarray(start, reader.skipType(next & 7).pos));
   }
   return { ...decodeRest(Buffer.concat(rest)), kvs };
+}
+
+/** `reader` is at the event's length. */
+export function decodeEvent(reader: Reader): WatchEvent {
+  let [isDelete, kv]: [boolean, KeyValue?] = [false];
+  for (const end = reader.uint32() + reader.pos; reader.pos < end;) {
+    const next = reader.uint32();
+    if (next === tag(1, 0)) isDelete = reader.bool();
+    else if (next === tag(2, 2)) kv = decodeKeyValue(reader);
+    else reader.skipType(next & 7);
+  }
+  if (!kv) throw new Error('an event has no key');
+  return { isDelete, kv };
 }
 
 function decodeKeyValue(reader: Reader): KeyValue {

@@ -11,6 +11,11 @@ export interface KeyValue {
   readonly lease: string;
 }
 
+export interface WatchEvent {
+  readonly isDelete: boolean;
+  readonly kv: KeyValue;
+}
+
 export interface RangeRequest extends Partial<KeyRange> {
   readonly key: Buffer;
   readonly limit?: number;
@@ -59,13 +64,8 @@ export interface DataMessages {
   Outcome: { header: Header; succeeded: boolean };
   Reply: { header: Header };
   WatchRequest: { create: KeyRange & { startRevision: number; fragment: boolean } };
-  WatchResponse: {
-    canceled: boolean;
-    compactRevision: string;
-    cancelReason: string;
-    fragment: boolean;
-    events: { isDelete: boolean; kv: KeyValue }[];
-  };
+  /** Without its events, which `WatchMessages` picks out. */
+  WatchResponse: { canceled: boolean; compactRevision: string; cancelReason: string; fragment: boolean };
   Empty: object;
   CompactRequest: { revision: number };
   LeaseId: { id: string };
@@ -105,10 +105,7 @@ const method = methodsOf<DataMessages>(`
 
   message WatchCreate { bytes key = 1; bytes rangeEnd = 2; int64 startRevision = 3; bool fragment = 8; }
   message WatchRequest { WatchCreate create = 1; }
-  message Event { bool isDelete = 1; KeyValue kv = 2; }
-  message WatchResponse {
-    bool canceled = 4; int64 compactRevision = 5; string cancelReason = 6; bool fragment = 7; repeated Event events = 11;
-  }
+  message WatchResponse { bool canceled = 4; int64 compactRevision = 5; string cancelReason = 6; bool fragment = 7; }
 
   message LeaseId { int64 id = 1; }
   message GrantRequest { int64 ttl = 1; int64 id = 2; }

@@ -1,5 +1,5 @@
-/** A byte that says whether the message is compressed, then its length. */
-const PREFIX_BYTES = 5;
+import { PREFIX_BYTES } from './direct-call';
+
 const BLOB_FIELD = 3;
 const WIRE_TYPES = { varint: 0, fixed64: 1, bytes: 2, fixed32: 5 };
 
