@@ -3,8 +3,8 @@ import { buffer } from 'node:stream/consumers';
 import { ClusterConnection } from '../../lib/etcd/grpc/cluster-connection';
 import { OfflineTool } from '../../lib/etcd/programs/offline';
 import { withScratchEtcd } from '../../lib/etcd/programs/scratch-etcd';
+import { encodeLog } from '../../lib/history/log-file';
 import { Replayer } from '../../lib/replication/replayer';
-import { encodeLog } from '../../lib/replication/log/log-file';
 import { EtcdData } from '../support/etcd-data';
 import { LocalEtcd } from '../support/local-etcd';
 import { MASS_DELETIONS, WIDE_TRANSACTIONS, type MassDeletion } from '../support/mass-deletions';
@@ -31,7 +31,9 @@ async function measure(name: string, deletion: MassDeletion): Promise<Figure[]> 
     const calledAtMs = performance.now();
     const revision = await deletion.remove(source);
     const revisions = await history(source, revision - 1, revision);
-    await buffer(encodeLog(await source.id(), [revisions.map((each) => ({ ...each, atMs: Date.now() }))]));
+    await buffer(
+      encodeLog({ clusterId: await source.id() }, [revisions.map((each) => ({ ...each, atMs: Date.now() }))]),
+    );
     const logged = secondsSince(calledAtMs);
 
     await new OfflineTool(join(etcd.build.directory, 'etcdutl')).restoreForScratch(file, dataDirectory);

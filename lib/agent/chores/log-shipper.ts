@@ -18,6 +18,8 @@ import type { SnapshotTaker } from './snapshot-taker';
 const RETRY_AFTER_MS = { shipping: 2_000, snapshot: 30_000 };
 /** In delays. A look is a listing, which costs as much as a segment. */
 const STAND_IN_AFTER = 2;
+/** The deletion of a cluster waits for its log. */
+const CLOSING_DELAY_MS = 1_000;
 const KEYS_LAST_MS = 10 * 60_000;
 
 /** One cluster's log at one location, as far as this member knows it. */
@@ -71,10 +73,10 @@ export class LogShipper {
     // A member that stands by does not know how far the log is.
     this.unshippedSeconds = rank === 0 || this.failure ? secondsUnshipped(track, Date.now()) : 0;
     if (this.running?.shipment) this.bridgeGap(situation, track);
-    const terms = JSON.stringify([snapshots, clusterId, rank]);
+    const maxDelayMs = situation.spec.closing ? CLOSING_DELAY_MS : snapshots.changeLogSeconds * 1000;
+    const terms = JSON.stringify([snapshots, clusterId, rank, maxDelayMs]);
     if (this.running) return this.running.terms === terms ? undefined : this.stop();
 
-    const maxDelayMs = snapshots.changeLogSeconds * 1000;
     const dueAtMs = rank > 0 ? Date.now() - rank * STAND_IN_AFTER * maxDelayMs : undefined;
     if (dueAtMs !== undefined && !hasChangesFrom(track, dueAtMs) && !hasRosterFrom(track, dueAtMs)) return;
     if (performance.now() < this.lookAtMs) return;
