@@ -26,6 +26,9 @@ const NOT_IN_CI = [
   'supplied-versions',
 ];
 
+/** It replays 20,000 locks in a long run. */
+const STAGING = '**/stager.integration.test.ts';
+
 export default {
   testTimeout: 60_000,
   // Scenarios spend much of their time waiting, so two fit on two cores.
@@ -48,14 +51,14 @@ export default {
     {
       ...shared,
       displayName: 'long',
-      testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,migration,restore,upgrade}.test.ts'],
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,migration,restore,upgrade}.test.ts', STAGING],
       globals: { LONG_RUN: true },
     },
     {
       ...shared,
       displayName: 'ci',
       // The restore story ends with `recover`, in a long chapter.
-      testMatch: ['**/*.long.test.ts', '**/test/scenarios/restore.test.ts'],
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/restore.test.ts', STAGING],
       testPathIgnorePatterns: NOT_IN_CI.map((name) => `/test/scenarios/${name}\\.long\\.test\\.ts$`),
       globals: { LONG_RUN: true },
     },

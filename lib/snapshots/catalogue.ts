@@ -111,7 +111,8 @@ export class Catalogue {
     }
     await this.store.upload(key, counted(), { ifAbsent: true });
     if (pin !== undefined) await this.store.create(keyBeside(key, 'pin'), { format: PIN_FORMAT, reason: pin });
-    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, upTo, ...check.result, fileBytes };
+    const seriesSince = previous?.series === series ? previous.manifest.seriesSince : origin.createdAt;
+    const manifest: Manifest = { format: MANIFEST_FORMAT, ...origin, upTo, seriesSince, ...check.result, fileBytes };
     // The file's name was ours alone, so a manifest that exists is this very write, retried.
     await this.store.create(keyBeside(key, 'manifest'), manifest);
     return { key, manifest, series, pinned: pin !== undefined, storedAtMs: Date.now() };

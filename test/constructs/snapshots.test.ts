@@ -58,7 +58,14 @@ describe('with a new, locked bucket and every kind of key', () => {
     const pruner = statements(template, 'EtcdSnapshotsPruner');
     const suffixes = (action: string) => JSON.stringify(withAction(pruner, action)).match(/(?<=Z-\*)[^"]+/g);
     expect(suffixes('s3:GetObject')).toEqual(['.json', '.pin']);
-    expect(suffixes('s3:DeleteObject')).toEqual(['.json', '.db.zst*', 'Z.log.zst*', 'Z.gap']);
+    expect(suffixes('s3:DeleteObject')).toEqual([
+      '.json',
+      '.db.zst*',
+      'Z.log.zst*',
+      'Z-*.roster.zst*',
+      'Z.gap',
+      'Z.replaced',
+    ]);
     expect(JSON.stringify(pruner)).not.toMatch(/s3:Put|Version|Bypass|kms:|secretsmanager:/);
   });
 

@@ -123,7 +123,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'restore without confirmation': {
     judgement: seeing(({ request }) =>
       request.state === 'present' && request.value.kind === 'restore'
-        ? { request: { ...request, value: { ...request.value, confirmed: true } } }
+        ? { request: { ...request, value: { ...request.value, confirmed: true } }, stackStatus: 'CREATE_COMPLETE' }
         : undefined,
     ),
     breaks: 'no write is lost',

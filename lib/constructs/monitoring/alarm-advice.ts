@@ -13,7 +13,7 @@ export const ALARM_ADVICE = {
   ChangeLogBehind:
     'Writes are not reaching the change log, so a restore would lose them. Run `cdk-etcd status` for the error, and mend the bucket or key that it names.',
   DrillFailed:
-    'The newest snapshot did not restore. Run `cdk-etcd status --json` for the reason, then take another with `cdk-etcd snapshot save` and check it with `cdk-etcd snapshot verify`.',
+    'The newest snapshot did not restore, or the change log is not whole. Run `cdk-etcd status --json` for the reason, then take another with `cdk-etcd snapshot save` and check it with `cdk-etcd snapshot verify`.',
   DrillOverdue:
     "No restore drill has finished in time, so the snapshots are unproven. Search the agents' logs for `drill`, and run `cdk-etcd snapshot verify` meanwhile.",
   QuotaHigh: 'The database is near its quota, at which etcd refuses writes. Delete keys, or raise `quota` and deploy.',

@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { parse } from 'protobufjs';
 import { versionOf, type Access, type Leases } from '../../model/history/roster';
 import type { Entry } from './bolt-layout';
-import { entriesOf, readBolt, type BoltFile } from './bolt-reader';
+import { DamagedDatabaseError, entriesOf, readBolt, type BoltFile } from './bolt-reader';
 import { replaceBuckets } from './bolt-writer';
 
 export { BusyDatabaseError } from './bolt-reader';
@@ -26,9 +26,7 @@ export class Database {
   }
 
   leases(): Leases {
-    const entries = entriesOf(readBolt(this.path, (file) => file.leaves('lease')));
-    const secondsIn = (value: Buffer): number => Number((LEASE.decode(value) as { ttl?: unknown }).ttl);
-    return new Map(entries.map(({ key, value }) => [key.readBigInt64BE().toString(), secondsIn(value)]));
+    return new Map(entriesOf(readBolt(this.path, (file) => file.leaves('lease'))).map(leaseOf));
   }
 
   /** The version, such as `3.5.0`, at which the cluster that wrote it ran. */
@@ -69,6 +67,14 @@ function accessIn(file: BoltFile, known?: Access): Access {
   const stored = (bucket: string): Access['users'] =>
     entriesOf(file.leaves(bucket)).map(({ key, value }) => [key.toString('base64'), value.toString('base64')]);
   return { enabled, revision, users: stored('authUsers'), roles: stored('authRoles') };
+}
+
+function leaseOf({ key, value }: Entry): [id: string, seconds: number] {
+  try {
+    return [key.readBigInt64BE().toString(), Number((LEASE.decode(value) as { ttl?: unknown }).ttl)];
+  } catch {
+    throw new DamagedDatabaseError('a lease cannot be read');
+  }
 }
 
 function bigEndian(number: number | string): Buffer {

@@ -11,6 +11,8 @@ export const Manifest = z.looseObject({
   revision: z.number(),
   /** It holds no write after this one, which had been committed by this time. */
   upTo: z.looseObject({ revision: z.number(), time: z.iso.datetime() }).optional(),
+  /** When the first snapshot of its series was taken, which may since have been pruned. */
+  seriesSince: z.iso.datetime().optional(),
   /** Set if its member could not make sure that it had every write from before `createdAt`. */
   withoutQuorum: z.boolean().optional(),
   /** The version of the access as it began. */

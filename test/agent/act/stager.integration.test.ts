@@ -99,7 +99,9 @@ describe.each(['default', '3.4'] as const)('on etcd %s', (release) => {
   });
 });
 
-test('no lease ends during a replay, however long it takes and however many it meets', async () => {
+const LOCKS = LONG_RUN ? 20_000 : 300;
+
+test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`, async () => {
   const { build, data, agent, logged } = await cluster();
   await grantLease(data, '1', 2);
   await data.put('from the snapshot', '', '1');
@@ -107,7 +109,7 @@ test('no lease ends during a replay, however long it takes and however many it m
   cleanUp.push(() => clearInterval(keepAlive));
   await agent.snapshot();
   agent.start();
-  const locks = Array.from({ length: LONG_RUN ? 20_000 : 300 }, (_, index) => String(100 + index));
+  const locks = Array.from({ length: LOCKS }, (_, index) => String(100 + index));
   await inGroups(locks, async (id) => {
     await grantLease(data, id, 5);
     await data.put(`lock/${id}`, '', id);

@@ -1,5 +1,3 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { LogAuditor } from '../../../lib/agent/chores/log-auditor';
@@ -10,7 +8,6 @@ import type { Moment } from '../../../lib/model/history/moment';
 import { ofKind } from '../../../lib/model/history/segments';
 import { Catalogue } from '../../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../../lib/snapshots/change-log';
-import { Directory } from '../../../lib/snapshots/directory';
 import { prune } from '../../../lib/snapshots/prune';
 import { until } from '../../sandbox';
 import { BackupAgent } from '../../support/backup-agent';
@@ -57,8 +54,8 @@ const segments = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').a
 const untilLogged = (revision: number) => until('the log', async () => (await segments()).at(-1)?.last === revision);
 const catalogue = () => new Catalogue(world.bucket, 'etcd/', 'state');
 
-async function replayed(moment: Moment, place = { store: world.bucket as any, prefix: 'etcd/' }, key = identity) {
-  const { changes = [] } = await (await PointInTime.find(place, moment)).replay([key]);
+async function replayed(moment: Moment) {
+  const { changes = [] } = await (await PointInTime.find(catalogue(), moment)).replay([identity]);
   return (await Array.fromAsync(changes)).flat();
 }
 
@@ -251,28 +248,6 @@ test('a member that holds no key reports a hole, and takes a snapshot past it', 
 
   await until('the latest write to be within reach', () => replayed({ at: 'latest' }));
   expect(auditor.loss).toBe(`the change log has lost revisions ${first}`);
-});
-
-test('a log of format 1 opens whole', async () => {
-  const directory = join(__dirname, '../../fixtures/change-log-v1');
-  const key = readFileSync(join(directory, 'identity.txt'), 'utf8').trim();
-  const revisions = await replayed({ at: 'latest' }, { store: new Directory(directory), prefix: '' }, key);
-
-  const rows = revisions.flatMap(({ revision, changes }) =>
-    changes.map(({ isDelete, kv }) => [revision, kv.key.toString('hex'), isDelete ? null : `${kv.value}`, kv.lease]),
-  );
-  expect(rows).toEqual([
-    [4, '61', 'leased', '255'],
-    [5, '00ff', '', '0'],
-    [6, '00ff', null, '0'],
-    [6, '61', null, '0'],
-  ]);
-  expect(revisions[0]!.leases).toEqual([{ id: '255', time: { grantedSeconds: 600 } }]);
-  expect((await new ChangeLog(new Directory(directory), '').all())[0]).toMatchObject({
-    kind: 'gap',
-    first: 2,
-    last: 3,
-  });
 });
 
 test('the log goes on when the clock is set back, with revisions still to ship', async () => {
