@@ -2,6 +2,8 @@ import { instant, overlap, widen, type Life, type Span, type Trouble } from './r
 
 /** For an upload, beyond the log's `maxDelay`. */
 const UPLOAD_MS = 1_000;
+/** How much longer the shipper waits for a stand-in to fill a gap, before it takes a snapshot. */
+const HANDBACK_MS = 5_000;
 /** From a trouble's end until the shipper has caught up. After a failure it pauses first. */
 const RECOVERY_MS: Record<Trouble['kind'], number> = { blind: 1_500, standIn: 1_500, s3: 3_500 };
 
@@ -47,7 +49,8 @@ function compactedStretches(life: Life): Span[] {
     const met = troubles.filter((each) => overlap(widen(lagOf(each), life.maxDelayMs + UPLOAD_MS, 0), compaction));
     if (met.length === 0) return [];
     const lag = { fromMs: compaction.fromMs, toMs: Math.max(...met.map((each) => lagOf(each).toMs)) };
-    return { fromMs: unshippedSince(life, compaction.fromMs), toMs: Math.max(lag.toMs, mendedAt(life, lag)) };
+    const waitedUntilMs = lag.toMs + life.maxDelayMs + HANDBACK_MS;
+    return { fromMs: unshippedSince(life, compaction.fromMs), toMs: Math.max(waitedUntilMs, mendedAt(life, lag)) };
   });
 }
 

@@ -4,7 +4,7 @@ import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-sec
 import type { ClusterStatus } from '../../lib/cli/cluster/status';
 import { until, type Sandbox } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
-import { cdkEtcd, run, type Finished } from './run';
+import { cdkEtcd, run, startCdkEtcd, type Finished } from './run';
 
 export async function statusOf(sandbox: Sandbox, stack: string): Promise<ClusterStatus> {
   const { stdout, stderr } = await cdkEtcd(sandbox.env, 'status', stack, '--json');
@@ -12,18 +12,25 @@ export async function statusOf(sandbox: Sandbox, stack: string): Promise<Cluster
   return JSON.parse(stdout);
 }
 
-export function untilStatus(
+/** One `status --watch` serves the whole wait, since starting the command for each look would take up a core. */
+export async function untilStatus(
   sandbox: Sandbox,
   stack: string,
   what: string,
   holds: (status: ClusterStatus) => unknown,
 ): Promise<ClusterStatus> {
-  const probe = async () => {
-    const status = await statusOf(sandbox, stack);
-    if (!holds(status)) throw new Error(JSON.stringify(status));
+  const watch = () => startCdkEtcd(sandbox.env, 'status', stack, '--json', '--watch', '--every', '0.3s');
+  let watching = watch();
+  const probe = () => {
+    const { stdout, stderr } = watching.printed;
+    if (watching.hasEnded()) watching = watch();
+    const line = stdout.split('\n').at(-2);
+    if (!line) throw new Error(stderr);
+    const status: ClusterStatus = JSON.parse(line);
+    if (!holds(status)) throw new Error(line);
     return status;
   };
-  return until(what, probe, 120_000);
+  return until(what, probe, 120_000, 50).finally(() => watching.stop());
 }
 
 /** A client of a deployed cluster that knows only what the stack exports, as a user's would. */

@@ -8,14 +8,18 @@ import type { Observation } from '../../model/decide/observation';
 import { situationOf, type Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
 import { headOf, ofKind, type Span } from '../../model/history/segments';
+import type { Spec } from '../../model/state/spec';
 import { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotRecipient } from '../../snapshots/file-format';
 import type { Node } from '../node';
 import { Eligibility, rankOf } from './eligibility';
+import { GapBridge } from './gap-bridge';
 import type { SnapshotTaker } from './snapshot-taker';
 
-const RETRY_AFTER_MS = { shipping: 2_000, snapshot: 30_000 };
+const RETRY_AFTER_MS = 2_000;
+/** Beyond the delay, for a stand-in to ship what it holds when it gives way. */
+const HANDBACK_MS = 5_000;
 /** In delays. A look is a listing, which costs as much as a segment. */
 const STAND_IN_AFTER = 2;
 /** The deletion of a cluster waits for its log. */
@@ -27,10 +31,9 @@ interface Track {
   readonly id: string;
   readonly clusterId: string;
   readonly lookout: Lookout;
+  readonly log: ChangeLog;
+  readonly bridge: GapBridge;
   shipped?: number;
-  /** The end of the last gap, and the last that a snapshot is known to follow. */
-  gapEnd: number;
-  bridged: number;
 }
 
 /**
@@ -46,7 +49,6 @@ export class LogShipper {
   private track?: Track;
   private running?: { readonly terms: string; isWanted: boolean; shipment?: Shipment };
   private lookAtMs = 0;
-  private bridgeAtMs = 0;
 
   constructor(
     private readonly node: Node,
@@ -68,11 +70,11 @@ export class LogShipper {
       return this.stop();
     }
 
-    const track = this.trackOf([snapshots.bucket, snapshots.prefix, clusterId].join('/'), clusterId);
+    const track = this.trackOf(snapshots, clusterId);
     const rank = rankOf(situation);
     // A member that stands by does not know how far the log is.
     this.unshippedSeconds = rank === 0 || this.failure ? secondsUnshipped(track, Date.now()) : 0;
-    if (this.running?.shipment) this.bridgeGap(situation, track);
+    if (this.running?.shipment) track.bridge.consider(situation);
     const maxDelayMs = situation.spec.closing ? CLOSING_DELAY_MS : snapshots.changeLogSeconds * 1000;
     const terms = JSON.stringify([snapshots, clusterId, rank, maxDelayMs]);
     if (this.running) return this.running.terms === terms ? undefined : this.stop();
@@ -84,17 +86,19 @@ export class LogShipper {
     void this.ship(situation, track, { maxDelayMs, dueAtMs })
       .catch((error: unknown) => {
         this.failure = messageOf(error);
-        this.lookAtMs = performance.now() + RETRY_AFTER_MS.shipping;
+        this.lookAtMs = performance.now() + RETRY_AFTER_MS;
         this.node.log.ongoing('log', 'error', `cannot ship the change log: ${this.failure}`);
       })
       .finally(() => (this.running = undefined));
   }
 
-  private trackOf(id: string, clusterId: string): Track {
+  private trackOf({ bucket, prefix }: Spec['snapshots'], clusterId: string): Track {
+    const id = [bucket, prefix, clusterId].join('/');
     if (this.track?.id !== id) {
       this.track?.lookout.stop();
       const lookout = new Lookout(clusterId, Database.inDataDirectory(this.node.volume.dataDirectory));
-      this.track = { id, clusterId, lookout, gapEnd: 0, bridged: 0 };
+      const log = new ChangeLog(new Bucket(this.node.s3, bucket), prefix);
+      this.track = { id, clusterId, lookout, log, bridge: new GapBridge(this.node, log, this.snapshots) };
     }
     this.track.lookout.start(() => this.connect());
     return this.track;
@@ -102,7 +106,7 @@ export class LogShipper {
 
   private connect(): ClusterConnection {
     const { etcd, self } = this.node;
-    return etcd.cluster([self.address], { name: 'etcd', patienceMs: RETRY_AFTER_MS.shipping });
+    return etcd.cluster([self.address], { name: 'etcd', patienceMs: RETRY_AFTER_MS });
   }
 
   private stop(): void {
@@ -118,17 +122,17 @@ export class LogShipper {
     track: Track,
     turn: { maxDelayMs: number; dueAtMs?: number },
   ): Promise<void> {
-    const { bucket, prefix } = situation.spec.snapshots;
-    const { clusterId, lookout } = track;
+    const { clusterId, lookout, log, bridge } = track;
     const { maxDelayMs, dueAtMs } = turn;
-    const log = new ChangeLog(new Bucket(this.node.s3, bucket), prefix);
+    const mayHaveStandIn = dueAtMs === undefined && Number(situation.members?.length) > 1;
+    const graceMs = mayHaveStandIn ? maxDelayMs + HANDBACK_MS : 0;
     const destination: Destination = { log, clusterId, recipients: this.recipientsOf(situation) };
     const onShipped = (revision: number): void => {
       if (revision > (track.shipped ?? 0)) this.failure = undefined;
       track.shipped = revision;
       lookout.clock.forgetUpTo(revision);
     };
-    const head = await this.catchUpWith(log, track, dueAtMs !== undefined);
+    const head = await this.catchUpWith(track, dueAtMs !== undefined, graceMs);
     if (head === undefined) return;
     onShipped(head);
     if (!this.running?.isWanted) return;
@@ -137,10 +141,10 @@ export class LogShipper {
     if (head >= (situation.local?.revision ?? 0)) this.failure = undefined;
     if (dueAtMs !== undefined && !hasChangesFrom(track, dueAtMs)) return;
 
-    const onGap = ({ first, last }: Span): void => {
-      this.node.log.write('warn', `the change log lacks revisions ${first} to ${last}: they were compacted first`);
-      track.gapEnd = Math.max(track.gapEnd, last);
-      this.bridgeGap(situation, track);
+    const onGap = (gap: Span): void => {
+      this.node.log.write('warn', `revisions ${gap.first} to ${gap.last} were compacted before it could ship them`);
+      bridge.note(gap, graceMs);
+      bridge.consider(situation);
     };
     const cluster = this.connect();
     try {
@@ -157,12 +161,12 @@ export class LogShipper {
    * Learns what others have shipped, and returns the last revision that needs no shipping. Undefined until the cluster
    * has a snapshot for a log to follow.
    */
-  private async catchUpWith(log: ChangeLog, track: Track, standsBy: boolean): Promise<number | undefined> {
-    const { clusterId, lookout, shipped } = track;
+  private async catchUpWith(track: Track, standsBy: boolean, graceMs: number): Promise<number | undefined> {
+    const { clusterId, lookout, log, bridge, shipped } = track;
     const known = shipped ?? (await this.snapshotRevision(log, clusterId));
     if (known === undefined) return undefined;
     const segments = await log.from(clusterId, Math.min(known, lookout.journal.oldest?.previous?.revision ?? known));
-    track.gapEnd = Math.max(track.gapEnd, ofKind(segments, 'gap').at(-1)?.last ?? 0);
+    for (const gap of ofKind(segments, 'gap')) bridge.note(gap, graceMs);
     if (standsBy) for (const roster of ofKind(segments, 'roster')) lookout.journal.forgetWhatIsIn(roster);
     if (shipped !== undefined) return Math.max(shipped, headOf(segments) ?? 0);
     return headOf(segments) ?? headOf(await log.from(clusterId, 0)) ?? known;
@@ -171,20 +175,6 @@ export class LogShipper {
   private async snapshotRevision({ store, prefix }: ChangeLog, clusterId: string): Promise<number | undefined> {
     const { manifest } = (await new Catalogue(store, prefix, this.node.self.stateBucket).newest()) ?? {};
     return manifest?.clusterId === clusterId ? manifest.revision : undefined;
-  }
-
-  /** The log has gone on after a gap, whoever left it, and is of use only from the next snapshot. */
-  private bridgeGap(situation: Situation, track: Track): void {
-    const { gapEnd } = track;
-    if (gapEnd <= track.bridged || performance.now() < this.bridgeAtMs) return;
-    this.bridgeAtMs = Infinity;
-    this.snapshots.takeUnlessPast(situation, gapEnd).then(
-      () => ([track.bridged, this.bridgeAtMs] = [gapEnd, 0]),
-      (error: unknown) => {
-        this.bridgeAtMs = performance.now() + RETRY_AFTER_MS.snapshot;
-        this.node.log.write('error', `the snapshot after a gap in the change log failed: ${messageOf(error)}`);
-      },
-    );
   }
 
   /** Looking a key up for each segment would cost a call, and never looking again would miss a rotated secret. */

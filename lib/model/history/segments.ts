@@ -83,6 +83,11 @@ export function chainAfter(revision: number, segments: readonly Segment[]): Segm
   return chain;
 }
 
+/** Whether another member has shipped what one took for a gap. */
+export function isFilled({ first, last }: Span, segments: readonly Segment[]): boolean {
+  return (chainAfter(first - 1, segments).at(-1)?.last ?? 0) >= last;
+}
+
 /** Revisions that the log should have, and has lost. */
 export interface Hole {
   readonly first: number;

@@ -1,5 +1,6 @@
 import { Readable } from 'node:stream';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
+import { GapBridge } from '../../../lib/agent/chores/gap-bridge';
 import { LogAuditor } from '../../../lib/agent/chores/log-auditor';
 import { currentRevision } from '../../../lib/etcd/kv';
 import { checkLog } from '../../../lib/history/check-log';
@@ -131,7 +132,7 @@ test('a time at which no agent was looking is refused, and not rounded down', as
 });
 
 test('when compaction overtakes it, it takes a snapshot and records the gap, and its successor goes on', async () => {
-  const only = agent(0);
+  const only = agent(0, { healthy: [0] });
   const { revision: before } = (await only.snapshot()).manifest;
   await etcd.put('lost', 'to the log');
   await etcd.compact();
@@ -157,7 +158,7 @@ test('when compaction overtakes it, it takes a snapshot and records the gap, and
 });
 
 test('under a client that keeps compacting at the head, a gap costs one snapshot and the log goes on', async () => {
-  const only = agent(0);
+  const only = agent(0, { healthy: [0] });
   await only.snapshot();
   const compacted = () => etcd.compact().then(() => etcd.put('after', 'compacting'));
   await compacted();
@@ -177,6 +178,33 @@ test('under a client that keeps compacting at the head, a gap costs one snapshot
   expect(await catalogue().list()).toHaveLength(2);
   expect(ofKind(await segments(), 'gap')).toHaveLength(1);
   expect((await replayed({ at: 'latest' })).at(-1)).toMatchObject({ revision: await currentRevision(etcd) });
+});
+
+test('a shipper that returns after a compaction takes no snapshot for what its stand-in still holds', async () => {
+  const [returning, standIn] = [agent(0), agent(1)];
+  await returning.snapshot();
+  standIn.start();
+  await untilLogged(await etcd.put('stood', 'in'));
+  const { add } = ChangeLog.prototype;
+  const uploads = jest.spyOn(ChangeLog.prototype, 'add').mockImplementation(async function (this: ChangeLog, ...args) {
+    await until('the gap', async () => ofKind(await segments(), 'gap').length > 0);
+    return add.apply(this, args);
+  });
+  await etcd.put('held', 'by the stand-in');
+  await etcd.put('and', 'compacted');
+  await until('its upload', () => uploads.mock.calls.length > 0);
+  await etcd.put('while', 'it waits');
+  await etcd.compact();
+  const bridges = jest.spyOn(GapBridge.prototype as any, 'bridge');
+
+  returning.start();
+
+  await until('the gap to be looked at', () => bridges.mock.calls.length > 0);
+  await Promise.all(bridges.mock.results.map(({ value }) => value));
+  expect(await catalogue().list()).toHaveLength(1);
+  const last = await etcd.put('and', 'on');
+  await untilLogged(last);
+  expect((await replayed({ at: 'latest' })).at(-1)).toMatchObject({ revision: last });
 });
 
 test('a time after the last write is refused until something shows that the cluster was idle', async () => {

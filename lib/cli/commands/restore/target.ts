@@ -99,6 +99,7 @@ export async function findTarget(
   const settled = await find().catch(unless(UnvouchedError));
   if (settled) return settled;
   console.error('The log ends before that time. Taking a snapshot, to see whether anything was written since.');
-  await requestSnapshot(cluster);
+  // Without it, the refusal stands.
+  await requestSnapshot(cluster).catch((error: unknown) => console.error(`That failed: ${messageOf(error)}`));
   return find();
 }
