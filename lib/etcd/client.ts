@@ -1,5 +1,6 @@
 import type { EtcdStatus } from '../model/decide/observation';
 import { messageOf } from '../model/errors';
+import type { KeyspaceHash } from '../model/upkeep/divergence';
 import { Connection, type Target } from './grpc/connection';
 import { METHODS, type Messages } from './grpc/protocol';
 import { snapshotStream } from './grpc/snapshot-stream';
@@ -27,13 +28,6 @@ export interface ListedMember {
 export interface Alarm {
   readonly memberId: string;
   readonly kind: string;
-}
-
-/** Two members' hashes can be compared only if both their revisions are equal. */
-export interface KeyspaceHash {
-  readonly hash: number;
-  readonly revision: number;
-  readonly compactRevision: number;
 }
 
 function toHex(decimal: string): string {

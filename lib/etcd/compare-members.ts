@@ -1,36 +1,46 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { divergenceIn, type Divergence, type Reading } from '../model/upkeep/divergence';
-import type { EtcdClient, KeyspaceHash } from './client';
+import { messageOf } from '../model/errors';
+import { divergenceIn, type Divergence, type KeyspaceHash, type Reading } from '../model/upkeep/divergence';
+import type { EtcdClient } from './client';
 
-/** A compaction or a write can fall between two calls, but will not single out the same members each time. */
-const LOOKS = 3;
+const LOOKS = { toBelieve: 3, atMost: 8 };
+/** Time for a compaction to end. While one runs, etcd's hash of a database with no live key is not steady. */
+const PAUSE_MS = 1_000;
 
 /** Compares the data of all voters, given by their ids. Undefined if it is the same. It throws if it cannot tell. */
 export async function compareMembers(voters: ReadonlyMap<string, EtcdClient>): Promise<Divergence | undefined> {
   const findings: Divergence[] = [];
-  while (findings.length < LOOKS) {
+  for (let look = 0; look < LOOKS.atMost; look++) {
+    if (look > 0) await sleep(PAUSE_MS);
     const finding = divergenceIn(await read(voters));
-    if (!finding) return undefined;
+    if (finding === 'none') return undefined;
+    if (finding === 'unknown') continue;
     findings.push(finding);
+    if (findings.filter((each) => isDeepStrictEqual(each, finding)).length === LOOKS.toBelieve) return finding;
   }
-  if (findings.every((finding) => isDeepStrictEqual(finding, findings[0]))) return findings[0];
-  throw new Error('the data kept changing under the comparison');
+  throw new Error('writes and compactions kept the hashes from being compared');
+}
+
+/**
+ * etcd caches the hash of each compacted revision, under the compaction before it, and a restart empties the cache. So
+ * sound members answer differently for the revision at which an idle cluster stands. 0, for the latest, avoids the cache.
+ */
+export async function hashUpTo(client: EtcdClient, revision: number, standsAt: number): Promise<KeyspaceHash> {
+  const latest = standsAt === revision ? await client.hash(0) : undefined;
+  return latest?.revision === revision ? latest : client.hash(revision);
 }
 
 async function read(voters: ReadonlyMap<string, EtcdClient>): Promise<Reading[]> {
-  const onAll = <T>(call: (client: EtcdClient) => Promise<T>): Promise<T[]> =>
-    Promise.all([...voters.values()].map(call));
-  const first = await onAll((client) => client.quorumRead());
-  const second = await onAll((client) => client.quorumRead());
-  const hashAt = (revision: number): Promise<KeyspaceHash[]> => onAll((client) => client.hash(revision));
-  // etcd refuses to hash a revision that is compacted, as the latest is after a restore. 0 means the latest.
-  const hashes = await hashAt(Math.min(...second)).catch((error: unknown) => {
-    if (!String(error).includes('has been compacted')) throw error;
-    return hashAt(0);
+  const readAll = (): Promise<number[]> => Promise.all([...voters.values()].map((client) => client.quorumRead()));
+  const [first, second] = [await readAll(), await readAll()];
+  const readings = [...voters].map(async ([memberId, client], index): Promise<Reading> => {
+    const revisions = [first[index] ?? 0, second[index] ?? 0] as const;
+    const keyspace = await hashUpTo(client, Math.min(...second), revisions[1]).catch((error: unknown) => {
+      if (!messageOf(error).includes('has been compacted')) throw error;
+      return undefined;
+    });
+    return { memberId, revisions, keyspace };
   });
-  return [...voters.keys()].map((memberId, index) => ({
-    memberId,
-    revisions: [first[index] ?? 0, second[index] ?? 0],
-    fingerprint: JSON.stringify(hashes[index]),
-  }));
+  return Promise.all(readings);
 }

@@ -3,6 +3,7 @@ import type { EtcdStatus } from '../model/decide/observation';
 import { messageOf } from '../model/errors';
 import { isLoopback, type Examination, type ExaminedMember, type ServedCertificate } from '../model/examination';
 import { EtcdClient, type ListedMember } from './client';
+import { hashUpTo } from './compare-members';
 import { EtcdError, hostOf, type Target } from './grpc/connection';
 import { quotaBytes, servedCertificate } from './http/port-probes';
 
@@ -145,7 +146,9 @@ class Examiner {
       return { ...seen, quotaBytes: quota, quorumProblem: isRefusal ? undefined : messageOf(error) };
     }
     const later = await this.attempt(`Revision of ${name}`, client.status(DEADLINE_MS));
-    const keyspace = hasOthers ? await this.attempt(`Hash of ${name}`, client.hash(revision)) : undefined;
+    const keyspace = hasOthers
+      ? await this.attempt(`Hash of ${name}`, hashUpTo(client, revision, (later ?? status).revision))
+      : undefined;
     return { ...seen, quotaBytes: quota, keyspace, revisions: later && { own: later.revision, expected: revision } };
   }
 

@@ -1,6 +1,7 @@
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, writeSync } from 'node:fs';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { Duration, Size } from 'aws-cdk-lib';
 import { until } from '../sandbox';
+import { damage } from '../support/damage';
 import { EtcdData } from '../support/etcd-data';
 import { MEMBERS, Story } from '../support/story';
 
@@ -35,15 +36,6 @@ async function fill(prefix: string): Promise<void> {
 
 async function untilWritable(): Promise<void> {
   await until('room for 2 MB', () => write('resumed/', 20).then(() => true), 240_000);
-}
-
-/** As a failing disk would. etcd maps the file, and has no checksum of its pages. */
-function damage(member: string, from: string, to: string): boolean {
-  const path = story.onVolume(member, 'data/member/snap/db');
-  const [bytes, file] = [readFileSync(path), openSync(path, 'r+')];
-  for (let at = bytes.indexOf(from); at >= 0; at = bytes.indexOf(from, at + 1)) writeSync(file, to, at);
-  closeSync(file);
-  return bytes.includes(from);
 }
 
 story.chapter('a cluster with a small quota', () => story.deploy({ quota: Size.mebibytes(16), upkeep }));
@@ -84,7 +76,7 @@ story.chapter("a leader whose data has diverged is taken out and joins anew, wit
   const earlier = ['2020-01-01T00:00:00.000Z', '2021-01-01T00:00:00.000Z', 'kept-by-an-operator'];
   for (const name of earlier) mkdirSync(story.onVolume(victim, 'set-aside', name), { recursive: true });
 
-  expect(damage(victim, 'genuine-article', 'counterfeit-one')).toBe(true);
+  expect(damage(story.onVolume(victim, 'data'), 'genuine-article', 'counterfeit-one')).toBe(true);
   expect(await readThere()).toBe('counterfeit-one');
 
   const finding = `the data of ${victim} differs from the majority's`;

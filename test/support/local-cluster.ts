@@ -22,10 +22,16 @@ export async function startLocalCluster(flags: readonly string[] = []) {
       ...[`--initial-cluster=${[1, 2, 3].map((each) => `m${each}=${peer(each)}`).join()}`, ...QUICK, ...flags],
     ];
     const dataDirectory = join(directory, `m${index}.etcd`);
+    const start = () => new ProcessGroup(program, args, { cwd: directory, env: {}, stdio: 'ignore' });
     return {
       target: { url },
       dataDirectory,
-      group: new ProcessGroup(program, args, { cwd: directory, env: {}, stdio: 'ignore' }),
+      group: start(),
+      /** It does not wait for the member to serve. */
+      async restart() {
+        await this.group.kill();
+        this.group = start();
+      },
     };
   });
   const leads = ({ target }: (typeof members)[number]) => {

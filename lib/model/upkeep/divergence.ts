@@ -1,13 +1,20 @@
 import type { EtcdMember } from '../decide/observation';
 import { quorumOf } from '../state/record';
 
+/** Of a member's keys and values. Two say nothing of each other unless both their revisions are equal. */
+export interface KeyspaceHash {
+  readonly hash: number;
+  readonly revision: number;
+  readonly compactRevision: number;
+}
+
 /** One member's part in a comparison. */
 export interface Reading {
   readonly memberId: string;
   /** From two rounds of quorum reads, the second begun after the first had ended on every member. */
   readonly revisions: readonly [number, number];
-  /** Of its keys up to a revision that all have, and of where its history begins. */
-  readonly fingerprint: string;
+  /** Absent if the member had compacted the revision that was asked for. */
+  readonly keyspace?: KeyspaceHash;
 }
 
 export interface Divergence {
@@ -15,18 +22,27 @@ export interface Divergence {
   readonly memberIds: readonly string[];
 }
 
-/** A later quorum read never shows an earlier revision. That finds a member that lacks only the last few writes. */
-function agree(a: Reading, b: Reading): boolean {
-  return a.fingerprint === b.fingerprint && a.revisions[0] <= b.revisions[1] && b.revisions[0] <= a.revisions[1];
+type Likeness = 'same' | 'different' | 'unknown';
+
+function likenessOf(a: Reading, b: Reading): Likeness {
+  // A later quorum read never shows an earlier revision. That finds a member that lacks only the last few writes.
+  if (a.revisions[0] > b.revisions[1] || b.revisions[0] > a.revisions[1]) return 'different';
+  const [ours, theirs] = [a.keyspace, b.keyspace];
+  if (!ours || ours.revision !== theirs?.revision || ours.compactRevision !== theirs.compactRevision) return 'unknown';
+  return ours.hash === theirs.hash ? 'same' : 'different';
 }
 
-/** Given a reading from every voter. Undefined if all agree. */
-export function divergenceIn(readings: readonly Reading[]): Divergence | undefined {
-  const agreeingWith = (reading: Reading): number => readings.filter((other) => agree(reading, other)).length;
-  if (readings.every((reading) => agreeingWith(reading) === readings.length)) return undefined;
+/** Given a reading from every voter. Doubt about a member is no finding. */
+export function divergenceIn(readings: readonly Reading[]): Divergence | 'none' | 'unknown' {
   const quorum = quorumOf(readings.length);
-  const outvoted = readings.filter((reading) => agreeingWith(reading) < quorum).map(({ memberId }) => memberId);
-  return { memberIds: readings.length - outvoted.length >= quorum ? outvoted : [] };
+  const isToMost = (reading: Reading, likeness: Likeness, others: readonly Reading[]): boolean =>
+    others.filter((other) => likenessOf(reading, other) === likeness).length >= quorum;
+  const trusted = readings.filter((reading) => isToMost(reading, 'same', readings));
+  const outvoted = readings.filter((reading) => isToMost(reading, 'different', trusted));
+  if (outvoted.length > 0) return { memberIds: outvoted.map(({ memberId }) => memberId) };
+  const all = readings.flatMap((a) => readings.map((b) => likenessOf(a, b)));
+  if (all.includes('unknown')) return 'unknown';
+  return all.includes('different') ? { memberIds: [] } : 'none';
 }
 
 export function describeDivergence(

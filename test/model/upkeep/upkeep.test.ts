@@ -106,17 +106,28 @@ describe('a full database', () => {
 
 describe('diverged data', () => {
   const all = [compact, compact, compact];
-  const reading = (memberId: string, fingerprint: string, first = 9, second = first) => ({
+  const reading = (memberId: string, data: string, first = 9, second = first) => ({
     memberId,
-    fingerprint,
+    keyspace: { hash: data.charCodeAt(0), revision: 8, compactRevision: 4 },
     revisions: [first, second] as const,
   });
 
   test('is what differs from a majority, in its keys or in its revision', () => {
-    expect(divergenceIn([reading('a', 'x', 5, 9), reading('b', 'x', 7, 8), reading('c', 'x', 6, 12)])).toBeUndefined();
+    expect(divergenceIn([reading('a', 'x', 5, 9), reading('b', 'x', 7, 8), reading('c', 'x', 6, 12)])).toBe('none');
     expect(divergenceIn([reading('a', 'x'), reading('b', 'y'), reading('c', 'x')])).toEqual({ memberIds: ['b'] });
     expect(divergenceIn([reading('a', 'x'), reading('b', 'x'), reading('c', 'x', 8)])).toEqual({ memberIds: ['c'] });
     expect(divergenceIn([reading('a', 'x', 10), reading('b', 'x'), reading('c', 'x')])).toEqual({ memberIds: ['a'] });
+  });
+
+  test.each([
+    ['is of another revision', { hash: 1, revision: 9, compactRevision: 4 }],
+    ['begins at another compaction', { hash: 1, revision: 8, compactRevision: 8 }],
+    ['could not be had', undefined],
+  ])('is not found in a member whose hash %s', (_, keyspace) => {
+    const [a, b, doubtful] = [reading('a', 'x'), reading('b', 'x'), { ...reading('c', 'x'), keyspace }];
+    expect(divergenceIn([a, b, doubtful])).toBe('unknown');
+    expect(divergenceIn([a, reading('b', 'y'), doubtful])).toBe('unknown');
+    expect(divergenceIn([a, b, { ...doubtful, revisions: [7, 7] }])).toEqual({ memberIds: ['c'] });
   });
 
   test('with no majority, nobody is blamed', () => {
