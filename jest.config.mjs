@@ -20,6 +20,7 @@ const NOT_IN_CI = [
   'monitoring',
   'operator',
   'own-account',
+  'point-in-time',
   'reshape-forward',
   'reshape-reverse',
   'sources',
@@ -52,7 +53,7 @@ export default {
       ...shared,
       displayName: 'long',
       testMatch: ['**/*.long.test.ts', '**/test/scenarios/{heartbeat,migration,restore,upgrade}.test.ts', STAGING],
-      globals: { LONG_RUN: true },
+      globals: { LONG_RUN: true, FULL_RUN: true },
     },
     {
       ...shared,

@@ -88,7 +88,7 @@ story.chapter('a missing record freezes changes, and never leads to a new cluste
   await s3.send(new PutObjectCommand({ ...record, Body }));
 });
 
-story.chapter('a roll is refused while a member is down, before any machine is touched', async () => {
+story.fullRunChapter('a roll is refused while a member is down, before any machine is touched', async () => {
   const resume = story.sandbox.failRequests(({ action }) => action === 'AttachVolume', {
     status: 400,
     code: 'VolumeInUse',

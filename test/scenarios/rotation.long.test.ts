@@ -127,7 +127,7 @@ story.chapter('a bad CA and a skipped stage are refused, and nothing restarts', 
   await expectStage('A', 'A');
 });
 
-story.chapter('trusting both is rolled back', async () => {
+story.fullRunChapter('trusting both is rolled back', async () => {
   await underWrites(() => story.deployAndFailAfterGate(trustBoth, 'forward'));
   await expectStage('A', 'A');
 });
@@ -145,7 +145,7 @@ story.chapter('the old CA cannot be dropped yet, nor its name given to another',
   expect(renamed.output).toContain("The name 'corp' stands for another CA");
 });
 
-story.chapter('reissuing is rolled back', async () => {
+story.fullRunChapter('reissuing is rolled back', async () => {
   await underWrites(() => story.deployAndFailAfterGate(reissue, 'reverse'));
   await expectStage('A', 'AB');
 });
@@ -156,7 +156,7 @@ story.chapter('the new CA signs', async () => {
   await expectStage('B', 'AB');
 });
 
-story.chapter('dropping the old CA is rolled back', async () => {
+story.fullRunChapter('dropping the old CA is rolled back', async () => {
   await underWrites(() => story.deployAndFailAfterGate(dropOld, 'reverse'));
   await expectStage('B', 'AB');
 });

@@ -1,5 +1,5 @@
 import { ClusterRig, type RigOptions } from './cluster-rig';
-import { LONG_RUN } from './long-run';
+import { FULL_RUN, LONG_RUN } from './long-run';
 
 export { MEMBERS, STACK, succeeded } from './cluster-rig';
 
@@ -36,5 +36,10 @@ export class Story extends ClusterRig {
   /** A chapter that `npm test` has no time for. The story must hold without it. */
   longChapter(title: string, body: () => Promise<void>): void {
     if (LONG_RUN) this.chapter(title, body);
+  }
+
+  /** A chapter that CI has no time for either. */
+  fullRunChapter(title: string, body: () => Promise<void>): void {
+    if (FULL_RUN) this.chapter(title, body);
   }
 }
