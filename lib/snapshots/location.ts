@@ -2,6 +2,7 @@ import { stat } from 'node:fs/promises';
 import { basename, dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Bucket } from '../aws/bucket';
+import { s3AddressOf } from '../model/snapshots/s3-address';
 import { Directory } from './directory';
 import type { Store } from './store';
 import { ifExists } from './whole-file';
@@ -21,8 +22,8 @@ export class BadAddressError extends Error {}
 /** A bucket and a path with no slash at either end, or a path on this machine. */
 export function parseAddress(typed: string): { bucket?: string; path: string } {
   const text = typed.trim();
-  const [, bucket, path = ''] = /^s3:\/\/([a-z0-9][\w.-]+)(?:\/+(.*?))?\/*$/is.exec(text) ?? [];
-  if (bucket) return { bucket, path };
+  const inS3 = s3AddressOf(text);
+  if (inS3) return inS3;
   if (text.startsWith('file:///')) return { path: fileURLToPath(text) };
   // Otherwise `s3:/bucket` would quietly become a directory named `s3:`.
   if (text === '' || /^(s3:|s3\/\/|arn:|[a-z][a-z0-9+]+:\/)/i.test(text)) {

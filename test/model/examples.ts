@@ -23,7 +23,7 @@ export function spec(indexes = [0, 1, 2]): Spec {
     settings: { quotaBytes: 2 ** 31 },
     members: indexes.map((index) => ({ ...identity(index), zone: 'z', group: `Group${index}`, launchVersion: '1' })),
     authorities: { peerSecretArn: 'peer', clientSecretArn: 'client' },
-    snapshots: { bucket: 'b', prefix: 'p/', everySeconds: 1800, encryption: [{ type: 'kms', keyArn: 'key' }] },
+    snapshots: { bucket: 'backups', prefix: 'p/', everySeconds: 1800, encryption: [{ type: 'kms', keyArn: 'key' }] },
   };
 }
 

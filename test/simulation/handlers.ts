@@ -54,7 +54,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
       return { name, address, volumeId, zone: '', group: name, launchVersion: launch.version };
     }),
     authorities: { peerSecretArn: '', clientSecretArn: '' },
-    snapshots: { bucket: '', prefix: '', everySeconds: 1800, encryption: [] },
+    snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 1800, encryption: [] },
     upkeep: { defragmentRestSeconds: 86_400, keepSetAside: 3 },
     initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
   };

@@ -38,7 +38,7 @@ export class StateStore {
   }
 
   saveSnapshot(snapshot: Omit<Snapshot, 'location'>): Snapshot {
-    const saved = { ...snapshot, location: `snapshot ${this.snapshots.length}` };
+    const saved = { ...snapshot, location: `s3://snapshots/${this.snapshots.length}` };
     this.snapshots.push(saved);
     return saved;
   }

@@ -30,7 +30,7 @@ function formatIfNeverUsed(observation: Observation): Step {
   const plan = planOf(observation);
   if (!plan || plan.frozen) return wait(whyFrozen(observation) ?? 'the record');
   const { record } = plan;
-  const request = openRequest(observation, record);
+  const { request } = openRequest(observation, plan);
   const isAskedFor = isRestoring(record) || (request?.kind === 'replace' && request.volumeId === volumeId);
   if (isAskedFor) return { kind: 'formatVolume', volumeId };
   if (record.members.some((member) => member.volumeId === volumeId)) {

@@ -4,7 +4,8 @@ import type { Step } from './step';
 
 /** This member's next step on an operator's request, if it has one. */
 export function followRequest(situation: Situation): Step | undefined {
-  const { request, self, listed } = situation;
+  const { request, refusal, self, listed } = situation;
+  if (refusal && !answerTo(situation, refusal.id)) return { kind: 'answer', answer: refusal };
   if (!request || answerTo(situation, request.id)) return undefined;
   switch (request.kind) {
     case 'restore':

@@ -3,6 +3,7 @@ import type { EtcdConfig, VolumeNote } from '../machine/volume-note';
 import { isCopying } from '../replication/copy';
 import type { Answer, OperatorRequest } from '../state/operator-request';
 import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../state/record';
+import { hasOwnId, whyForbidden } from '../state/request-limits';
 import type { Spec } from '../state/spec';
 import { runningConfig } from '../upgrades/roll';
 import type { Disk, EtcdMember, Observation } from './observation';
@@ -20,6 +21,8 @@ export interface Situation extends Plan, Omit<Observation, 'spec' | 'record' | '
   readonly disk: Disk;
   /** Set only if it still calls for action. */
   readonly request?: OperatorRequest;
+  /** Set in its place if it asks this member for what no operator may have. */
+  readonly refusal?: Answer;
   readonly requestKnown: boolean;
   readonly wanted: boolean;
   readonly enrolled?: EnrolledMember;
@@ -56,21 +59,29 @@ export function planOf(sources: Sources, note?: VolumeNote): Plan | undefined {
 }
 
 /** A request is for one generation, and the record remembers those that it has taken up. */
-export function openRequest(observation: Observation, record: ClusterRecord): OperatorRequest | undefined {
+export function openRequest(observation: Observation, plan: Plan): Pick<Situation, 'request' | 'refusal'> {
+  const { spec, record, frozen } = plan;
+  const { volumeId, stateBucket } = observation.self;
   const request = valueOf(observation.request);
-  const taken = request?.id === record.restore?.id || request?.id === record.abandoned?.id;
-  return request?.generation === record.generation?.number && !taken ? request : undefined;
+  if (frozen || !request || request.generation !== record.generation?.number) return {};
+  if ([record.restore?.id, record.abandoned?.id].includes(request.id) || !hasOwnId(request, spec, record)) return {};
+  const failure = whyForbidden(request, spec, stateBucket);
+  if (!failure) return { request };
+  const isAsked = request.kind === 'recover' ? request.disks.includes(volumeId) : request.volumeId === volumeId;
+  return isAsked ? { refusal: { id: request.id, failure } } : {};
 }
 
 export function situationOf(observation: Observation): Situation | undefined {
   const { disk, self } = observation;
   const plan = planOf(observation, disk?.note);
   if (!disk || !plan) return undefined;
+  const { request, refusal } = openRequest(observation, plan);
   return {
     ...observation,
     ...plan,
     disk,
-    request: plan.frozen ? undefined : openRequest(observation, plan.record),
+    request,
+    refusal,
     requestKnown: observation.request.state !== 'unknown',
     wanted: plan.spec.members.some((member) => member.volumeId === self.volumeId),
     enrolled: plan.record.members.find((member) => member.volumeId === self.volumeId),

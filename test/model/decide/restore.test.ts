@@ -9,7 +9,7 @@ type Changes = NonNullable<Parameters<typeof observation>[0]>;
 const next = (change: Changes) => decide(observation(change));
 
 const terms = { version: '3.5.30', revisionFloor: 200, assumedDown: [] };
-const staged = { token: 'r1', source: 's3://b/k', sha256: 'f', revision: 100, firstRevision: 1_000_000_200 };
+const staged = { token: 'r1', source: 's3://backups/p/k', sha256: 'f', revision: 100, firstRevision: 1_000_000_200 };
 const isStaged = { disk: { hasStaging: true, staged } };
 const holding = (version?: number) => ({
   disk: { hasStaging: true, staged: { ...staged, access: { differences: [], keptFor: 'age1', version } } },
@@ -19,7 +19,7 @@ const asking = (body: object) => ({
   request: present({ format: 1, id: 'r1', generation: 1, lifeSeconds: 120, ...body } as OperatorRequest),
 });
 const toRestore = (change = {}) =>
-  asking({ kind: 'restore', volumeId: 'vol-0', location: 's3://b/k', confirmed: true, ...terms, ...change });
+  asking({ kind: 'restore', volumeId: 'vol-0', location: 's3://backups/p/k', confirmed: true, ...terms, ...change });
 const fencing = (change: Partial<Restore>) => ({
   record: present(
     record({ restore: { id: 'r1', candidates: ['vol-0'], fromDisks: false, fenced: [], ...terms, ...change } }),
