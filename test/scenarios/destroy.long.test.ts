@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { S3Client } from '@aws-sdk/client-s3';
 import { Stack } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
@@ -9,6 +10,7 @@ import { Catalogue } from '../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../lib/snapshots/change-log';
 import { ACCOUNT, REGION, until, type Call } from '../sandbox';
 import { deploy } from '../support/deploy';
+import { FULL_RUN } from '../support/long-run';
 import { STACK, Story, succeeded } from '../support/story';
 import { ContinuousWriter } from '../support/writer';
 
@@ -36,11 +38,11 @@ async function whileWriting(removal: () => Promise<unknown>): Promise<void> {
   acknowledged.push(...writer.acknowledged);
 }
 
-async function expectEveryWriteInNewCluster(options: InitialSnapshotOptions): Promise<void> {
+async function expectEveryWriteInNewCluster(options: InitialSnapshotOptions, members = 1): Promise<void> {
   await story.deploy((stack) => {
     const keys = [SnapshotEncryption.kms(Key.fromKeyArn(stack, 'OldKey', left.keyArn))];
     return {
-      nodeGroups: [{ name: 'a', members: 1 }],
+      nodeGroups: [{ name: 'a', members }],
       snapshots: { changeLog: { enabled: false } },
       initialData: InitialData.fromSnapshot(left.location, { keys, ...options }),
     };
@@ -92,5 +94,26 @@ story.chapter('with no change log, a cluster that is taken out of its stack leav
   });
   expect(story.machines()).toEqual([]);
 
-  await expectEveryWriteInNewCluster({});
+  await expectEveryWriteInNewCluster({}, FULL_RUN ? 3 : 1);
+});
+
+story.chapter('no client can give itself more rights while a cluster with auth is deleted', async () => {
+  const etcd = await story.etcd();
+  const setUp = [
+    ...['user add root:secret', 'role add root', 'user grant-role root root', 'user add client:secret'],
+    ...['role add writing', 'role grant-permission writing readwrite writes/ --prefix'],
+    ...['user grant-role client writing', 'auth enable'],
+  ];
+  for (const command of setUp) await etcd.etcdctl(command.split(' '));
+  const promote = () => etcd.etcdctl(['user', 'grant-role', 'client', 'root', '--command-timeout=1s']);
+  await expect(promote()).rejects.toThrow('permission denied');
+  let [isDeleting, promotions] = [true, 0];
+  const keepTrying = async () => {
+    while (isDeleting) await promote().then(() => promotions++, () => sleep(100));
+  };
+
+  await whileWriting(() => Promise.all([story.destroy().finally(() => (isDeleting = false)), keepTrying()]));
+
+  expect(promotions).toBe(0);
+  expect(story.sandbox.lambdaLogs()).toContain(`"lastSnapshot":"${left.location}`);
 });

@@ -1,22 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../../aws/bucket';
 import { liftFence, raiseFence } from '../../etcd/fence';
-import type { Situation } from '../../model/decide/situation';
+import { shutsClientsOut, type Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
 import { chainAfter } from '../../model/history/segments';
+import { freshStatus } from '../../model/state/status';
 import { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotTaker } from '../chores/snapshot-taker';
 import type { Node } from '../node';
 
 const TRIES = 3;
-const PAUSE_MS = { betweenTries: 3_000, betweenListings: 500 };
-const LOG_PATIENCE_MS = 30_000;
+const PAUSE_MS = { betweenTries: 3_000, betweenLooks: 500 };
+const PATIENCE_MS = 30_000;
 
 type Snapshots = Pick<SnapshotTaker, 'take'>;
 
 /** Ends the cluster's writes for good, and saves all of them. Returns the last snapshot's location. */
 export async function closeCluster(node: Node, situation: Situation, snapshots: Snapshots): Promise<string> {
+  // One whose agent is gone never closes its port, and the last writes count for more.
+  if (shutsClientsOut(situation) && !(await comesTrue(() => arePortsClosed(node, situation))))
+    node.log.write('warn', 'not every member has closed its client port');
   for (let tried = 1; ; tried++) {
     try {
       return await fenceAndSave(node, situation, snapshots);
@@ -46,13 +50,21 @@ async function fenceAndSave(node: Node, situation: Situation, snapshots: Snapsho
 /** The snapshot holds every write anyway. The log only adds the moments just before the end, so it may not fail this. */
 async function awaitLog(node: Node, situation: Situation, revision: number): Promise<void> {
   if (!situation.spec.snapshots.changeLogSeconds) return;
-  const giveUpAtMs = performance.now() + LOG_PATIENCE_MS;
-  while (!(await isLogged(node, situation, revision).catch(() => false))) {
-    if (performance.now() > giveUpAtMs) {
-      return node.log.write('warn', `the change log has not reached the last revision, ${revision}`);
-    }
-    await sleep(PAUSE_MS.betweenListings);
+  if (!(await comesTrue(() => isLogged(node, situation, revision))))
+    node.log.write('warn', `the change log has not reached the last revision, ${revision}`);
+}
+
+async function comesTrue(condition: () => Promise<boolean>): Promise<boolean> {
+  for (const giveUpAtMs = performance.now() + PATIENCE_MS; performance.now() < giveUpAtMs; ) {
+    if (await condition().catch(() => false)) return true;
+    await sleep(PAUSE_MS.betweenLooks);
   }
+  return false;
+}
+
+async function arePortsClosed({ state }: Node, { spec: { members } }: Situation): Promise<boolean> {
+  const reports = await state.readReports(members);
+  return members.every(({ name }) => !freshStatus(reports, name)?.acceptsClients);
 }
 
 async function isLogged({ s3, self }: Node, { spec, local }: Situation, revision: number): Promise<boolean> {

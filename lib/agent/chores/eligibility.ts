@@ -1,6 +1,6 @@
 import { passesClientsOn } from '../../model/decide/copy';
 import type { Observation } from '../../model/decide/observation';
-import { situationOf, type Situation } from '../../model/decide/situation';
+import { shutsClientsOut, situationOf, type Situation } from '../../model/decide/situation';
 
 /** Whether this member may take turns at the cluster's chores, and since when. */
 export class Eligibility {
@@ -11,7 +11,8 @@ export class Eligibility {
     const situation = situationOf(observation);
     // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
     const isEligible =
-      situation?.listed?.healthy && (situation.disk.note.started?.acceptsClients || passesClientsOn(situation));
+      situation?.listed?.healthy &&
+      (situation.disk.note.started?.acceptsClients || passesClientsOn(situation) || shutsClientsOut(situation));
     // The clock may have been set back since.
     this.sinceMs = isEligible ? Math.min(this.sinceMs ?? Infinity, Date.now()) : undefined;
     return isEligible ? situation : undefined;

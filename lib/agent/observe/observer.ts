@@ -59,7 +59,8 @@ export class Observer {
     const service = await this.service(view, note);
     const steadySeconds = this.steadySeconds(view, plan);
     const access = plan && disk?.hasData && service.state === 'stopped' ? await this.access(plan) : undefined;
-    const machine = { self, architecture, addressReady, volume, disk, service, access };
+    const hasAuth = plan?.spec.closing && disk?.hasData ? (accessOnDisk(this.node)?.enabled ?? true) : undefined;
+    const machine = { self, architecture, addressReady, volume, disk, service, access, hasAuth };
     const stack = {
       spec,
       record,

@@ -1,8 +1,16 @@
 import { closingId } from '../deploy/closing';
-import { answerTo, wait, type Situation } from './situation';
+import { answerTo, shutsClientsOut, wait, type Situation } from './situation';
 import type { Step } from './step';
 
-/** A closing cluster is left as it is: a restart could cost the quorum, and upkeep could displace the fence. */
+/** All members do it at once, and with or without a quorum: the fence waits for the last of them. */
+export function closeClientPort(situation: Situation): Step | undefined {
+  const { service, disk } = situation;
+  return shutsClientsOut(situation) && service.state !== 'stopped' && disk.note.started?.acceptsClients
+    ? { kind: 'stopEtcd', reason: 'to close the client port before the fence' }
+    : undefined;
+}
+
+/** A closing cluster is otherwise left as it is: a restart could cost the quorum, and upkeep could displace the fence. */
 export function takePartInClosing(situation: Situation): Step | undefined {
   const { spec, self } = situation;
   if (!spec.closing) return undefined;

@@ -1,4 +1,5 @@
 import { isFull } from '../upkeep/space';
+import { closeClientPort } from './close';
 import { tendCopy } from './copy';
 import { enterCluster, handleCrashing } from './join';
 import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } from './machine';
@@ -37,6 +38,7 @@ function keepUp(situation: Situation): Step {
   return (
     refuseForeignData(situation) ??
     remember(situation) ??
+    closeClientPort(situation) ??
     stockVolume(situation) ??
     guardRoll(situation) ??
     restartIfAiling(situation) ??

@@ -96,6 +96,8 @@ export interface Observation {
   readonly stackStatus?: string;
   /** What this member's stopped etcd holds. Read only while it has yet to be fenced for a restore that keeps it. */
   readonly access?: OfferedAccess;
+  /** Whether etcd's auth is on, or may be. Read only while the cluster is closing. */
+  readonly hasAuth?: boolean;
   /** As a healthy member reports it. Asked for only during a roll. */
   readonly clusterVersion?: string;
   /** For how long every member has been healthy, with nobody holding the claim. */

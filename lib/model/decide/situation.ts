@@ -6,6 +6,7 @@ import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from 
 import { hasOwnId, whyForbidden } from '../state/request-limits';
 import type { Spec } from '../state/spec';
 import { runningConfig } from '../upgrades/roll';
+import { minorOf } from '../upgrades/version';
 import type { Disk, EtcdMember, Observation } from './observation';
 import type { Step } from './step';
 
@@ -99,13 +100,18 @@ export function isInFlux({ record, request, disk }: Situation): boolean {
   );
 }
 
+/** Before 3.6, an etcd that has been fenced lets any client change users and roles, and turn auth off. */
+export function shutsClientsOut({ hasAuth, record }: Pick<Situation, 'hasAuth' | 'record'>): boolean {
+  return hasAuth === true && minorOf(record.version) < 6;
+}
+
 /** The record, never the template, says what runs. */
-export function configOf({ record, self }: Pick<Situation, 'record' | 'self'>): EtcdConfig {
+export function configOf({ record, self, hasAuth }: Pick<Situation, 'record' | 'self' | 'hasAuth'>): EtcdConfig {
   const { roll, generation } = record;
   const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
   return {
     ...running,
-    acceptsClients: generation?.phase === 'live',
+    acceptsClients: generation?.phase === 'live' && !shutsClientsOut({ hasAuth, record }),
     ...(isCopying(record) && { isCopy: true, takesReplay: generation?.seedVolumeId === self.volumeId }),
   };
 }

@@ -1,5 +1,5 @@
 import { describeStep } from '../decide/step';
-import { chooseWorker, servesClients, type ClusterView } from '../restore/rebuild';
+import { chooseWorker, type ClusterView } from '../restore/rebuild';
 import type { ClusterRecord } from '../state/record';
 import type { Closing, Spec } from '../state/spec';
 import { conditionOf, freshStatus, type Reports } from '../state/status';
@@ -28,10 +28,10 @@ export function membersToDepart(spec: Spec, record: ClusterRecord): { name: stri
   return [...spec.members, ...record.members.filter(({ joined, volumeId }) => joined && !isListed(volumeId))];
 }
 
-/** Whether the chosen member shows that it is at it. */
+/** Whether the chosen member shows that it is at it, which may begin with a restart. */
 export function isBeingClosed({ closing }: Spec, reports: Reports): boolean {
-  const doing = closing && freshStatus(reports, closing.member)?.waitingFor;
-  return doing?.startsWith(describeStep({ kind: 'closeCluster', id: '' })) ?? false;
+  const { waitingFor = '', phase, fault } = (closing && freshStatus(reports, closing.member)) ?? {};
+  return waitingFor.startsWith(describeStep({ kind: 'closeCluster', id: '' })) || (phase === 'recovering' && !fault);
 }
 
 export interface ClosingView extends Omit<ClusterView, 'members'> {
@@ -77,10 +77,12 @@ function followClosing(view: ClosingView, { member, passedOver }: Closing): Clos
 }
 
 function askNext({ spec, record, reports }: ClosingView, passedOver: Closing['passedOver']): ClosingMove | undefined {
-  const cluster = { members: spec.members, record, reports };
   const next = chooseWorker(
-    cluster,
-    ({ name }) => servesClients(cluster, name) && !passedOver.some(({ member }) => member === name),
+    { members: spec.members, record, reports },
+    ({ name, phase, etcd }) =>
+      phase === 'serving' &&
+      etcd?.clusterId === record.generation?.clusterId &&
+      !passedOver.some(({ member }) => member === name),
   );
   return next && { kind: 'ask', closing: { member: next.member.name, passedOver } };
 }

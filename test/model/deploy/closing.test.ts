@@ -92,10 +92,17 @@ describe('the handler', () => {
     });
   });
 
+  test('asks a member that has closed its client port', () => {
+    const closed = reports(status(0, { answer: { id, failure: 'no' } }), status(2, { acceptsClients: false }));
+    expect(move({ spec: closedBy('a-0'), reports: closed })).toMatchObject({ closing: { member: 'a-2' } });
+  });
+
   test("knows the chosen member's work from its report", () => {
     const waitingFor = `${describeStep({ kind: 'closeCluster', id })}: under way`;
     expect(isBeingClosed(closedBy('a-0'), reports(status(0, { waitingFor })))).toBe(true);
     expect(isBeingClosed(closedBy('a-0'), reports(status(0), status(1, { waitingFor })))).toBe(false);
+    expect(isBeingClosed(closedBy('a-0'), reports(status(0, { phase: 'recovering' })))).toBe(true);
+    expect(isBeingClosed(closedBy('a-0'), reports(status(0, { phase: 'recovering', fault: 'exits' })))).toBe(false);
   });
 });
 
@@ -107,6 +114,19 @@ describe('an agent', () => {
     expect(decide(observation(named))).toEqual({ kind: 'closeCluster', id });
     expect(decide(observation({ ...named, note: { answer: { id, failure: 'no' } } }))).toEqual(waits);
     expect(decide(observation({ spec: present(closedBy('a-1')) }))).toEqual(waits);
+  });
+
+  test('with auth on before 3.6, first restarts etcd with no client port', () => {
+    const guarded = { spec: present(closedBy('a-0')), hasAuth: true };
+    const started = { version: '3.5.30', settings: record().settings, acceptsClients: false };
+    const stopped = { service: { state: 'stopped' }, local: undefined, members: undefined } as const;
+    expect(decide(observation(guarded))).toMatchObject({ kind: 'stopEtcd' });
+    expect(decide(observation({ ...guarded, members: undefined }))).toMatchObject({ kind: 'stopEtcd' });
+    expect(decide(observation({ ...guarded, ...stopped }))).toEqual({ kind: 'startEtcd', config: started });
+    expect(decide(observation({ ...guarded, note: { started } }))).toEqual({ kind: 'closeCluster', id });
+
+    const later = { record: present(record({ version: '3.6.14' })), disk: { installedVersions: ['3.6.14'] } };
+    expect(decide(observation({ ...guarded, ...later }))).toEqual({ kind: 'closeCluster', id });
   });
 
   test.each([
