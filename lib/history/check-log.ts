@@ -14,13 +14,15 @@ export interface CheckedLog {
   /** Where that ends. */
   readonly revision: number;
   readonly segments: number;
-  /** How many of them, from before the snapshot, none of the keys opens. */
+  /** How many of them none of the keys opens. */
   readonly unopened: number;
 }
 
 export interface CheckOptions {
   /** Segments that end before this revision have been read already. */
   readonly readAfter?: number;
+  /** The keys need open only the snapshot. If they do not open the log after it, that is left out. */
+  readonly mayLackKeys?: boolean;
   readonly signal?: AbortSignal;
 }
 
@@ -32,7 +34,7 @@ export async function checkLog(
   { store, prefix }: Place,
   { clusterId, revision }: Manifest,
   identities: readonly SnapshotIdentity[],
-  { readAfter = 0, signal = new AbortController().signal }: CheckOptions = {},
+  { readAfter = 0, mayLackKeys = false, signal = new AbortController().signal }: CheckOptions = {},
 ): Promise<CheckedLog> {
   const log = await new ChangeLog(store, prefix).from(clusterId, 0);
   const later = (await new Catalogue(store, prefix).list())
@@ -47,21 +49,23 @@ export async function checkLog(
   if (loss) throw new Error(`At ${store.url(prefix)}, ${loss}.`);
 
   const segments = ofKind(log, 'changes', 'roster').filter(isConcerned);
-  const chain = chainAfter(revision, segments);
-  const inChain = new Set(chain);
   const reader = new SegmentReader(store, identities);
   const opens = async (segment: Segment): Promise<boolean> => {
     try {
       await (segment.kind === 'roster' ? reader.roster(segment) : reader.changes(segment));
       return true;
     } catch (error) {
-      if (segment.last > revision) throw error;
-      // It may be from before the keys were changed, or have been pruned just now.
-      if ((error as Error).cause instanceof WrongKeyError) return false;
-      if (await store.has(segment.key)) throw error;
+      // An earlier one may be from before the keys were changed, or have been pruned just now.
+      const isEarlier = segment.last <= revision;
+      if ((isEarlier || mayLackKeys) && (error as Error).cause instanceof WrongKeyError) return false;
+      if (!isEarlier || (await store.has(segment.key))) throw error;
       return true;
     }
   };
+  const whole = chainAfter(revision, segments);
+  const ends = mayLackKeys ? [...new Set([...whole.slice(0, 1), ...whole.slice(-1)])] : [];
+  const chain = (await Promise.all(ends.map(opens))).includes(false) ? [] : whole;
+  const inChain = new Set(chain);
   let unopened = 0;
   const others = segments.filter((segment) => !inChain.has(segment) && segment.last >= readAfter);
   for await (const isOpened of untilAborted(readAhead(others, opens), signal)) if (!isOpened) unopened++;

@@ -22,7 +22,13 @@ export async function accessAfter(
     manifest.accessVersion === undefined
       ? Number(roster?.lastAtMs) >= Date.parse(manifest.createdAt)
       : Number(roster?.accessVersion) >= manifest.accessVersion;
-  return roster && isLater ? (await new SegmentReader(store, identities).roster(roster)).at(-1)?.access : undefined;
+  if (!roster || !isLater) return undefined;
+  const changes = await new SegmentReader(store, identities).roster(roster).catch((error: unknown) => {
+    // The snapshot has the same, and only takes longer to read.
+    if (roster.accessVersion !== manifest.accessVersion) throw error;
+    return [];
+  });
+  return changes.at(-1)?.access;
 }
 
 /** The snapshot passes through a directory that only this user can read. */

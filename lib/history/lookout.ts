@@ -5,7 +5,7 @@ import { currentRevision } from '../etcd/kv';
 import { messageOf } from '../model/errors';
 import { PRECISION_MS } from '../model/history/moment';
 import { RevisionClock, type Reading } from '../model/history/revision-clock';
-import { versionOf, type Leases } from '../model/history/roster';
+import { versionOf, type Leases, type Look } from '../model/history/roster';
 import { RosterJournal } from '../model/history/roster-journal';
 
 /** With etcd's 100 ms between commits, well within the log's precision. */
@@ -39,10 +39,26 @@ export class Lookout {
     this.stopping = this.error = undefined;
   }
 
-  /** Until the journal has whatever changed before this revision, or it is clear that looks are failing. */
-  async untilSeen(revision: number): Promise<void> {
+  /**
+   * The last look, once the journal has whatever changed before this revision. If looks are failing, as when etcd has just
+   * died, the file may show a change that the journal lacks, and a reader of the log must learn of that.
+   */
+  async lookPast(revision: number): Promise<Look | undefined> {
     const giveUpAtMs = performance.now() + PRECISION_MS;
     while (this.stopping && this.committed < revision && performance.now() < giveUpAtMs) await sleep(20);
+    const { last } = this.journal;
+    const unjournaled = this.committed < revision ? this.glance() : undefined;
+    return unjournaled && last && unjournaled.accessVersion > last.accessVersion ? unjournaled : last;
+  }
+
+  private glance(): Look | undefined {
+    try {
+      const { revision, access } = this.database.read(this.journal.access);
+      return { atMs: Date.now(), revision, accessVersion: versionOf(access) };
+    } catch {
+      // The looks report a file that cannot be read.
+      return undefined;
+    }
   }
 
   private async keepLooking(cluster: ClusterConnection, signal: AbortSignal): Promise<void> {

@@ -13,6 +13,9 @@ import { refuseRivals, snapshotAt, sourceOf, type SnapshotSource } from '../snap
 import type { Changes } from './log-file';
 import { readAhead, SegmentReader } from './segment-reader';
 
+const NO_ACCESS_RECORD =
+  'The log has no record of users and roles at that moment, so they are the last from before it.';
+
 /** What takes a snapshot to a moment. */
 export interface Replay {
   readonly clusterId: string;
@@ -76,22 +79,26 @@ export class PointInTime {
       roster,
       notes: [
         ...(isLatest(moment) ? [`The change log ends at ${showPoint(plan.end)}.`] : []),
-        ...(lacksAccess ? ["The log has no record of users and roles, so they are the snapshot's."] : []),
+        ...(lacksAccess ? [NO_ACCESS_RECORD] : []),
       ],
     };
   }
 
   private async rosterAt(reader: SegmentReader, placed: Placed, needsAccess: boolean): Promise<RosterChoice> {
     const { plan } = this;
-    const { before, rest } = rostersAround(plan.rosters, placed);
+    const { before, rest } = rostersAround(plan.rosters, plan.snapshot.manifest, placed);
     const rosters: RosterChange[][] = before ? [await reader.roster(before)] : [];
     for (const segment of rest) {
       const changes = await reader.roster(segment);
       rosters.push(changes);
       if (!changes.some((change) => counts(change, placed))) break;
     }
-    const looks = [...plan.looks, ...(needsAccess ? await looksIn(reader, plan.segmentsAround(placed.revision)) : [])];
-    return chooseRoster({ base: plan.snapshot.manifest, rosters, looks }, placed);
+    const inHeaders = await looksIn(reader, needsAccess ? plan.segmentsAround(placed.revision) : []);
+    const looks = [...plan.looks, ...inHeaders.values()];
+    const choice = chooseRoster({ base: plan.snapshot.manifest, rosters, looks }, placed);
+    // After a rollback, agents that ship no rosters go on from those that did.
+    const holder = plan.segmentsUpTo(placed.revision).at(-1);
+    return { ...choice, isAccessLogged: choice.isAccessLogged && (!holder || inHeaders.has(holder)) };
   }
 }
 
@@ -106,7 +113,13 @@ async function stampsIn(reader: SegmentReader, segments: readonly Segment[]): Pr
 }
 
 /** A damaged one says nothing. It may lie past the moment, and if not, the replay meets it. */
-async function looksIn(reader: SegmentReader, segments: readonly Segment[]): Promise<Look[]> {
-  const results = await Promise.allSettled(segments.map(async (segment) => (await reader.changes(segment)).look));
-  return results.flatMap((result) => (result.status === 'fulfilled' && result.value) || []);
+async function looksIn(reader: SegmentReader, segments: readonly Segment[]): Promise<Map<Segment, Look>> {
+  const looks = new Map<Segment, Look>();
+  await Promise.allSettled(
+    segments.map(async (segment) => {
+      const { look } = await reader.changes(segment);
+      if (look) looks.set(segment, look);
+    }),
+  );
+  return looks;
 }

@@ -155,8 +155,7 @@ export class Shipment {
     const { log, clusterId, lookout, recipients } = this.parts;
     const [first, last] = [revisions[0], revisions.at(-1)];
     if (!first || !last) return;
-    await lookout.untilSeen(last.revision);
-    const look = lookout.journal.last;
+    const look = await lookout.lookPast(last.revision);
     await shipRoster(lookout.journal, this.parts);
     const span = { clusterId, first: first.revision, last: last.revision, firstAtMs: first.atMs, lastAtMs: last.atMs };
     await log.add({ ...span, kind: 'changes' }, encodeLog({ clusterId, look }, [revisions]), await recipients());

@@ -109,7 +109,11 @@ story.chapter('no client can give itself more rights while a cluster with auth i
   await expect(promote()).rejects.toThrow('permission denied');
   let [isDeleting, promotions] = [true, 0];
   const keepTrying = async () => {
-    while (isDeleting) await promote().then(() => promotions++, () => sleep(100));
+    while (isDeleting)
+      await promote().then(
+        () => promotions++,
+        () => sleep(100),
+      );
   };
 
   await whileWriting(() => Promise.all([story.destroy().finally(() => (isDeleting = false)), keepTrying()]));

@@ -158,7 +158,8 @@ for (const [when, deploy] of [
 story.chapter('a restore whose first snapshot cannot be uploaded still ends the history that it replaced', async () => {
   await save();
   await untilLogged(story, await etcd.put('state', 'discarded'));
-  const isUpload = (call: Call) => isMembers(call) && /^(PUT|POST)$/.test(call.method) && call.path.includes('.db.zst');
+  const isUpload = (call: Call) =>
+    isMembers(call) && /^(PUT|POST)$/.test(call.method) && /\.(db\.zst|replaced)/.test(call.path);
   const mend = story.sandbox.failRequests(isUpload, UNAVAILABLE);
   let revision: number, at: string;
   const outcomes: Record<string, number | string> = {};
@@ -167,6 +168,8 @@ story.chapter('a restore whose first snapshot cannot be uploaded still ends the 
     revision = await etcd.put('state', 'new');
     await story.untilStatus('an upload to fail', ({ waitingFor }) => waitingFor.join().includes('snapshot failed'));
     outcomes.latestMeanwhile = await dryRun(story, '--at', 'latest');
+    const location = story.sandbox.stack(STACK)!.outputs.EtcdSnapshotLocation!;
+    outcomes.latestByLocation = await dryRun(story, '--snapshot', location, '--at', 'latest');
     // Well after the write, which gets its time only when a member sees it.
     await story.untilStatus('the member to see the write', (status) => status.revision === revision);
     at = new Date().toISOString();

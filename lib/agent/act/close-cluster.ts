@@ -55,7 +55,7 @@ async function awaitLog(node: Node, situation: Situation, revision: number): Pro
 }
 
 async function comesTrue(condition: () => Promise<boolean>): Promise<boolean> {
-  for (const giveUpAtMs = performance.now() + PATIENCE_MS; performance.now() < giveUpAtMs; ) {
+  for (const giveUpAtMs = performance.now() + PATIENCE_MS; performance.now() < giveUpAtMs;) {
     if (await condition().catch(() => false)) return true;
     await sleep(PAUSE_MS.betweenLooks);
   }

@@ -48,11 +48,22 @@ export function lookOf({ lastAtMs, last, accessVersion = 0 }: Segment): Look {
   return { atMs: lastAtMs, revision: last, accessVersion };
 }
 
-/** The last roster that ended before the moment, and the rest in order, to be read until one has nothing that counts. */
-export function rostersAround(rosters: readonly Segment[], placed: Placed): { before?: Segment; rest: Segment[] } {
+function isNewsTo(base: Manifest, { atMs, accessVersion }: Look): boolean {
+  return atMs >= Date.parse(base.createdAt) || accessVersion > (base.accessVersion ?? Infinity);
+}
+
+/**
+ * The last roster that ended between the snapshot and the moment, and the rest in order, to be read until one has nothing
+ * that counts. An earlier one may be under a key that is gone.
+ */
+export function rostersAround(
+  rosters: readonly Segment[],
+  base: Manifest,
+  placed: Placed,
+): { before?: Segment; rest: Segment[] } {
   const isEarlier = (roster: Segment): boolean => isBefore(lookOf(roster), placed);
   return {
-    before: lastRoster(rosters.filter(isEarlier)),
+    before: lastRoster(rosters.filter((roster) => isEarlier(roster) && isNewsTo(base, lookOf(roster)))),
     rest: rosters.filter((roster) => !isEarlier(roster)).sort((a, b) => a.first - b.first || a.firstAtMs - b.firstAtMs),
   };
 }
@@ -62,12 +73,10 @@ export function lastRoster(rosters: readonly Segment[]): Segment | undefined {
 }
 
 export function chooseRoster({ base, rosters, looks }: RosterEvidence, placed: Placed): RosterChoice {
-  const isNews = ({ atMs, accessVersion }: Look): boolean =>
-    atMs >= Date.parse(base.createdAt) || accessVersion > (base.accessVersion ?? Infinity);
   const [chosen] = rosters
     .map((changes) => changes.slice(0, changes.findLastIndex((change) => counts(change, placed)) + 1))
     .flatMap((changes) => changes.slice(-1).map((last) => ({ changes, last })))
-    .filter(({ last }) => isNews(last))
+    .filter(({ last }) => isNewsTo(base, last))
     .sort((a, b) => inOrder(b.last, a.last));
   const roster = chosen && { access: chosen.last.access, leases: leasesAfter(chosen.changes) };
   const version = chosen?.last.accessVersion ?? base.accessVersion;

@@ -69,6 +69,18 @@ export function isServing(view: ClusterView): boolean {
   return view.members.some(({ name }) => servesClients(view, name));
 }
 
+/** Whether each quorum has a member whose data is at hand, so that one of those has every change that was committed. */
+export function hasLatestDisk({ record, reports }: ClusterView): boolean {
+  const holders = record.members.filter(({ name }) => freshStatus(reports, name)?.hasData);
+  return (
+    holders.length > 0 &&
+    quorumWithout(
+      record,
+      holders.map(({ volumeId }) => volumeId),
+    ).length === 0
+  );
+}
+
 /** What the restore with this id is waiting for, or nothing once it is over. Throws if it has come to nothing. */
 export function restoreWaitsFor(view: ClusterView, id: string, generationBefore: number): string | undefined {
   const { record, reports, members } = view;

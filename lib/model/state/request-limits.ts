@@ -9,7 +9,11 @@ import type { Spec } from './spec';
 const HIGHEST_REVISION_FLOOR = 2 ** 52;
 
 /** The id becomes an argument of etcd's and the token of a generation, and no answer to it may pass for a deploy's. */
-export function hasOwnId({ id }: OperatorRequest, spec: Spec, { generation, retiredTokens = [] }: ClusterRecord): boolean {
+export function hasOwnId(
+  { id }: OperatorRequest,
+  spec: Spec,
+  { generation, retiredTokens = [] }: ClusterRecord,
+): boolean {
   return /^[a-z0-9-]{1,64}$/i.test(id) && ![spec.attempt, generation?.token, ...retiredTokens].includes(id);
 }
 
@@ -30,7 +34,8 @@ export function whyForbidden(request: OperatorRequest, spec: Spec, stateBucket: 
       );
     case 'unlock':
       return spec.initialData
-        ? (whyOutside(request.location, [spec.initialData.location]) ?? whyOutside(request.changes?.location, [uploads]))
+        ? (whyOutside(request.location, [spec.initialData.location]) ??
+            whyOutside(request.changes?.location, [uploads]))
         : 'the cluster does not start from a snapshot';
     case 'recover':
       return whyNoFloor(request);
@@ -47,7 +52,9 @@ function whyOutside(location: string | undefined, places: readonly string[]): st
 }
 
 function whyNoRelease({ version }: RequestOf<'restore'>, { releases }: Spec): string | undefined {
-  return releases.some((release) => release.version === version) ? undefined : 'the cluster has no such release of etcd';
+  return releases.some((release) => release.version === version)
+    ? undefined
+    : 'the cluster has no such release of etcd';
 }
 
 function whyNoFloor({ revisionFloor }: RequestOf<'restore' | 'recover'>): string | undefined {

@@ -2,14 +2,19 @@ import { Readable } from 'node:stream';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { GapBridge } from '../../../lib/agent/chores/gap-bridge';
 import { LogAuditor } from '../../../lib/agent/chores/log-auditor';
+import { BusyDatabaseError } from '../../../lib/etcd/database';
 import { currentRevision } from '../../../lib/etcd/kv';
 import { checkLog } from '../../../lib/history/check-log';
+import { accessAfter } from '../../../lib/history/latest-access';
+import { Lookout } from '../../../lib/history/lookout';
 import { PointInTime } from '../../../lib/history/point-in-time';
 import type { Moment } from '../../../lib/model/history/moment';
+import { RosterJournal } from '../../../lib/model/history/roster-journal';
 import { ofKind } from '../../../lib/model/history/segments';
 import { Catalogue } from '../../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../../lib/snapshots/change-log';
 import { prune } from '../../../lib/snapshots/prune';
+import { CALLS } from '../../history/etcd-calls';
 import { until } from '../../sandbox';
 import { BackupAgent } from '../../support/backup-agent';
 import { EtcdData, QUICK } from '../../support/etcd-data';
@@ -260,6 +265,65 @@ test('a check finds a damaged segment and a missing one, also from before the ne
 
   await world.bucket.remove(key);
   await expect(check(last)).rejects.toThrow(`the change log has lost revisions ${first}.`);
+});
+
+test('keys that open only the snapshot check it alone, where that is allowed', async () => {
+  const only = agent(0);
+  const { manifest } = await only.snapshot();
+  only.start();
+  await untilLogged(await etcd.put('a', ''));
+  only.stop();
+  const other = [await generateX25519Identity()];
+
+  const checked = await checkLog(catalogue(), manifest, other, { mayLackKeys: true });
+
+  expect(checked).toMatchObject({ revision: manifest.revision, unopened: checked.segments });
+  expect(await Array.fromAsync(checked.changes)).toEqual([]);
+  const strict = async () => Array.fromAsync((await checkLog(catalogue(), manifest, other)).changes);
+  await expect(strict()).rejects.toThrow('Cannot read');
+});
+
+test('a roster from before the snapshot is not needed', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  const rosters = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').all(), 'roster');
+  await until('a roster', async () => (await rosters()).length > 0);
+  const snapshot = await only.snapshot();
+
+  for (const { key } of await rosters()) await damage(key);
+
+  expect(await replayed({ at: 'latest' })).toEqual([]);
+  expect(await accessAfter(catalogue(), snapshot, [identity])).toBeUndefined();
+});
+
+test('a change of access that no look saw puts the writes after it in doubt', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  await untilLogged(await etcd.put('public', ''));
+  jest.spyOn(RosterJournal.prototype, 'note').mockImplementation(() => {
+    throw new BusyDatabaseError();
+  });
+
+  await etcd.call(CALLS.addRole, { name: 'unseen' });
+  await untilLogged(await etcd.put('secret', ''));
+
+  await expect(replayed({ at: 'latest' })).rejects.toThrow('Cannot restore the access of the latest write');
+});
+
+test('a segment whose shipper kept no rosters is restored with a note', async () => {
+  const only = agent(0);
+  await only.snapshot();
+  only.start();
+  const notes = async () => (await (await PointInTime.find(catalogue(), { at: 'latest' })).replay([identity])).notes;
+  await untilLogged(await etcd.put('a', ''));
+  expect((await notes()).join()).not.toContain('no record of users');
+  jest.spyOn(Lookout.prototype, 'lookPast').mockResolvedValue(undefined);
+
+  await untilLogged(await etcd.put('b', ''));
+
+  expect((await notes()).join()).toContain('no record of users');
 });
 
 test('a member that holds no key reports a hole, and takes a snapshot past it', async () => {

@@ -49,10 +49,13 @@ describe('a restore request', () => {
     expect(next({ ...restore, version })).toEqual(refusal('no such release'));
   });
 
-  test.each([-1, 0.5, 2 ** 53, 1e30])('may not have %d as its highest revision, nor may a recovery', (revisionFloor) => {
-    expect(next({ ...restore, revisionFloor })).toEqual(refusal('is no revision'));
-    expect(next({ kind: 'recover', ...terms, disks: ['vol-0'], revisionFloor })).toEqual(refusal('is no revision'));
-  });
+  test.each([-1, 0.5, 2 ** 53, 1e30])(
+    'may not have %d as its highest revision, nor may a recovery',
+    (revisionFloor) => {
+      expect(next({ ...restore, revisionFloor })).toEqual(refusal('is no revision'));
+      expect(next({ kind: 'recover', ...terms, disks: ['vol-0'], revisionFloor })).toEqual(refusal('is no revision'));
+    },
+  );
 
   test.each(['', 'a b', '../x', 'token', 'retired', spec().attempt])("is ignored if its id is '%s'", (id) => {
     expect(next({ ...restore, id }, { record: present(record({ retiredTokens: ['retired'] })) })).toEqual({

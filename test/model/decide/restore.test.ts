@@ -1,5 +1,5 @@
 import { decide } from '../../../lib/model/decide';
-import { highestRevision, vouchedVolumes, whyTooNew } from '../../../lib/model/restore/rebuild';
+import { hasLatestDisk, highestRevision, vouchedVolumes, whyTooNew } from '../../../lib/model/restore/rebuild';
 import { bumpFor } from '../../../lib/model/restore/revision-bump';
 import type { OperatorRequest } from '../../../lib/model/state/operator-request';
 import type { ClusterRecord, Restore } from '../../../lib/model/state/record';
@@ -263,4 +263,13 @@ describe('a damaged member', () => {
     'open data/member/snap/db: permission denied',
     'bind: address already in use',
   ])('is not what %j means', (reason) => expect(crashing(reason, others)).not.toMatchObject({ kind: 'removeMember' }));
+});
+
+test('a disk has the latest changes for sure only if the others are no quorum', () => {
+  const having = (...indexes: number[]) => ({
+    members: spec().members,
+    record: record(),
+    reports: reports(...[0, 1, 2].map((index) => status(index, { hasData: indexes.includes(index) }))),
+  });
+  expect([having(), having(2), having(0, 2)].map(hasLatestDisk)).toEqual([false, false, true]);
 });

@@ -1,9 +1,8 @@
 import { offerAccess } from '../../../history/handed-access';
 import { accessAfter, accessIn } from '../../../history/latest-access';
 import { messageOf } from '../../../model/errors';
-import { isServing } from '../../../model/restore/rebuild';
+import { hasLatestDisk, isServing } from '../../../model/restore/rebuild';
 import type { OfferedAccess, Staged } from '../../../model/state/record';
-import { freshStatus } from '../../../model/state/status';
 import { sourceOf, type SnapshotSource } from '../../../snapshots/source';
 import { interruptible } from '../../input/interrupt';
 import { watched } from '../snapshot/fetch';
@@ -21,9 +20,9 @@ export async function fallbackAccess(
   const { view } = rebuild;
   if (isServing(view)) return undefined;
   return lastBackedUp(rebuild, restored, handover).catch((error: unknown) => {
-    if (view.members.some(({ name }) => freshStatus(view.reports, name)?.hasData)) return undefined;
+    if (hasLatestDisk(view)) return undefined;
     throw new Error(
-      `No disk has the cluster's users and roles, and its backups do not give them: ${messageOf(error)}. ${INSTEAD}`,
+      `No disk is sure to have the cluster's latest users and roles, and its backups do not give them: ${messageOf(error)}. ${INSTEAD}`,
     );
   });
 }

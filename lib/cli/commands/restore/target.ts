@@ -74,7 +74,8 @@ export async function findTarget(
   const place = options.snapshot === undefined ? own.place : await placeAt(options.snapshot, context.bucket);
   const { generation } = view.record;
   const currentClusterId = generation?.phase === 'live' ? generation.clusterId : undefined;
-  const whose = place === own.place ? { owner: own.owner, currentClusterId } : {};
+  const isOwn = place.key === undefined && place.bucket === own.place.bucket && place.prefix === own.place.prefix;
+  const whose = isOwn ? { owner: own.owner, currentClusterId } : {};
   const find = async (): Promise<Target> => {
     const point = await PointInTime.find(place, moment, whose);
     const replay = await point.replay(identities, { needsAccess: options.restoreAccess === true });
@@ -95,7 +96,7 @@ export async function findTarget(
     console.error(`Waiting ${duration(waitMs / 1000)} for the last writes to reach the bucket.`);
     await sleep(waitMs);
   }
-  if (place !== own.place || !isServing(view)) return find();
+  if (!isOwn || !isServing(view)) return find();
   const settled = await find().catch(unless(UnvouchedError));
   if (settled) return settled;
   console.error('The log ends before that time. Taking a snapshot, to see whether anything was written since.');

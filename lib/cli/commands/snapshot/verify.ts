@@ -43,7 +43,8 @@ export function verifyCommand(): Command {
       const { place, owner } = await locate(context, text);
       const source = await snapshotAt(place, owner);
       const { log, ...found } = await interruptible(async (signal): Promise<Found> => {
-        const log = source.manifest && (await checkLog(place, source.manifest, identities, { signal }));
+        const log =
+          source.manifest && (await checkLog(place, source.manifest, identities, { mayLackKeys: true, signal }));
         if (programs) return { ...(await restoreAndRead(source, log?.changes, identities, programs, signal)), log };
         const checked = await checkSnapshot(source, identities, watched(source, signal));
         if (log) for await (const batch of untilAborted(log.changes, signal)) void batch;
@@ -63,9 +64,7 @@ function verdict({ location }: SnapshotSource, { bytes, keys, revision, log }: F
       ? `${programs.etcd} restored it and read ${keys} keys at revision ${revision}.`
       : `Only its digest was checked. To restore and read it, put ${NEEDED}, on the PATH or give --etcd-dir.`,
     ...(log?.segments ? [`The change log has no hole, and was ${done} up to revision ${log.revision}.`] : []),
-    ...(log?.unopened
-      ? [`None of the keys opens ${log.unopened} of its earlier segments, so those were not read.`]
-      : []),
+    ...(log?.unopened ? [`None of the keys opens ${log.unopened} of its segments, so those were not read.`] : []),
   ].join('\n');
 }
 
