@@ -16,6 +16,20 @@ function throwInsteadOfExiting(command: Command): void {
   command.exitOverride().commands.forEach(throwInsteadOfExiting);
 }
 
+/** commander would keep the last value, and drop the others without a word. An option that collects gives a list. */
+function refuseRepeats(command: Command): void {
+  for (const option of command.options.filter(({ required, optional }) => required || optional)) {
+    let earlier: string | undefined;
+    command.on(`option:${option.name()}`, (text: string) => {
+      const collects = Array.isArray(command.getOptionValue(option.attributeName()));
+      if (!collects && earlier !== undefined && earlier !== text)
+        command.error(`error: ${option.long} takes one value, and is given more than once`);
+      earlier = text;
+    });
+  }
+  command.commands.forEach(refuseRepeats);
+}
+
 /** Exits with 0 for success, 1 for a failure or a finding and 2 for wrong usage, and never prints a stack trace. */
 export async function runProgram(program: Command): Promise<void> {
   // The SDK is bundled, so its warning about later releases on Node 20 does not apply.
@@ -25,6 +39,7 @@ export async function runProgram(program: Command): Promise<void> {
     if (error.code !== 'EPIPE') throw error;
   });
   throwInsteadOfExiting(program.version(version));
+  refuseRepeats(program);
   try {
     await program.parseAsync();
   } catch (error) {

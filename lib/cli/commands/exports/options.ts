@@ -9,6 +9,8 @@ export const PARAMETER_HELP = 'a parameter that the deploy will set; can be repe
 export function addParameter(text: string, parameters: [string, string][] = []): [string, string][] {
   const [, name, value] = /^\s*([A-Za-z0-9]+)=(.*)$/s.exec(text) ?? [];
   if (name === undefined || value === undefined) throw new InvalidArgumentError('Give Name=value, such as Members=5.');
+  if (parameters.some((earlier) => earlier[0] === name && earlier[1] !== value))
+    throw new InvalidArgumentError(`${name} has been given another value already.`);
   return [...parameters, [name, value]];
 }
 
