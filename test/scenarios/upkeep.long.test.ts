@@ -6,7 +6,8 @@ import { EtcdData } from '../support/etcd-data';
 import { MEMBERS, Story } from '../support/story';
 
 const story = new Story();
-const upkeep = { compareEvery: Duration.minutes(1), keepSetAside: 2 };
+// As for Kubernetes, which cannot compact a full database.
+const upkeep = { autoCompaction: false, compareEvery: Duration.minutes(1), keepSetAside: 2 };
 
 let written = 0;
 

@@ -7,7 +7,7 @@ import type { Node } from '../node';
 
 /** Time for watchers, the change log's among them, to read a revision before it is compacted. */
 const COMPACT_AFTER_MS = 10_000;
-/** Time for the leader to compact it. */
+/** Time for it to be compacted. */
 const DEFRAGMENT_AFTER_MS = 30_000;
 
 /** Offers a full database's revision once, a while after it was first seen. */

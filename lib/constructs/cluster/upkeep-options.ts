@@ -3,8 +3,8 @@ import type { Duration } from 'aws-cdk-lib';
 /** How the members look after the database. */
 export interface UpkeepOptions {
   /**
-   * Whether old revisions are compacted away: after `history`, and at once when the database is full. Without it, the
-   * database grows until a client compacts it.
+   * Whether revisions older than `history` are compacted away. Without it, the database grows until a client
+   * compacts it, or until it is full.
    *
    * @default - true, unless `extraFlags` sets etcd's own auto-compaction flags
    */

@@ -20,21 +20,29 @@ export function lookAfterData(
   const { local, record, request, machinesSettled, gateOpen, holdsClaim } = situation;
   if (!local || record.generation?.phase !== 'live' || record.roll) return undefined;
   const isQuiet = machinesSettled && !gateOpen && !request && (holdsClaim || !record.claim);
-  const freeing = self.isLeader ? recoverFromFull(situation, members, local) : undefined;
+  const freeing = recoverFromFull(situation, members, self, local);
   if (freeing || !isQuiet) return freeing;
   return (
     expelDiverged(situation, members) ?? discardOld(situation, local) ?? defragment(situation, members, self, local)
   );
 }
 
-/** Compaction makes free pages, a defragmentation gives them back, and only then can the alarm stay off. */
-function recoverFromFull(situation: Situation, members: readonly EtcdMember[], local: EtcdStatus): Step | undefined {
-  const { quotaBytes, historySeconds } = situation.record.settings;
+/**
+ * Compaction makes free pages, a defragmentation gives them back, and only then can the alarm stay off. It compacts even
+ * where that is a client's job, since Kubernetes must write to do so. Every member does, so that none defragments too early.
+ */
+function recoverFromFull(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  self: EtcdMember,
+  local: EtcdStatus,
+): Step | undefined {
+  const { quotaBytes } = situation.record.settings;
   if (!local.alarms.includes('NOSPACE')) return undefined;
   if (members.every(({ size }) => !size || isBelowQuota(size, quotaBytes)))
-    return { kind: 'disarmAlarms', only: 'NOSPACE' };
+    return self.isLeader ? { kind: 'disarmAlarms', only: 'NOSPACE' } : undefined;
   const revision = situation.upkeep?.compactableRevision;
-  return historySeconds && revision ? { kind: 'compact', revision } : undefined;
+  return revision ? { kind: 'compact', revision } : undefined;
 }
 
 /** Once removed, it sets its data aside and joins anew, as any member does that is no longer listed. */

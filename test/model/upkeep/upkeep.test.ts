@@ -81,11 +81,13 @@ describe('a full database', () => {
   const leading = { leader: 0, alarms: ['NOSPACE'] };
   const compactable = { ...unclaimed, upkeep: { compactableRevision: 5 } };
 
-  test('is compacted by the leader, unless the user keeps history', () => {
+  test('is compacted by any member before it defragments, also where a client is meant to compact', () => {
     const keepsHistory = { claim: undefined, settings: { quotaBytes: settings.quotaBytes } };
-    expect(next([full, full, full], compactable, leading)).toEqual({ kind: 'compact', revision: 5 });
-    expect(next([full, full, full], compactable, { ...leading, leader: 1 })).toEqual(idle);
-    expect(next([full, full, full], { ...compactable, record: keepsHistory }, leading)).toEqual(idle);
+    const isDue = { upkeep: { compactableRevision: 5, mayHaveUncountedRoom: true } };
+    const compacts = { kind: 'compact', revision: 5 };
+    expect(next([full, full, full], compactable, leading)).toEqual(compacts);
+    expect(next([full, full, full], isDue, { ...leading, leader: 1 })).toEqual(compacts);
+    expect(next([full, full, full], { ...compactable, record: keepsHistory }, leading)).toEqual(compacts);
   });
 
   test("is defragmented even if etcd's count shows no gain, but not over and over", () => {
