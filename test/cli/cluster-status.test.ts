@@ -1,8 +1,9 @@
 import { clusterStatus } from '../../lib/cli/cluster/status';
 import { etcdStatus, record, reports, spec, status } from '../model/examples';
 
+const logging = { ...spec(), snapshots: { ...spec().snapshots, changeLogSeconds: 10 } };
 const of = (all: ReturnType<typeof reports>, current = record(), stackStatus = 'CREATE_COMPLETE') =>
-  clusterStatus({ stack: { name: 'Main', status: stackStatus }, spec: spec(), record: current, reports: all });
+  clusterStatus({ stack: { name: 'Main', status: stackStatus }, spec: logging, record: current, reports: all });
 
 test('a healthy cluster has a leader and waits for nothing', () => {
   expect(of(reports(status(0), status(1), status(2)))).toMatchObject({
@@ -38,15 +39,32 @@ test('before its first quorum, it is forming', () => {
   expect(of(reports(), record({ generation: undefined })).health).toBe('forming');
 });
 
-test('a failing snapshot is shown', () => {
-  expect(of(reports(status(0, { snapshotError: 'key disabled' }), status(1), status(2))).waitingFor).toEqual([
-    'a-0: its last snapshot failed: key disabled',
-  ]);
+test.each([
+  [{ snapshotError: 'key disabled' }, 'its last snapshot failed: key disabled'],
+  [{ changeLogError: 'Access Denied' }, 'it cannot ship the change log: Access Denied'],
+  [{ unshippedSeconds: 180 }, 'the change log is 180 s behind'],
+  [{ lateWrite: 'the source took a write' }, 'the source took a write'],
+])('with %j, writes are at risk and it is degraded', (change, reason) => {
+  expect(of(reports(status(0, change), status(1), status(2)))).toMatchObject({
+    health: 'degraded',
+    waitingFor: [`a-0: ${reason}`],
+  });
 });
 
-test("etcd's alarms are shown once, with the cure", () => {
+test('a write that waits its turn for the log is no risk, and a hole after the last snapshot is', () => {
+  const all = reports(status(0, { unshippedSeconds: 25 }), status(1), status(2));
+  const sources = { stack: { name: 'Main', status: 'CREATE_COMPLETE' }, spec: logging, record: record(), reports: all };
+  expect(clusterStatus(sources).health).toBe('healthy');
+  expect(clusterStatus({ ...sources, logLoss: 'revision 7 is lost' }).health).toBe('degraded');
+});
+
+test("etcd's alarms make it unavailable, and are shown once, with a cure that is not a recovery", () => {
   const full = (index: number) => status(index, { etcd: etcdStatus({ alarms: ['NOSPACE'] }) });
-  expect(of(reports(full(0), full(1), full(2))).waitingFor).toEqual([expect.stringContaining('or raise quota')]);
+  expect(of(reports(full(0), full(1), full(2)))).toMatchObject({
+    health: 'unavailable',
+    waitingFor: [expect.stringContaining('or raise quota')],
+    next: [],
+  });
 });
 
 describe('the next command', () => {

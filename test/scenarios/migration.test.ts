@@ -158,7 +158,7 @@ story.chapter('after the cutover, Kubernetes has every object at its resourceVer
   expect(await moved.all('', JSON.parse(stdout).revision)).toEqual(await source.all('', JSON.parse(stdout).revision));
   await source.removeUnder('/registry/namespaces/blog');
   await story.untilStatus('the late write', ({ waitingFor }) => waitingFor.join().includes('after the cutover'));
-  await story.untilStatus('a snapshot', ({ health, lastSnapshot }) => health === 'healthy' && lastSnapshot);
+  await story.untilStatus('a snapshot', ({ health, lastSnapshot }) => health === 'degraded' && lastSnapshot);
   kubernetes = await startKubernetes(etcd.env());
   expect(before[0]!.length).toBeGreaterThan(20);
   expect(await Promise.all(kinds.map((kind) => kubernetes.versions(kind)))).toEqual(before);

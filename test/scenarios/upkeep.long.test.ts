@@ -29,7 +29,8 @@ async function fill(prefix: string): Promise<void> {
     'the warning',
     async () => {
       await expect(write(prefix, 1000)).rejects.toThrow('database space exceeded');
-      return (await story.status()).waitingFor.join().includes('the database is full');
+      const { health, waitingFor } = await story.status();
+      return health === 'unavailable' && waitingFor.join().includes('the database is full');
     },
     120_000,
   );

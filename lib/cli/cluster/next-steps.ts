@@ -49,7 +49,7 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
   // With no member reporting, the fault may be S3's or the agents', and nobody would hear the request.
   const isHeard = members.some(({ name }) => freshStatus(reports, name));
   suggest(
-    !isDeploying && health === 'unavailable' && isHeard,
+    !isDeploying && health === 'unavailable' && isHeard && !members.some(({ state }) => state === 'serving'),
     `cdk-etcd recover ${target}`,
     'only if the members that are down will never be back',
   );

@@ -3,8 +3,8 @@ import { endpointOf } from '../../model/layout';
 import { isCopying } from '../../model/replication/copy';
 import type { Point } from '../../model/history/windows';
 import type { Drill } from '../../model/state/drill';
-import { isRestoring, seedAmong, type ClusterRecord } from '../../model/state/record';
-import type { Spec } from '../../model/state/spec';
+import { healthOf, risksToWrites, type Health, type HealthSources } from '../../model/state/health';
+import { seedAmong, type ClusterRecord } from '../../model/state/record';
 import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../../model/state/status';
 import { describeRoll, driftOf } from '../../model/upgrades/roll';
 import type { DeployStanding } from './deploy-progress';
@@ -17,7 +17,7 @@ export interface ClusterStatus {
   readonly deploy: DeployStanding | null;
   readonly cluster: string;
   readonly endpoint: string;
-  readonly health: 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'following' | 'restoring';
+  readonly health: Health;
   readonly clusterId: string | null;
   /** Rises with each restore. */
   readonly generation: number | null;
@@ -79,19 +79,14 @@ export interface FollowingRow {
   readonly caughtUp: boolean;
 }
 
-export interface StatusSources {
+export interface StatusSources extends HealthSources {
   readonly stack: { readonly name: string; readonly status: string };
   readonly deploy?: DeployStanding;
   /** For the next commands. */
   readonly awsFlags?: readonly string[];
-  readonly spec: Spec;
-  readonly record?: ClusterRecord;
-  readonly reports: Reports;
   readonly lastSnapshot?: SnapshotRow;
   readonly lastLogged?: Point;
   readonly drill?: { readonly value: Drill; readonly ageSeconds: number };
-  /** What the log lacks after the last snapshot. Members look further back, and less often. */
-  readonly logLoss?: string;
   /** Why the snapshots could not be listed. */
   readonly snapshotProblem?: string;
 }
@@ -127,11 +122,8 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     const status = freshStatus(reports, name);
     const condition =
       unhealthy.get(name) ?? (status?.waitingFor || status?.fault ? conditionOf(reports, name) : undefined);
-    const snapshot = status?.snapshotError && `its last snapshot failed: ${status.snapshotError}`;
-    const log = status?.changeLogError && `it cannot ship the change log: ${status.changeLogError}`;
-    return [condition, snapshot, log, status?.lateWrite, status?.upkeepProblem].flatMap((reason) =>
-      reason ? `${name}: ${reason}` : [],
-    );
+    const risks = status ? risksToWrites(status, spec) : [];
+    return [condition, ...risks, status?.upkeepProblem].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
   });
   const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
@@ -147,7 +139,7 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     deploy: sources.deploy ?? null,
     cluster: spec.clusterName,
     endpoint: endpointOf(spec),
-    health: healthOf(record, names.length, unhealthy.size),
+    health: healthOf(sources),
     clusterId: record?.generation?.clusterId ?? null,
     generation: record?.generation?.number ?? null,
     version: record?.version ?? null,
@@ -187,13 +179,4 @@ function drillRow({ location, keys, failure }: Drill, ageSeconds: number): Drill
 function roleOf({ isLeader, isLearner }: { isLeader: boolean; isLearner: boolean }): MemberRow['role'] {
   if (isLearner) return 'learner';
   return isLeader ? 'leader' : 'follower';
-}
-
-function healthOf(record: ClusterRecord | undefined, members: number, unhealthy: number): ClusterStatus['health'] {
-  if (record && isRestoring(record)) return 'restoring';
-  if (record && isCopying(record)) return 'following';
-  if (record && record.generation?.phase !== 'live') return 'forming';
-  if (unhealthy === 0) return 'healthy';
-  // A member serves only while its quorum reads work, so one is proof of a quorum.
-  return unhealthy < members ? 'degraded' : 'unavailable';
 }

@@ -1,6 +1,7 @@
 import { Duration, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import { logIsBehindAfterSeconds } from '../../model/snapshots/config';
 import type { Request } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { invalid, secondsWithin } from '../common/validation';
@@ -55,7 +56,7 @@ export function alarmRules(
     SnapshotOld: above(cluster.metricSnapshotAge(), 2 * everySeconds + 15 * MINUTE, 10),
     // Another member stands in after two delays, or after four.
     ChangeLogBehind: changeLogSeconds
-      ? above(cluster.metricChangeLogAge(), 5 * changeLogSeconds + MINUTE, 10)
+      ? above(cluster.metricChangeLogAge(), logIsBehindAfterSeconds(changeLogSeconds), 10)
       : undefined,
     DrillFailed: drillEverySeconds ? above(cluster.metricDrillFailed(), 0) : undefined,
     // Drills make way for deploys and restores.

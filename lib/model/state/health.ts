@@ -1,0 +1,41 @@
+import { isCopying } from '../replication/copy';
+import { logIsBehindAfterSeconds } from '../snapshots/config';
+import { isRestoring, type ClusterRecord } from './record';
+import type { Spec } from './spec';
+import { freshStatus, unhealthyMembers, type MemberStatus, type Reports } from './status';
+
+export type Health = 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'following' | 'restoring';
+
+export interface HealthSources {
+  readonly spec: Spec;
+  readonly record?: ClusterRecord;
+  readonly reports: Reports;
+  /** What the log lacks after the last snapshot. Members look further back, and less often. */
+  readonly logLoss?: string;
+}
+
+/** `healthy` means that clients can write, and that what they write is being backed up. */
+export function healthOf({ spec, record, reports, logLoss }: HealthSources): Health {
+  if (record && isRestoring(record)) return 'restoring';
+  if (record && isCopying(record)) return 'following';
+  if (record && record.generation?.phase !== 'live') return 'forming';
+  const names = spec.members.map(({ name }) => name);
+  const statuses = names.flatMap((name) => freshStatus(reports, name) ?? []);
+  const unhealthy = unhealthyMembers(names, reports).length;
+  // A member serves only while its quorum reads work, so one is proof of a quorum. Any alarm stops writes.
+  if (unhealthy === names.length || statuses.some(({ etcd }) => etcd?.alarms?.length)) return 'unavailable';
+  const isAtRisk = logLoss !== undefined || statuses.some((status) => risksToWrites(status, spec).length > 0);
+  return unhealthy > 0 || isAtRisk ? 'degraded' : 'healthy';
+}
+
+/** Why, by one member's word, an acknowledged write may be in no backup. */
+export function risksToWrites(status: MemberStatus, { snapshots: { changeLogSeconds } }: Spec): string[] {
+  const { snapshotError, changeLogError, unshippedSeconds = 0, lateWrite } = status;
+  const isBehind = changeLogSeconds !== undefined && unshippedSeconds > logIsBehindAfterSeconds(changeLogSeconds);
+  return [
+    snapshotError && `its last snapshot failed: ${snapshotError}`,
+    changeLogError && `it cannot ship the change log: ${changeLogError}`,
+    isBehind && `the change log is ${Math.round(unshippedSeconds)} s behind`,
+    lateWrite,
+  ].flatMap((risk) => risk || []);
+}
