@@ -192,12 +192,12 @@ test('a shipper that returns after a compaction takes no snapshot for what its s
   await untilLogged(await etcd.put('stood', 'in'));
   const { add } = ChangeLog.prototype;
   const uploads = jest.spyOn(ChangeLog.prototype, 'add').mockImplementation(async function (this: ChangeLog, ...args) {
-    await until('the gap', async () => ofKind(await segments(), 'gap').length > 0);
+    if (args[0].kind === 'changes') await until('the gap', async () => ofKind(await segments(), 'gap').length > 0);
     return add.apply(this, args);
   });
   await etcd.put('held', 'by the stand-in');
   await etcd.put('and', 'compacted');
-  await until('its upload', () => uploads.mock.calls.length > 0);
+  await until('its upload', () => uploads.mock.calls.some(([{ kind }]) => kind === 'changes'));
   await etcd.put('while', 'it waits');
   await etcd.compact();
   const bridges = jest.spyOn(GapBridge.prototype as any, 'bridge');
