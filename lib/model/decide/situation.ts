@@ -3,7 +3,7 @@ import type { EtcdConfig, VolumeNote } from '../machine/volume-note';
 import { isCopying } from '../replication/copy';
 import type { Answer, OperatorRequest } from '../state/operator-request';
 import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../state/record';
-import { hasOwnId, whyForbidden } from '../state/request-limits';
+import { hasOwnId, whyBeyondGrant } from '../state/request-limits';
 import type { Spec } from '../state/spec';
 import { runningConfig } from '../upgrades/roll';
 import { minorOf } from '../upgrades/version';
@@ -66,7 +66,7 @@ export function openRequest(observation: Observation, plan: Plan): Pick<Situatio
   const request = valueOf(observation.request);
   if (frozen || !request || request.generation !== record.generation?.number) return {};
   if ([record.restore?.id, record.abandoned?.id].includes(request.id) || !hasOwnId(request, spec, record)) return {};
-  const failure = whyForbidden(request, spec, stateBucket);
+  const failure = whyBeyondGrant(request, spec, stateBucket);
   if (!failure) return { request };
   const isAsked = request.kind === 'recover' ? request.disks.includes(volumeId) : request.volumeId === volumeId;
   return isAsked ? { refusal: { id: request.id, failure } } : {};

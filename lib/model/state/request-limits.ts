@@ -18,7 +18,7 @@ export function hasOwnId(
 }
 
 /** Why a request asks for more than that grant allows, if it does. */
-export function whyForbidden(request: OperatorRequest, spec: Spec, stateBucket: string): string | undefined {
+export function whyBeyondGrant(request: OperatorRequest, spec: Spec, stateBucket: string): string | undefined {
   const uploads = `s3://${stateBucket}/${STATE_KEYS.upload('')}`;
   switch (request.kind) {
     case 'snapshot':
