@@ -42,7 +42,7 @@ export function readBolt<T>(path: string, read: (file: BoltFile) => T): T {
         if (file.isCurrent()) return result;
       } catch (error) {
         if (file.isCurrent())
-          throw error instanceof RangeError ? new DamagedDatabaseError('a page is cut short') : error;
+          throw (error as Error).name === 'RangeError' ? new DamagedDatabaseError('a page is cut short') : error;
       }
     }
     throw new BusyDatabaseError('the database changes too fast to be read');
