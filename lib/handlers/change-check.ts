@@ -3,6 +3,7 @@ import { StateStore } from '../aws/state-store';
 import {
   disturbsMembers,
   Proposal,
+  whyCreationForbidden,
   whyForbidden,
   whyQuotaTooSmall,
   whyUnready,
@@ -41,6 +42,9 @@ export async function handleChangeCheck(event: ResourceEvent): Promise<ResourceR
     if (forbidden) throw new Error(forbidden);
     if (!allowUnhealthyChanges && disturbsMembers(change)) await requireHealth(state, change);
     running = (record ?? before).version;
+  } else {
+    const forbidden = whyCreationForbidden(proposal);
+    if (forbidden) throw new Error(forbidden);
   }
   const plan = planFor(proposal, running, allowDowngrade);
   const releases = releasesFor(proposal, plan.ok ? plan.hops : []);

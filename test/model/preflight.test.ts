@@ -238,6 +238,11 @@ test('a cluster of one is warned of its downtime', () => {
   expect([...found(result), ...steps(result)]).toEqual(['warning downtime', 'restart a-0']);
 });
 
+test('a new cluster is refused a release that has known bugs', () => {
+  const template = edited(BASE, /3\.5\.30/g, '3.6.3');
+  expect(found(judge(template, { stack: { status: 'ROLLBACK_COMPLETE' } }))).toEqual(['refused forbidden']);
+});
+
 test('a stack that is not there, or whose first deploy rolled back, gets a new cluster', () => {
   const input = { stackName: 'Main', deployed: undefined, template: BASE, exports: 'safe' as const };
   const result = preflight({ ...input, parameters: new Map(), live: new Map() });

@@ -9,7 +9,7 @@ import { freshStatus, unhealthyMembers, type Reports } from '../state/status';
 import { planFor } from '../upgrades/release-supply';
 import { describeRoll } from '../upgrades/roll';
 import { refusesDowngrade, type UpgradeRefusal } from '../upgrades/upgrade-path';
-import { minorOf } from '../upgrades/version';
+import { minorOf, whyShunned } from '../upgrades/version';
 
 /** What a deploy is about to ask for, as far as that is known before any of a member's resources is touched. */
 export const Proposal = Request.pick({
@@ -40,6 +40,11 @@ export interface Change {
   readonly record: ClusterRecord | undefined;
   readonly allowDowngrade: boolean;
   readonly skipStages?: boolean;
+}
+
+export function whyCreationForbidden({ version }: Pick<Proposal, 'version'>): string | undefined {
+  const shunned = whyShunned(version);
+  return shunned && `${shunned.reason} ${shunned.fix}`;
 }
 
 /** Why an update must not go ahead, whatever the cluster's health. */

@@ -1,3 +1,4 @@
+import { whyCreationForbidden } from '../deploy/change-check';
 import { isBusy } from '../deploy/stack-status';
 import { DeployedScope, isSettled, ProposedScope } from '../exports/scopes';
 import type { DeployedStack, Template } from '../exports/types';
@@ -6,7 +7,7 @@ import { lossesOf } from './losses';
 import { LEVELS, type ClusterPreflight, type Finding, type Preflight } from './report';
 import { joinSteps, removalSteps } from './steps';
 import { clustersIn, type TemplateCluster } from './template-clusters';
-import { judgeUpdate, type Judgement, type LiveCluster } from './update';
+import { judgeUpdate, remark, type Judgement, type LiveCluster } from './update';
 
 export interface PreflightInput {
   readonly stackName: string;
@@ -97,7 +98,8 @@ function judgeStack({ stackName, template, parameters, live }: PreflightInput, d
 }
 
 function judgeCreation(next: TemplateCluster): Judged {
-  return judgedAs('create', next, { upgrade: null, steps: joinSteps(undefined, next), losses: [], remarks: [] });
+  const remarks = remark('refused', 'forbidden', whyCreationForbidden(next.proposal));
+  return judgedAs('create', next, { upgrade: null, steps: joinSteps(undefined, next), losses: [], remarks });
 }
 
 function judgeDeletion(

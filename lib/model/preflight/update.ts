@@ -89,7 +89,7 @@ export function judgeUpdate({ stackName, old, next, live, scope }: Update): Judg
   return { upgrade, steps: [...volumeSteps(change), ...disturbances], losses: losses.map(({ loss }) => loss), remarks };
 }
 
-function remark(level: Finding['level'], id: string, message: string | undefined): Remark[] {
+export function remark(level: Finding['level'], id: string, message: string | undefined): Remark[] {
   return message ? [{ level, id, message }] : [];
 }
 

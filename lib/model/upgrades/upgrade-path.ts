@@ -1,6 +1,6 @@
 import { messageOf } from '../errors';
 import { chooseRelease, type ReleaseChoice } from './releases';
-import { isSupported, knownFlaw, minorOf, patchOf, releaseOf, supportedVersion } from './version';
+import { isSupported, knownFlaw, minorOf, patchOf, releaseOf, supportedVersion, whyShunned } from './version';
 
 export { canBumpRevision, restoreToolFor } from './releases';
 
@@ -109,6 +109,8 @@ function knownRelease(text: string): string {
 }
 
 function refuseOutright(from: string, to: string, options: UpgradeOptions): UpgradeRefusal | undefined {
+  const shunned = from === to ? undefined : whyShunned(to);
+  if (shunned) return refusal('bad-version', shunned.reason, shunned.fix);
   const [first, last] = [minorOf(from), minorOf(to)];
   if (last < first && last < OLDEST_DOWNGRADE_TARGET) {
     return refusal(

@@ -40,6 +40,15 @@ export function knownFlaw(version: string): { readonly flaw: string; readonly fi
   return floor && patchOf(version) < floor.patch ? { flaw: floor.flaw, fixedIn: `${minor}.${floor.patch}` } : undefined;
 }
 
+/** Why no cluster may begin on this release or move to it. One that runs it goes on, so that it can be deployed to. */
+export function whyShunned(version: string): { readonly reason: string; readonly fix: string } | undefined {
+  if (minorOf(version) !== 6 || patchOf(version) >= 6) return undefined;
+  return {
+    reason: `etcd ${version} has known bugs in defragmenting, in recovering, or in restarting after members have changed.`,
+    fix: 'Use 3.6.6 or later.',
+  };
+}
+
 /** Whether cdk-etcd runs this release. */
 export function isSupported(version: string): boolean {
   return version.startsWith('3.') && `3.${minorOf(version)}` in FLOORS && !knownFlaw(version);

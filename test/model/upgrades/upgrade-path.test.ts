@@ -27,15 +27,17 @@ test.each([
   ['3.5.21', '3.5.30', '3.5.30'],
   ['3.5.30', '3.5.6', '3.5.6'],
   ['3.4.23', '3.5.6', '3.5.6'],
-  ['3.5.31', '3.6.0', '3.5.33 3.6.0'],
-  ['3.5.32', '3.6.0', '3.6.0'],
+  ['3.5.31', '3.6.6', '3.5.33 3.6.6'],
+  ['3.5.32', '3.6.6', '3.6.6'],
+  ['3.6.3', '3.6.3', ''],
+  ['3.6.3', '3.7.0', '3.6.14 3.7.0'],
   ['3.6.10', '3.7.0', '3.6.14 3.7.0'],
   ['3.6.11', '3.7.0', '3.7.0'],
   ['3.4.3', '3.5.21', '3.4.24 3.5.21'],
   ['3.5.1', '3.6.14', '3.5.33 3.6.14'],
   ['3.0.17', '3.5.21', '3.1.20 3.2.32 3.3.27 3.4.24 3.5.21'],
   ['3.7.1', '3.6.14', '3.6.14'],
-  ['3.7.1', '3.6.5', '3.6.14 3.6.5'],
+  ['3.7.1', '3.6.6', '3.6.14 3.6.6'],
   ['3.7.1', '3.5.32', '3.6.14 3.5.32'],
 ])('%s to %s goes by [%s]', (from, to, expected) => {
   expect(path(from, to, { allowDowngrade: true })).toBe(expected);
@@ -60,7 +62,7 @@ test('the point of no return is the first change of minor', () => {
 
 test("the user's releases win where they qualify", () => {
   expect(path('3.4.23', '3.7.1', { preferred: ['3.5.32', '3.6.10'] })).toBe('3.5.32 3.6.14 3.7.1');
-  expect(path('3.4.23', '3.6.5', { available: [], preferred: ['3.5.40'] })).toBe('3.5.40 3.6.5');
+  expect(path('3.4.23', '3.6.6', { available: [], preferred: ['3.5.40'] })).toBe('3.5.40 3.6.6');
 });
 
 test('the built-in releases reach from the oldest minor to the newest', () => {
@@ -77,6 +79,8 @@ test.each<[string, string, UpgradeOptions, UpgradeRefusal['code'], RegExp]>([
   ['3.5.21', '3.6', {}, 'bad-version', /'3\.6'.*all three numbers/],
   ['3.5.21', '3.6.0-rc.1', {}, 'bad-version', /all three numbers/],
   ['3.4.23', '3.5.1', {}, 'bad-version', /diverge.*3\.5\.6/],
+  ['3.5.33', '3.6.5', {}, 'bad-version', /known bugs.*3\.6\.6/],
+  ['3.6.3', '3.6.4', {}, 'bad-version', /known bugs.*3\.6\.6/],
   ['2.3.7', '3.5.21', {}, 'bad-version', /from 3\.0/],
   ['3.8.0', '3.7.1', {}, 'bad-version', /to 3\.7/],
   ['3.5.21', '3.6.14', { available: ['3.5.31'] }, 'missing-release', /3\.5\.32 or a later 3\.5/],
