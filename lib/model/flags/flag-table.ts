@@ -111,6 +111,7 @@ const RESERVED: readonly (readonly [RegExp, string])[] = [
   [/^next-cluster-version-compatible$/, 'Use the version and allowDowngrade props.'],
   [/^(name|initial-cluster.*|discovery.*|proxy.*)$/, 'Members come from the nodeGroups prop.'],
   [/^(listen-(client|peer)|advertise-client|initial-advertise-peer)-urls$/, 'Use the vpcSubnets and dnsName props.'],
+  [/^listen-client-http-urls$/, "It would cut the agents off from etcd's HTTP API. Leave it out."],
   [/^listen-metrics-urls$/, 'etcd serves its metrics on port 2381: open it with allowMetricsFrom().'],
   [/^(data|wal)-dir$/, "Data lives on the member's volume: see the volumeSize prop."],
   [

@@ -13,6 +13,7 @@ test('values become text, a bare switch is on, and order does not matter', () =>
 test.each<[Record<string, any>, RegExp]>([
   [{ '--quota-backend-bytes': '1' }, /--quota-backend-bytes belongs to cdk-etcd. Use the quota prop/],
   [{ ETCD_ELECTION_TIMEOUT: '1' }, /electionTimeout prop/],
+  [{ 'listen-client-http-urls': 'https://0.0.0.0:2382' }, /would cut the agents off/],
   [{ 'force-new-cluster': true }, /endangers data/],
   [{ 'max-txn-ops=512': '' }, /name and value apart/],
   [{ 'max-txn-op': '1' }, /No etcd .* has --max-txn-op\./],
