@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { compareMembers } from '../../etcd/compare-members';
-import { readVersions } from '../../etcd/http/versions';
+import { readVersions, type Versions } from '../../etcd/http/versions';
 import type { EtcdMember } from '../../model/decide/observation';
 import type { Task } from '../../model/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
@@ -34,7 +34,7 @@ export async function prepareRoll(node: Node, task: Extract<Task, { kind: 'prepa
       .tool(task.running)
       .checkV2Store(volume.dataDirectory)
       .catch((cause: unknown) => {
-        const isLeftover = messageOf(cause).includes('custom content');
+        const isLeftover = /custom (v2 )?content/.test(messageOf(cause));
         throw new PermanentError(isLeftover ? 'v2 keys are left, and 3.6 would not start' : 'the v2 check failed', {
           cause,
         });
@@ -52,14 +52,18 @@ export async function enableDowngrade(node: Node, members: readonly EtcdMember[]
   const minor = minorOf(version);
   await withClients(node, members, async (byId) => {
     const clients = [...byId.values()];
-    await clients[0]?.downgrade('enable', `3.${minor}`).catch((cause: unknown) => {
-      if (/in progress/.test(messageOf(cause))) return;
+    const allVersions = (): Promise<Versions[]> =>
+      Promise.all(clients.map(({ connection }) => readVersions(connection.target)));
+    await clients[0]?.downgrade('enable', `3.${minor}`).catch(async (cause: unknown) => {
+      // After an earlier try has lowered the cluster's version, etcd calls the same target invalid.
+      const isLowered = (await allVersions()).some(({ etcdcluster }) => minorOf(etcdcluster) === minor);
+      if (isLowered || /in progress/.test(messageOf(cause))) return;
       throw /invalid|wrong/.test(messageOf(cause))
         ? new PermanentError('etcd refuses the downgrade', { cause })
         : cause;
     });
     for (const giveUpAt = Date.now() + STORAGE_PATIENCE_MS; Date.now() < giveUpAt; await sleep(500)) {
-      const versions = await Promise.all(clients.map(({ connection }) => readVersions(connection.target)));
+      const versions = await allVersions();
       if (versions.every(({ storage }) => storage !== undefined && minorOf(storage) === minor)) return;
     }
     throw new Error(`the members have yet to store their data as 3.${minor} does`);

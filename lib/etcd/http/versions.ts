@@ -6,11 +6,12 @@ import * as z from 'zod';
 import type { Target } from '../grpc/connection';
 
 const Versions = z.object({ etcdserver: z.string(), etcdcluster: z.string(), storage: z.string().optional() });
+export type Versions = z.infer<typeof Versions>;
 
 const DEADLINE_MS = 2_000;
 
 /** The versions of one member's binary, its cluster and, from 3.6, its files. Only etcd's HTTP side tells them. */
-export async function readVersions({ url, tls = {} }: Target): Promise<z.infer<typeof Versions>> {
+export async function readVersions({ url, tls = {} }: Target): Promise<Versions> {
   const { ca, cert, key, serverName: servername } = tls;
   const request = get(`${url}/version`, {
     ca,
