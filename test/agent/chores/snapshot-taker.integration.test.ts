@@ -33,6 +33,7 @@ function agent(index: number, { owner = 'state', generation = {}, everySeconds =
     keyring,
     s3: world.s3,
     log: { write() {} },
+    volume: { dataDirectory: etcd.dataDirectory },
     etcd: { connect: () => new EtcdClient(etcd.target) },
   };
   const snapshots = { bucket: world.bucket.name, prefix: 'etcd/', everySeconds, encryption: [{ type: 'none' }] };
