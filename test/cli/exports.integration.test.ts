@@ -156,7 +156,8 @@ test('mistakes get one line, and exit 1 or 2', async () => {
     [() => check(scratch('huge.json')), 1, 'larger than 1 MB'],
     [() => check(saved('wide.json', Buffer.from('\uFEFF{}', 'utf16le'))), 1, 'as UTF-8'],
     [() => sync('--pin', 'Typo'), 1, 'not an imported export'],
-    [() => sync('--file', saved('conflict.json', '<<<<<<< HEAD\n')), 1, 'merge conflict at line 1'],
+    [() => sync('--file', scratch('other.json')), 2, '--file takes one value'],
+    [() => exports('sync', 'Etcd', '--file', saved('conflict.json', '<<<<<<< HEAD\n')), 1, 'merge conflict at line 1'],
   ];
   for (const [command, code, message] of cases) {
     const result = await command();
