@@ -15,7 +15,7 @@ async function replayed(name: string, moment: Moment) {
   return { ...rest, revisions: (await Array.fromAsync(changes)).flat() };
 }
 
-test("a log of format 1 opens whole, and says that the access is the snapshot's", async () => {
+test('a log of format 1 opens whole, and says that it has no record of access', async () => {
   const { revisions, roster, notes } = await replayed('change-log-v1', { at: 'latest' });
 
   const rows = revisions.flatMap(({ revision, changes }) =>
@@ -28,7 +28,7 @@ test("a log of format 1 opens whole, and says that the access is the snapshot's"
     [6, '61', null, '0'],
   ]);
   expect(revisions[0]!.leases).toEqual([{ id: '255', time: { grantedSeconds: 600 } }]);
-  expect([roster, notes.at(-1)]).toEqual([undefined, expect.stringContaining("they are the snapshot's")]);
+  expect([roster, notes.at(-1)]).toEqual([undefined, expect.stringContaining('no record of users and roles')]);
   const [gap] = await new ChangeLog(new Directory(folder('change-log-v1')), '').all();
   expect(gap).toMatchObject({ kind: 'gap', first: 2, last: 3 });
 });
