@@ -1,4 +1,6 @@
+import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { promisify } from 'node:util';
 import { S3Client } from '@aws-sdk/client-s3';
 import { Stack } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
@@ -105,7 +107,9 @@ story.chapter('no client can give itself more rights while a cluster with auth i
     ...['user grant-role client writing', 'auth enable'],
   ];
   for (const command of setUp) await etcd.etcdctl(command.split(' '));
-  const promote = () => etcd.etcdctl(['user', 'grant-role', 'client', 'root', '--command-timeout=1s']);
+  // etcdctl's user commands ignore --command-timeout, and wait for ever on a closed port.
+  const promote = () =>
+    promisify(execFile)(etcd.program, ['user', 'grant-role', 'client', 'root'], { env: etcd.env(), timeout: 3_000 });
   await expect(promote()).rejects.toThrow('permission denied');
   let [isDeleting, promotions] = [true, 0];
   const keepTrying = async () => {
