@@ -1,7 +1,7 @@
 import { Duration, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
-import { logIsBehindAfterSeconds } from '../../model/snapshots/config';
+import { logIsBehindAfterSeconds } from '../../model/monitoring/metrics';
 import type { Request } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { invalid, secondsWithin } from '../common/validation';

@@ -48,3 +48,8 @@ export function embeddedMetrics(cluster: string, { timestamp, figures, details }
     _aws: { Timestamp: timestamp, CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [[DIMENSION]], Metrics }] },
   });
 }
+
+/** How long a write may wait for the change log before that counts as behind: time for a stand-in, and for retries. */
+export function logIsBehindAfterSeconds(changeLogSeconds: number): number {
+  return 5 * changeLogSeconds + 60;
+}

@@ -30,11 +30,6 @@ export const SnapshotConfig = z.looseObject({
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
 
-/** How long a write may wait for the change log before that counts as behind: time for a stand-in, and for retries. */
-export function logIsBehindAfterSeconds(changeLogSeconds: number): number {
-  return 5 * changeLogSeconds + 60;
-}
-
 /** Whether those who write snapshots this way can also read them. */
 export function canDecrypt(config: EncryptionConfig): boolean {
   return config.type !== 'age';

@@ -1,5 +1,5 @@
+import { logIsBehindAfterSeconds } from '../monitoring/metrics';
 import { isCopying } from '../replication/copy';
-import { logIsBehindAfterSeconds } from '../snapshots/config';
 import { isRestoring, type ClusterRecord } from './record';
 import type { Spec } from './spec';
 import { freshStatus, unhealthyMembers, type MemberStatus, type Reports } from './status';
