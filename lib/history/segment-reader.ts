@@ -56,7 +56,7 @@ export async function* readAhead<T>(
     const result = read(segment);
     // Its failure is met when its turn comes.
     result.catch(() => undefined);
-    if (reading.push(result) > SEGMENTS_AT_ONCE) yield* reading.splice(0, 1);
+    if (reading.push(result) > SEGMENTS_AT_ONCE) yield await (reading.shift() as Promise<T>);
   }
   yield* reading;
 }
