@@ -84,7 +84,7 @@ test('the tarball holds the library, the two commands and the manual, and no tes
 
   expect(new Set(paths.map((path) => path.split('/')[0]))).toEqual(
     new Set([
-      ...['.jsii', 'API.md', 'LICENSE', 'README.md', 'package.json'],
+      ...['.jsii', 'API.md', 'CHANGELOG.md', 'LICENSE', 'README.md', 'package.json'],
       ...['bundles', 'dist', 'docs', 'examples', 'node_modules', 'rosetta'],
     ]),
   );
