@@ -24,6 +24,7 @@ export const EXAMPLES = [
   'member replace Prod a-1',
   'migrate --from 10.0.1.5:2379 --to 10.0.2.5:2379 --prefix /registry/ --follow',
   'cutover Prod',
+  'cutover Prod --undo',
   'exports check',
   'exports check Prod --template etcd.yaml',
   'exports sync',

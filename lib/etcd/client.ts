@@ -2,7 +2,7 @@ import type { EtcdStatus } from '../model/decide/observation';
 import { messageOf } from '../model/errors';
 import type { KeyspaceHash } from '../model/upkeep/divergence';
 import { Connection, type Target } from './grpc/connection';
-import { METHODS, type Messages } from './grpc/protocol';
+import { ALARM_ACTIONS, ALARM_KINDS, METHODS, type Messages } from './grpc/protocol';
 import { snapshotStream } from './grpc/snapshot-stream';
 
 /** Short, because a call made during an election otherwise hangs for seven seconds. */
@@ -13,9 +13,7 @@ const SCAN_DEADLINE_MS = 120_000;
 /** It rewrites the whole database, and goes on whether or not the caller is still waiting. */
 const DEFRAGMENT_DEADLINE_MS = 30 * 60_000;
 
-const ALARM_ACTIONS = { list: 0, raise: 1, disarm: 2 } as const;
 const DOWNGRADE_ACTIONS = { enable: 1, cancel: 2 } as const;
-const ALARM_KINDS = ['NONE', 'NOSPACE', 'CORRUPT'];
 
 export interface ListedMember {
   readonly id: string;

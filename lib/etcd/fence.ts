@@ -1,20 +1,59 @@
-import type { Alarm, EtcdClient } from './client';
+import { createHash } from 'node:crypto';
+import { NO_LEASE } from '../model/replication/migration';
+import { isRefusal, type ClusterConnection } from './grpc/cluster-connection';
+import { DATA_METHODS } from './grpc/data-protocol';
+import { ALARM_ACTIONS, ALARM_KINDS, METHODS } from './grpc/protocol';
+import { currentRevision } from './kv';
+import { LEASE_NOT_FOUND } from './leases';
 
-/** The id is `cdk-etcd` in ASCII. No member has it, which tells a fence from a real finding of corruption. */
-const FENCE: Alarm = { memberId: '63646b2d65746364', kind: 'CORRUPT' };
+/** `cdk-` in ASCII. It begins the id of every fence, which tells one from a real finding of corruption. */
+const MARK = '63646b2d';
 
 /**
- * Stops the whole cluster's writes, deletes and lease expiries, and returns the revision at which it stands. Reads,
- * watches and snapshots go on, and so do changes to users and roles. The fence survives restarts, and travels in a
- * snapshot. Before etcd 3.6 a NOSPACE alarm that comes or goes displaces it, so read the revision again at the end.
- * There too, until a member restarts, it lets any client change users and roles: with auth on, shut clients out first.
+ * etcd's CORRUPT alarm, under an id that no member has. It stops the whole cluster's writes, deletes and lease expiries.
+ * Reads, watches, renewals and snapshots go on, and so do changes to users and roles. It survives restarts, and travels
+ * in a snapshot. Before etcd 3.6 it also lets any client change users and roles, until a member restarts.
  */
-export async function raiseFence(client: EtcdClient): Promise<number> {
-  await client.setAlarm('raise', FENCE);
-  return client.quorumRead();
-}
+export class Fence {
+  private readonly alarm: { readonly memberId: string; readonly alarm: number };
 
-/** Other alarms stay. A fence that was displaced must be lifted before it can be raised again. */
-export function liftFence(client: EtcdClient): Promise<void> {
-  return client.setAlarm('disarm', FENCE);
+  /** Each `name` is a fence of its own, so that lifting one late cannot lift the next. */
+  constructor(
+    private readonly cluster: ClusterConnection,
+    name: string,
+  ) {
+    const hex = MARK + createHash('sha256').update(name).digest('hex').slice(0, 8);
+    this.alarm = { memberId: BigInt(`0x${hex}`).toString(), alarm: ALARM_KINDS.indexOf('CORRUPT') };
+  }
+
+  /** Returns the revision at which the cluster stands. */
+  async raise(): Promise<number> {
+    await this.cluster.call(METHODS.alarm, { ...this.alarm, action: ALARM_ACTIONS.raise });
+    return currentRevision(this.cluster);
+  }
+
+  /** Before etcd 3.6 a NOSPACE alarm that comes or goes displaces it. It must then be lifted to be raised again. */
+  async holdsAt(revision: number): Promise<boolean> {
+    try {
+      // The one write that changes nothing if it gets through.
+      await this.cluster.call(DATA_METHODS.revoke, { id: NO_LEASE });
+    } catch (error) {
+      if (isRefusal(error, /corrupt cluster/)) return (await currentRevision(this.cluster)) === revision;
+      if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;
+    }
+    return false;
+  }
+
+  /** Whether the cluster has another fence of cdk-etcd's. */
+  async hasRival(): Promise<boolean> {
+    const { alarms } = await this.cluster.call(METHODS.alarm, { action: ALARM_ACTIONS.list });
+    return alarms.some(
+      ({ memberId }) => memberId !== this.alarm.memberId && BigInt(memberId).toString(16).startsWith(MARK),
+    );
+  }
+
+  /** Other alarms stay. */
+  async lift(): Promise<void> {
+    await this.cluster.call(METHODS.alarm, { ...this.alarm, action: ALARM_ACTIONS.disarm });
+  }
 }

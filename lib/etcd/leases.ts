@@ -10,6 +10,8 @@ export interface LeaseTime {
   readonly grantedSeconds: number;
   /** Rounded down. */
   readonly secondsLeft: number;
+  /** Its time is up and it has not been revoked, which lasts under a fence. */
+  readonly hasRunOut: boolean;
 }
 
 /** As etcdctl shows it. */
@@ -24,7 +26,7 @@ export async function leaseTime(cluster: ClusterConnection, id: string): Promise
     const grantedSeconds = Number(grantedTtl);
     // Just after an election a member can report centuries, and one that is about to revoke it less than nothing.
     const secondsLeft = Math.max(0, Math.min(Number(ttl), grantedSeconds));
-    return grantedSeconds > 0 ? { grantedSeconds, secondsLeft } : undefined;
+    return grantedSeconds > 0 ? { grantedSeconds, secondsLeft, hasRunOut: Number(ttl) < 0 } : undefined;
   } catch (error) {
     // etcd 3.1 answers so.
     if (isRefusal(error, LEASE_NOT_FOUND)) return undefined;

@@ -25,6 +25,7 @@ let source: EtcdData;
 let kubernetes: ApiServer;
 let etcd: EtcdAccess;
 let stopWriting: () => Promise<void>;
+const created: string[] = [];
 
 const oldEndpoints = () => old.members.map(({ target }) => target.url);
 const cutover = (...more: string[]) => story.cli('cutover', STACK, '--yes', '--json', ...more);
@@ -54,9 +55,12 @@ function keepCreatingObjects(): () => Promise<void> {
   let isWriting = true;
   const writing = (async () => {
     for (let count = 0; isWriting; count++, await sleep(200)) {
-      const path = `namespaces/${count % 2 ? 'shop' : 'blog'}/configmaps`;
-      // One fails when the source loses its leader.
-      await kubernetes.create(path, `map-${count}`, { data: { count: String(count) } }).catch(() => undefined);
+      const [namespace, name] = [count % 2 ? 'shop' : 'blog', `map-${count}`];
+      // One fails when the source loses its leader, and all do once it is fenced.
+      await kubernetes.create(`namespaces/${namespace}/configmaps`, name, { data: { count: String(count) } }).then(
+        () => created.push(`${namespace}/${name}`),
+        () => undefined,
+      );
     }
   })();
   return () => ((isWriting = false), writing);
@@ -116,18 +120,21 @@ story.longChapter("while the follower's agent is away, the others keep the copy'
   expect((await story.status()).generation).toBe(1);
 });
 
-story.chapter('a cutover is refused while the source is written to, or is said to be gone and is not', async () => {
-  expect(await cutover('--timeout', '1s', '--quiet-for', '30s')).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining('still being written to'),
-  });
-  expect(await cutover('--source-is-gone')).toMatchObject({
-    code: 1,
-    stderr: expect.stringContaining('source answers'),
-  });
-  expect((await story.cli('recover', STACK, '--yes')).stderr).toContain('only cdk-etcd cutover may open');
-  expect((await story.status()).health).toBe('following');
-});
+story.chapter(
+  'a cutover is refused if the source is not quiet when it must be, or is said to be gone and is not',
+  async () => {
+    expect(await cutover('--timeout', '1s', '--quiet-for', '30s')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('still being written to'),
+    });
+    expect(await cutover('--source-is-gone')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('source answers'),
+    });
+    expect((await story.cli('recover', STACK, '--yes')).stderr).toContain('only cdk-etcd cutover may open');
+    expect((await story.status()).health).toBe('following');
+  },
+);
 
 story.longChapter('a role added since the snapshot is refused too, and the source is copied again', async () => {
   await run(etcd.program, ['role', 'add', 'auditor'], { ETCDCTL_ENDPOINTS: oldEndpoints().slice(1).join() });
@@ -141,27 +148,27 @@ story.longChapter('a role added since the snapshot is refused too, and the sourc
   expect(readdirSync(story.onVolume('a-1', 'set-aside'))).toEqual(['lost-copy']);
 });
 
-story.chapter('after the cutover, Kubernetes has every object at its resourceVersion, and events expire', async () => {
-  await stopWriting();
-  const kinds = ['configmaps', 'namespaces', 'services'];
-  const before = await Promise.all(kinds.map((kind) => kubernetes.versions(kind)));
+story.chapter('an API server that is never stopped loses no object at the cutover, and its events expire', async () => {
   await kubernetes.create('namespaces/shop/events', 'opened', { involvedObject: { namespace: 'shop' } });
-  await kubernetes.stop();
   const [event] = await source.all('/registry/events/shop/');
   // However slow this machine is, the event must still be there to be moved.
   const renewing = setInterval(() => void renewLeases(source, [event!.lease]), 1_000);
 
-  const { code, stdout, stderr } = await cutover('--quiet-for', '1s').finally(() => clearInterval(renewing));
+  const { code, stdout, stderr } = await cutover().finally(() => clearInterval(renewing));
 
   expect({ code, stderr }).toMatchObject({ code: 0 });
-  const moved = connect(2379);
-  expect(await moved.all('', JSON.parse(stdout).revision)).toEqual(await source.all('', JSON.parse(stdout).revision));
-  await source.removeUnder('/registry/namespaces/blog');
-  await story.untilStatus('the late write', ({ waitingFor }) => waitingFor.join().includes('after the cutover'));
-  await story.untilStatus('a snapshot', ({ health, lastSnapshot }) => health === 'degraded' && lastSnapshot);
+  await expect(kubernetes.create('namespaces/shop/configmaps', 'too-late')).rejects.toThrow(/corrupt cluster/);
+  expect(await connect(2379).all('', JSON.parse(stdout).revision)).toEqual(await source.all());
+  await story.untilStatus('a snapshot', ({ health, lastSnapshot }) => health === 'healthy' && lastSnapshot);
+  const kinds = ['configmaps', 'namespaces', 'services'];
+  const before = await Promise.all(kinds.map((kind) => kubernetes.versions(kind)));
+  await stopWriting();
+  await kubernetes.stop();
   kubernetes = await startKubernetes(etcd.env());
-  expect(before[0]!.length).toBeGreaterThan(20);
-  expect(await Promise.all(kinds.map((kind) => kubernetes.versions(kind)))).toEqual(before);
+  const after = await Promise.all(kinds.map((kind) => kubernetes.versions(kind)));
+  expect(after).toEqual(before);
+  expect(created.length).toBeGreaterThan(20);
+  expect(after[0]!.map((each) => each.split('@')[0])).toEqual(expect.arrayContaining(created));
   await until('the event to expire', async () => (await kubernetes.versions('namespaces/shop/events')).length === 0);
   expect(await etcd.etcdctl(['role', 'list'])).toBe(LONG_RUN ? 'auditor' : '');
   expect(await cutover()).toMatchObject({ code: 0, stdout });

@@ -5,7 +5,7 @@ import { InitialData } from '../../lib';
 import { currentRevision } from '../../lib/etcd/kv';
 import { grantLease, leaseTime } from '../../lib/etcd/leases';
 import { until } from '../sandbox';
-import { ensureOldEtcd } from '../sandbox/tools';
+import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import type { Props } from '../support/cluster-rig';
 import { failureReasons } from '../support/deploy';
 import { EtcdData } from '../support/etcd-data';
@@ -115,6 +115,49 @@ story.chapter('etcd 3.1 behind TLS and a login is copied, and opened after it is
   expect(await leaseTime(moved, '7')).toMatchObject({ grantedSeconds: 600 });
   await story.destroy();
 });
+
+story.chapter("etcd 3.2 cannot be fenced, so its cutover needs the operator's word", async () => {
+  const source = await startSource({ build: await ensureOldEtcd('3.2.21') }, ['put kept here']);
+  await story.deploy({ ...ALONE, initialData: InitialData.fromCluster({ endpoints: [source.url] }) });
+
+  expect(await story.cli('cutover', STACK, '--yes')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('cannot be fenced'),
+  });
+  expect(await story.json('cutover', STACK, '--yes', '--writers-are-stopped')).toMatchObject({
+    revision: 2,
+    fenced: false,
+  });
+
+  await source.etcdctl('put', 'overlooked', 'writer');
+  await story.untilStatus('the late write', ({ waitingFor }) => waitingFor.join().includes('from revision 3'));
+  await story.destroy();
+});
+
+story.chapter(
+  'etcd 3.4 with auth on is fenced only if its clients are trusted, and a cluster of one goes back',
+  async () => {
+    const source = await startSource({ tls: true, build: (await ensureTools()).etcd['3.4'] }, AUTH_ON);
+    const data = connect({ ...source.target, login: { name: 'root', password: 'right' } });
+    await story.deploy(await copyOf(source, 'right'));
+
+    expect(await story.cli('cutover', STACK, '--yes')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('lets any client change users and roles'),
+    });
+    const revision = await data.put('still', 'open');
+    expect(await story.json('cutover', STACK, '--yes', '--clients-are-trusted')).toMatchObject({
+      revision,
+      fenced: true,
+    });
+    await expect(data.put('now', 'fenced')).rejects.toThrow(/corrupt cluster/);
+
+    await story.json('cutover', STACK, '--yes', '--undo');
+    await data.put('open', 'again');
+    await story.untilStatus('the new copy', ({ following }) => following?.revision === revision + 1);
+    await story.destroy();
+  },
+);
 
 story.chapter('a v2 tree, with TTLs, nested directories and non-ASCII keys, becomes a v3 cluster', async () => {
   const source = await startSource({ build: await ensureOldEtcd('3.1.12') });

@@ -48,5 +48,9 @@ export function startCdkEtcd(env: Record<string, string>, ...args: string[]) {
   const child = spawn(USER_NODE, [join(BUNDLES, 'cdk-etcd.js'), ...args], { env });
   const printed = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) child[name].on('data', (text) => (printed[name] += text));
-  return { printed, hasEnded: () => child.exitCode !== null, stop: () => void child.kill() };
+  return {
+    printed,
+    hasEnded: () => child.exitCode !== null,
+    stop: (signal?: NodeJS.Signals) => void child.kill(signal),
+  };
 }

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../../aws/bucket';
-import { liftFence, raiseFence } from '../../etcd/fence';
+import { Fence } from '../../etcd/fence';
 import { shutsClientsOut, type Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
 import { chainAfter } from '../../model/history/segments';
@@ -33,17 +33,18 @@ export async function closeCluster(node: Node, situation: Situation, snapshots: 
 }
 
 async function fenceAndSave(node: Node, situation: Situation, snapshots: Snapshots): Promise<string> {
-  const client = node.etcd.connect(node.self.address);
+  const cluster = node.etcd.cluster([node.self.address], { name: 'the cluster', patienceMs: PAUSE_MS.betweenTries });
+  const fence = new Fence(cluster, 'closing');
   try {
-    const revision = await raiseFence(client);
+    const revision = await fence.raise();
     node.log.write('info', 'fenced the cluster against writes', { revision });
     await awaitLog(node, situation, revision);
     const { location } = await snapshots.take(situation);
-    if ((await client.quorumRead()) === revision) return location;
-    await liftFence(client);
+    if (await fence.holdsAt(revision)) return location;
+    await fence.lift();
     throw new Error(`etcd went on past its fence at revision ${revision}`);
   } finally {
-    client.close();
+    cluster.close();
   }
 }
 

@@ -1,9 +1,11 @@
-import { holdsCopy, passesClientsOn } from '../../model/decide/copy';
+import { passesClientsOn } from '../../model/decide/copy';
 import type { Observation } from '../../model/decide/observation';
 import { situationOf } from '../../model/decide/situation';
 import { LongSteps } from '../act/long-steps';
+import { AfterCutover } from '../copy/after-cutover';
 import { ClientDoor } from '../copy/client-door';
 import { CopyLeases } from '../copy/copy-leases';
+import { Fences } from '../copy/fences';
 import { SourceFollower } from '../copy/source-follower';
 import type { Node } from '../node';
 import type { ChoreNews } from '../report/status-reporter';
@@ -23,7 +25,9 @@ export class Chores {
   private readonly drills: Driller;
   private readonly space: SpaceKeeper;
   private readonly comparer: Comparer;
+  private readonly fences: Fences;
   private readonly follower: SourceFollower;
+  private readonly afterCutover: AfterCutover;
   private readonly leases: CopyLeases;
   private readonly door: ClientDoor;
 
@@ -36,13 +40,15 @@ export class Chores {
     this.changeLog = new LogShipper(node, this.snapshots);
     this.audits = new LogAuditor(node, this.snapshots);
     this.drills = new Driller(node);
-    this.follower = new SourceFollower(node, wake);
+    this.fences = new Fences(node, wake);
+    this.follower = new SourceFollower(node, { fences: this.fences, wake });
+    this.afterCutover = new AfterCutover(node, { fences: this.fences, wake });
     this.leases = new CopyLeases(node);
     this.door = new ClientDoor(node);
   }
 
   get news(): ChoreNews {
-    const { report: copy, lateWrite } = this.follower;
+    const copy = this.follower.report;
     const catchingUp = copy && !copy.hasCaughtUp;
     return {
       snapshotError: this.snapshots.error,
@@ -54,7 +60,7 @@ export class Chores {
         ? { phase: 'catching up', done: copy.revision, total: copy.sourceRevision }
         : this.longSteps.progress,
       copy,
-      lateWrite,
+      lateWrite: this.afterCutover.lateWrite,
       isDoorOpen: this.door.isOpen,
     };
   }
@@ -62,12 +68,17 @@ export class Chores {
   /** A step must find the following stopped after a cutover, and the client port free once etcd is. */
   beforeStep(observation: Observation): Observation {
     const situation = situationOf(observation);
-    if (situation) this.longSteps.stopWithdrawn(situation);
+    if (situation) {
+      this.longSteps.stopWithdrawn(situation);
+      this.fences.consider(situation);
+      this.afterCutover.consider(situation);
+    }
     this.follower.consider(situation);
-    this.leases.setKeeping(situation !== undefined && holdsCopy(situation));
+    this.leases.consider(situation);
     this.door.setOpen(situation !== undefined && passesClientsOn(situation));
     const upkeep = { ...this.space.note(situation), divergedIds: this.comparer.divergedIds };
-    return { ...observation, copy: this.follower.report, upkeep };
+    const handover = { ...this.afterCutover.view, liftedId: this.fences.liftedId };
+    return { ...observation, copy: this.follower.report, handover, upkeep };
   }
 
   afterStep(observation: Observation): void {

@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../../model/errors';
+import { holdsCopy } from '../../model/decide/copy';
+import type { Situation } from '../../model/decide/situation';
 import { LeaseKeeper } from '../../replication/lease-keeper';
 import type { Node } from '../node';
+import { StandingJob } from './standing-job';
 
 const LEARN_EVERY_MS = 500;
 
 /** Every member keeps a copy's leases alive, so that the copy outlasts the loss of the member that follows the source. */
 export class CopyLeases {
-  private stopping?: AbortController;
+  private readonly keeping: StandingJob;
 
-  constructor(private readonly node: Node) {}
+  constructor(private readonly node: Node) {
+    this.keeping = new StandingJob(node.log, 'renew leases', LEARN_EVERY_MS);
+  }
 
-  setKeeping(keeping: boolean): void {
-    if (!keeping) return this.stopping?.abort();
-    if (this.stopping) return;
-    this.stopping = new AbortController();
-    void this.keep(this.stopping.signal)
-      .catch((error: unknown) => this.node.log.ongoing('leases', 'warn', `cannot renew leases: ${messageOf(error)}`))
-      .finally(() => (this.stopping = undefined));
+  consider(situation: Situation | undefined): void {
+    if (!situation || !holdsCopy(situation)) return this.keeping.stop();
+    this.keeping.keep([situation.record.generation?.token], (signal) => this.keep(signal));
   }
 
   private async keep(signal: AbortSignal): Promise<void> {

@@ -1,27 +1,31 @@
+import { readAuth } from '../../etcd/auth';
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import { METHODS } from '../../etcd/grpc/protocol';
 import { CompactedError, currentRevision } from '../../etcd/kv';
+import { cutoverAskedFor } from '../../model/decide/copy';
+import type { Situation } from '../../model/decide/situation';
 import { messageOf, PermanentError } from '../../model/errors';
 import type { CopyReport } from '../../model/replication/copy';
+import { whyNoFence } from '../../model/replication/handover';
 import type { SourceCluster } from '../../model/replication/source-cluster';
 import type { RequestOf } from '../../model/state/operator-request';
 import type { Generation } from '../../model/state/record';
-import { DifferenceError, proveEqual } from '../../replication/copy/cutover';
+import { DifferenceError, proveEqual, type ProofTools } from '../../replication/copy/cutover';
 import { LiveCopy } from '../../replication/copy/live-copy';
 import { DivergedError } from '../../replication/replayer';
 import type { Node } from '../node';
+import { Attempt, type AttemptParts } from './attempt';
+import { requireOrigin } from './sides';
 import { connectToSource } from './source-access';
 
-/** If the cutover is not recorded by then, the source may have moved, and the proof is made again. */
-const PROOF_LASTS_MS = 3_000;
 /** Each new copy has the source send its whole database. */
 const REST_MS = 10 * 60_000;
 
-export interface RunParts {
+export interface RunParts extends AttemptParts {
   readonly source: SourceCluster;
   readonly generation: Generation;
   /** The last run's, for what outlasts a run. */
   readonly earlier?: CopyReport;
-  readonly wake: () => void;
 }
 
 /** One unbroken stretch of following the source. It ends with trouble, with a cutover's proof, or when it is stopped. */
@@ -32,8 +36,7 @@ export class FollowingRun {
   private endedAtMs?: number;
   private hasCaughtUp: boolean;
   private trouble: CopyReport['trouble'];
-  private cutover: CopyReport['cutover'];
-  private proof?: { readonly stopping: AbortController; provenAtMs?: number };
+  private attempt?: Attempt;
   private hasReachedSource = false;
 
   constructor(
@@ -49,7 +52,7 @@ export class FollowingRun {
   }
 
   get report(): CopyReport {
-    const { live, trouble, cutover } = this;
+    const { live, trouble } = this;
     const progress = {
       revision: live?.replayer.revision,
       sourceRevision: live?.sourceRevision,
@@ -57,7 +60,6 @@ export class FollowingRun {
     };
     const hasRested = performance.now() - (this.endedAtMs ?? Infinity) > REST_MS;
     this.hasCaughtUp ||= live?.isCaughtUp ?? false;
-    const isStale = cutover?.revision !== undefined && !this.hasFreshProof();
     const { token } = this.parts.generation;
     return {
       token,
@@ -65,7 +67,8 @@ export class FollowingRun {
       hasCaughtUp: this.hasCaughtUp,
       trouble,
       hasRested,
-      cutover: isStale ? undefined : cutover,
+      knowsFences: true,
+      cutover: this.attempt?.report,
     };
   }
 
@@ -80,43 +83,26 @@ export class FollowingRun {
     this.live?.stop();
   }
 
-  /** Works on this request, and gives up any other. */
-  cutOver(request: RequestOf<'cutover'> | undefined): void {
-    if (this.cutover?.id === request?.id) return;
-    this.proof?.stopping.abort();
-    [this.proof, this.cutover] = [undefined, undefined];
+  /** Works on the cutover that is asked for, and gives up any other. */
+  cutOver(situation: Situation | undefined): void {
+    const request = situation && cutoverAskedFor(situation);
+    if (this.attempt?.id !== request?.id) {
+      this.attempt?.stop();
+      this.attempt = undefined;
+    }
     // A run that is still connecting has yet to show which way it goes.
-    if (!request || (!this.live && this.endedAtMs === undefined)) return;
-
-    const { id } = request;
-    const stopping = new AbortController();
-    const tell = (news: Omit<NonNullable<CopyReport['cutover']>, 'id'>): void => {
-      if (stopping.signal.aborted) return;
-      this.cutover = { id, phase: 'done', ...news };
-      if (this.proof && news.revision !== undefined) this.proof.provenAtMs = performance.now();
-      this.parts.wake();
-    };
-    this.cutover = { id, phase: 'beginning' };
-    this.proof = { stopping };
-    this.prove(request, stopping.signal, (phase) => tell({ phase })).then(
-      (revision) => tell({ revision }),
-      (error: unknown) => tell({ failure: this.failureOf(error) }),
+    if (!situation || !request || (!this.live && this.endedAtMs === undefined)) return;
+    this.attempt ??= new Attempt({ id: request.id, on: 'source' }, this.parts, (tools) =>
+      this.prove(request, tools).catch((cause: unknown) => Promise.reject(new Error(this.failureOf(cause)))),
     );
-  }
-
-  private hasFreshProof(): boolean {
-    return performance.now() - (this.proof?.provenAtMs ?? -Infinity) < PROOF_LASTS_MS;
+    this.attempt.consider(situation);
   }
 
   private async follow(): Promise<void> {
     const source = await connectToSource(this.node.secrets, this.source);
     const copy = this.connectToCopy();
     try {
-      const { sourceClusterId } = this.parts.generation.origin ?? {};
-      const found = await source.id();
-      if (found !== sourceClusterId) {
-        throw new PermanentError(`The source is now cluster ${found}, and the copy is of ${sourceClusterId}.`);
-      }
+      await requireOrigin(source, this.parts.generation);
       this.hasReachedSource = true;
       this.live = await LiveCopy.start(source, copy);
       this.trouble = undefined;
@@ -132,20 +118,18 @@ export class FollowingRun {
     return this.node.etcd.cluster([this.node.self.address], { name: 'the copy', patienceMs: 10_000 });
   }
 
-  private async prove(
-    request: RequestOf<'cutover'>,
-    signal: AbortSignal,
-    say: (phase: string) => void,
-  ): Promise<number> {
-    const { sourceIsGone, quietSeconds, timeoutSeconds } = request;
+  private async prove(request: RequestOf<'cutover'>, tools: ProofTools): Promise<number> {
+    const { sourceIsGone, writersAreStopped, quietSeconds, timeoutSeconds } = request;
     if (sourceIsGone) {
       if (this.hasReachedSource) throw new Error('The source answers, so leave out --source-is-gone.');
       const copy = this.connectToCopy();
       return currentRevision(copy).finally(() => copy.close());
     }
     if (!this.live) throw new Error('The copy is not following.');
+    const refusal = writersAreStopped ? undefined : whyNoFence(await describeSource(this.live.source), request);
+    if (refusal) throw new Error(refusal);
     const quietMs = quietSeconds === undefined ? undefined : quietSeconds * 1000;
-    return proveEqual(this.live, { quietMs, timeoutMs: timeoutSeconds * 1000, signal, say });
+    return proveEqual(this.live, { fences: !writersAreStopped, quietMs, timeoutMs: timeoutSeconds * 1000 }, tools);
   }
 
   private failureOf(error: unknown): string {
@@ -155,8 +139,13 @@ export class FollowingRun {
       return `${messageOf(error)} The source is being copied again: cut over once that has caught up.`;
     }
     const hasEnded = !this.live || this.live.signal.aborted;
-    return hasEnded ? `The copy is not following. ${this.trouble?.reason ?? 'See cdk-etcd status.'}` : messageOf(error);
+    return hasEnded ? `The copy is not following. ${this.trouble?.reason ?? messageOf(error)}` : messageOf(error);
   }
+}
+
+async function describeSource(source: ClusterConnection): Promise<{ version: string; hasAuth: boolean }> {
+  const [{ version }, { enabled }] = await Promise.all([source.call(METHODS.status, {}), readAuth(source)]);
+  return { version, hasAuth: enabled };
 }
 
 function troubleOf(error: unknown): CopyReport['trouble'] {

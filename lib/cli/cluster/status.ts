@@ -128,6 +128,8 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
   const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
   if (alarms.has('CORRUPT')) waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
+  if (record?.fence)
+    waitingFor.push(`the ${record.fence.on} is fenced until a cutover ends, or a member lifts the fence`);
   const losses = [sources.logLoss, ...names.map((name) => freshStatus(reports, name)?.changeLogLoss)];
   waitingFor.push(...new Set(losses.filter((loss) => loss !== undefined)));
   if (sources.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${sources.snapshotProblem}`);

@@ -64,6 +64,9 @@ const method = methodsOf<Messages>(`
   message LoginResponse { string token = 2; }
 `);
 
+export const ALARM_ACTIONS = { list: 0, raise: 1, disarm: 2 } as const;
+export const ALARM_KINDS = ['NONE', 'NOSPACE', 'CORRUPT'];
+
 export const METHODS = {
   range: method('KV/Range', 'RangeRequest', 'RangeResponse'),
   compact: method('KV/Compact', 'CompactRequest', 'Empty'),

@@ -1,6 +1,7 @@
 import { isCopying, type CopyReport } from '../replication/copy';
 import type { RequestOf } from '../state/operator-request';
 import { hasVoterOn, succeededBy, type Generation } from '../state/record';
+import { followCutover } from './handover';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 import type { Step } from './step';
 
@@ -41,14 +42,9 @@ export function tendCopy(situation: Situation): Step | undefined {
   if (copy?.token !== generation.token) return undefined;
 
   const { cutover, trouble } = copy;
-  if (cutover && cutover.id === cutoverAskedFor(situation)?.id) {
-    const { id, failure, revision } = cutover;
-    if (failure) return { kind: 'answer', answer: { id, failure } };
-    if (revision !== undefined) {
-      const opened: Generation = { ...generation, phase: 'live', cutover: { id, revision } };
-      return amendRecord(situation, { generation: opened }, 'the cutover');
-    }
-  }
+  const request = cutoverAskedFor(situation);
+  const step = request && cutover?.id === request.id && followCutover(situation, generation, request, cutover);
+  if (step) return step;
   if (!trouble) return undefined;
   if (trouble.kind === 'lost') return copyAgain(situation, generation, copy, trouble.reason);
   return trouble.kind === 'lasting' ? blocked(trouble.reason) : wait(`the copy to go on: ${trouble.reason}`);

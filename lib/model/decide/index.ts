@@ -1,6 +1,7 @@
 import { isFull } from '../upkeep/space';
 import { closeClientPort } from './close';
 import { tendCopy } from './copy';
+import { recordStranding, tendFence } from './handover';
 import { enterCluster, handleCrashing } from './join';
 import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } from './machine';
 import type { Observation } from './observation';
@@ -27,7 +28,13 @@ export function decide(observation: Observation): Step {
   // These can take minutes or keep failing, and keeping etcd up comes first.
   if (!isPassive(step)) return step;
   return (
-    followRequest(situation) ?? discardStaleStaging(situation) ?? growVolume(situation) ?? tendCopy(situation) ?? step
+    tendFence(situation) ??
+    followRequest(situation) ??
+    recordStranding(situation) ??
+    discardStaleStaging(situation) ??
+    growVolume(situation) ??
+    tendCopy(situation) ??
+    step
   );
 }
 

@@ -1,7 +1,7 @@
 import type { Known } from '../known';
 import type { BootConfig } from '../machine/boot-config';
 import type { VolumeNote } from '../machine/volume-note';
-import type { CopyReport } from '../replication/copy';
+import type { CopyReport, Proof } from '../replication/copy';
 import type { OperatorRequest } from '../state/operator-request';
 import type { ClusterRecord, OfferedAccess, Staged } from '../state/record';
 import type { Spec } from '../state/spec';
@@ -75,6 +75,15 @@ export interface UpkeepView {
   readonly divergedIds: readonly string[];
 }
 
+/** What this agent has done and seen about a cutover, other than proving it. */
+export interface HandoverView {
+  /** Of the fence that it last lifted. */
+  readonly liftedId?: string;
+  /** The first write that the source took after that cutover. */
+  readonly stranded?: { readonly cutoverId: string; readonly revision: number };
+  readonly undo?: Proof;
+}
+
 /** Everything that `decide` may know. */
 export interface Observation {
   readonly self: BootConfig;
@@ -117,6 +126,7 @@ export interface Observation {
   readonly departures: readonly string[];
   /** From the member that follows a source. */
   readonly copy?: CopyReport;
+  readonly handover?: HandoverView;
   readonly upkeep?: UpkeepView;
   /** A random value, in case this member seeds a generation. */
   readonly freshToken: string;

@@ -1,3 +1,4 @@
+import { takeUpUndo } from './handover';
 import { takeUpRecovery, takeUpRestore } from './restore';
 import { answerTo, type Situation } from './situation';
 import type { Step } from './step';
@@ -12,6 +13,8 @@ export function followRequest(situation: Situation): Step | undefined {
       return takeUpRestore(situation, request);
     case 'recover':
       return takeUpRecovery(situation, request);
+    case 'undoCutover':
+      return takeUpUndo(situation, request);
     case 'snapshot': {
       const { id, volumeId, pin, extraKeys } = request;
       return volumeId === self.volumeId && listed?.healthy ? { kind: 'takeSnapshot', id, pin, extraKeys } : undefined;

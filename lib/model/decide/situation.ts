@@ -94,7 +94,7 @@ export function situationOf(observation: Observation): Situation | undefined {
 /** Whether members are taking turns at something, so that a slow round holds the others up. */
 export function isInFlux({ record, request, disk }: Situation): boolean {
   return (
-    Boolean(request ?? record.claim ?? record.roll) ||
+    Boolean(request ?? record.claim ?? record.roll ?? record.fence) ||
     isRestoring(record) ||
     disk.note.started?.acceptsClients === false
   );

@@ -1,6 +1,19 @@
 import * as z from 'zod';
 import type { ClusterRecord } from '../state/record';
 
+/** How far a member is with showing that one side may take over from the other. */
+const Proof = z.looseObject({
+  /** Of the request. */
+  id: z.string(),
+  phase: z.string(),
+  /** All is done that can be done without the fence. */
+  wantsFence: z.boolean().optional(),
+  /** Set for the moment in which both sides are known to be equal at it. */
+  revision: z.number().optional(),
+  failure: z.string().optional(),
+});
+export type Proof = z.infer<typeof Proof>;
+
 /** What the member that follows a source says of that. */
 export const CopyReport = z.looseObject({
   /** Of the generation that is the copy. */
@@ -14,16 +27,9 @@ export const CopyReport = z.looseObject({
   trouble: z.looseObject({ kind: z.enum(['passing', 'lasting', 'lost']), reason: z.string() }).optional(),
   /** The trouble has stood for a while. */
   hasRested: z.boolean().optional(),
-  cutover: z
-    .looseObject({
-      /** Of the request. */
-      id: z.string(),
-      phase: z.string(),
-      /** Set for the moment in which both sides are known to be equal at it. */
-      revision: z.number().optional(),
-      failure: z.string().optional(),
-    })
-    .optional(),
+  /** Absent if its agent knows of no fence, and would take silence for stopped writers. */
+  knowsFences: z.boolean().optional(),
+  cutover: Proof.optional(),
 });
 export type CopyReport = z.infer<typeof CopyReport>;
 

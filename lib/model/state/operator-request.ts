@@ -58,7 +58,14 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     quietSeconds: z.number().optional(),
     timeoutSeconds: z.number(),
     sourceIsGone: z.boolean().optional(),
+    /** The operator's word, in place of a fence. */
+    writersAreStopped: z.boolean().optional(),
+    /** The source may be fenced even if that lets its clients change users and roles. */
+    clientsAreTrusted: z.boolean().optional(),
+    /** While it is false nothing is fenced, so that a command that has died sets nothing off. */
+    confirmed: z.boolean().optional(),
   }),
+  Envelope.extend({ kind: z.literal('undoCutover'), volumeId: z.string() }),
 ]);
 export type OperatorRequest = z.infer<typeof OperatorRequest>;
 export type RequestOf<Kind extends OperatorRequest['kind']> = Extract<OperatorRequest, { kind: Kind }>;

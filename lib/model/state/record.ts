@@ -55,8 +55,18 @@ export const Generation = z.looseObject({
   origin: Staged.optional(),
   /** How many copies just before this one were lost before they caught up. */
   lostCopies: z.number().optional(),
-  /** The request that opened a copy, and the last revision that it shares with its source. */
-  cutover: z.looseObject({ id: z.string(), revision: z.number() }).optional(),
+  cutover: z
+    .looseObject({
+      /** Of the request that opened the copy. */
+      id: z.string(),
+      /** The last that it shares with its source. */
+      revision: z.number(),
+      /** The source was left under that request's fence. */
+      isFenced: z.boolean().optional(),
+      /** The first revision that the source took afterwards, if it did. */
+      strandedFrom: z.number().optional(),
+    })
+    .optional(),
 });
 export type Generation = z.infer<typeof Generation>;
 
@@ -91,6 +101,16 @@ export const Restore = z.looseObject({
   access: OfferedAccess.optional(),
 });
 export type Restore = z.infer<typeof Restore>;
+
+/** A fence that may be up. It is recorded before it is raised, so that any member can lift it. */
+export const RecordedFence = z.looseObject({
+  /** Of the request that it is for. */
+  id: z.string(),
+  on: z.enum(['source', 'copy']),
+  /** It is to be lifted, and nothing may rest on it any more. */
+  isGivenUp: z.boolean().optional(),
+});
+export type RecordedFence = z.infer<typeof RecordedFence>;
 
 export const RunningConfig = z.looseObject({
   version: z.string(),
@@ -132,6 +152,7 @@ export const ClusterRecord = RunningConfig.extend({
   claim: z.looseObject({ member: z.string(), volumeId: z.string(), purpose: z.string() }).optional(),
   restore: Restore.optional(),
   roll: Roll.optional(),
+  fence: RecordedFence.optional(),
   /** The pinned snapshot that was taken as the cluster left each version. */
   lastSnapshots: z.array(z.looseObject({ version: z.string(), location: z.string() })).optional(),
   /** The last request, or deploy, whose work was given up, so that nobody begins it again. */

@@ -41,6 +41,7 @@ export function whyBeyondGrant(request: OperatorRequest, spec: Spec, stateBucket
       return whyNoFloor(request);
     case 'replace':
     case 'cutover':
+    case 'undoCutover':
       return undefined;
   }
 }

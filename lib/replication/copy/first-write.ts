@@ -1,0 +1,40 @@
+import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import { read } from '../../etcd/kv';
+import { leaseTime } from '../../etcd/leases';
+import { NO_LEASE } from '../../model/replication/migration';
+import { changeStream, type Revision } from '../change-stream';
+
+interface Search {
+  readonly after: number;
+  /** Without it, the search waits for a write. */
+  readonly upTo?: number;
+  readonly signal: AbortSignal;
+}
+
+/** The first revision that is not the end of a lease. Both sides of a cutover have those, each by itself. */
+export async function firstWrite(
+  cluster: ClusterConnection,
+  { after, upTo = Infinity, signal }: Search,
+): Promise<number | undefined> {
+  if (after >= upTo) return undefined;
+  for await (const revisions of changeStream(cluster, { after, signal })) {
+    for (const each of revisions) {
+      if (!(await isLeaseEnding(cluster, each))) return each.revision;
+      if (each.revision >= upTo) return undefined;
+    }
+  }
+  throw signal.reason;
+}
+
+/** A deletion whose keys a lease's end would have taken since counts as one. */
+async function isLeaseEnding(cluster: ClusterConnection, { revision, changes }: Revision): Promise<boolean> {
+  if (!changes.every(({ isDelete }) => isDelete)) return false;
+  const ended = new Set<string>();
+  for (const { kv } of changes) {
+    const { lease = NO_LEASE } = (await read(cluster, { key: kv.key, revision: revision - 1 })).kvs[0] ?? {};
+    if (ended.has(lease)) continue;
+    if (lease === NO_LEASE || (await leaseTime(cluster, lease))) return false;
+    ended.add(lease);
+  }
+  return true;
+}
