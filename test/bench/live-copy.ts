@@ -1,18 +1,13 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Size } from 'aws-cdk-lib';
 import { InitialData } from '../../lib';
 import { Connection } from '../../lib/etcd/grpc/connection';
 import { currentRevision } from '../../lib/etcd/kv';
-import { until } from '../sandbox';
 import { ClusterRig, STACK } from '../support/cluster-rig';
 import type { EtcdAccess } from '../support/etcd-access';
 import { EtcdData } from '../support/etcd-data';
 import type { LocalEtcd } from '../support/local-etcd';
-import { BUNDLES, USER_NODE } from '../support/run';
 import { BASELINE_KEYS, baselineEntry, PUT, startBaselineEtcd } from './baseline-data';
 import type { Figure } from './benchmark';
 import { mirrorKeysPerSecond } from './migrate';
@@ -20,7 +15,7 @@ import { writeWhile } from './steady-writer';
 
 const FOLLOW = { perSecond: 1000, seconds: 30 };
 /** While the cutover compares. */
-const CUTOVER_WRITES_PER_SECOND = 100;
+const CUTOVER_WRITE_EVERY_MS = 10;
 const BACKLOG = { perSecond: 2500, seconds: 8 };
 
 /** Deploys a copy of the baseline's keys, or of a multiple of them. */
@@ -98,20 +93,13 @@ async function following(rig: ClusterRig, from: LocalEtcd): Promise<Figure[]> {
   }
 }
 
-/** As an operator would: starts the command, and stops the writer once the command waits for that. */
+/** The writer goes on until the source refuses it. */
 async function cuttingOver(rig: ClusterRig, from: LocalEtcd): Promise<Figure[]> {
   const [source, etcd] = [new EtcdData(from), await rig.etcd()];
-  let printed = '';
-  const writing = writeWhile(from, CUTOVER_WRITES_PER_SECOND, () => !printed.includes('writers to stop'));
-  // The copy must have seen the writer's rhythm, or it asks for the longest silence.
-  const enough = (await currentRevision(source)) + 35 * CUTOVER_WRITES_PER_SECOND;
-  await until('steady writes', async () => (await currentRevision(source)) > enough);
-  const args = [join(BUNDLES, 'cdk-etcd.js'), 'cutover', STACK, '--yes'];
-  const command = spawn(USER_NODE, args, { env: rig.sandbox.env, stdio: ['ignore', 'ignore', 'pipe'] });
-  command.stderr.on('data', (chunk) => (printed += chunk));
-  const ended = once(command, 'close').then(([code]) => {
-    if (code !== 0) throw new Error(`cutover exited with ${code}: ${printed}`);
-  });
+  const ended = rig.json('cutover', STACK, '--yes');
+  const writing = (async () => {
+    while (await source.put('written', 'meanwhile').catch(() => undefined)) await sleep(CUTOVER_WRITE_EVERY_MS);
+  })();
   await Promise.race([writing, ended]).finally(() => source.close());
 
   const restarted = () =>
