@@ -9,10 +9,12 @@ import { handleAttempt, runWatchdog } from './heartbeat-wait';
 import { handleMembership } from './membership';
 import { handlePinnedImage } from './pinned-image';
 import { runPruner } from './prune';
+import { handleRenameGuard } from './rename-guard';
 import { handleSnapshotKey } from './snapshot-key';
 import { handleSpec } from './spec';
 
 const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
+  [RESOURCE_TYPES.renameGuard]: handleRenameGuard,
   [RESOURCE_TYPES.check]: handleChangeCheck,
   [RESOURCE_TYPES.spec]: handleSpec,
   [RESOURCE_TYPES.membership]: handleMembership,

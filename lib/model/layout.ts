@@ -43,6 +43,7 @@ export const WAIT_KEYS = {
 } as const;
 
 export const RESOURCE_TYPES = {
+  renameGuard: 'Custom::EtcdRenameGuard',
   check: 'Custom::EtcdChangeCheck',
   spec: 'Custom::EtcdSpec',
   membership: 'Custom::EtcdMembership',

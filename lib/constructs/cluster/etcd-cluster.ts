@@ -30,6 +30,7 @@ import { exportedAttributes, ImportedCluster, type EtcdClusterAttributes } from 
 import { addClusterOutputs } from './outputs';
 import { memberRole, permitHandler, permitMembers } from './permissions';
 import { Removal } from './removal';
+import { guardAgainstRenaming } from './rename-guard';
 import { clusterSettings, drillSeconds } from './settings';
 import { upkeepConfig } from './upkeep-config';
 
@@ -94,6 +95,8 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.dnsName = dnsName;
     this.endpoint = endpointOf(settings);
     this.metricDimension = `${Stack.of(this).stackName}/${clusterName}`;
+
+    guardAgainstRenaming(this);
 
     // What all members share.
     const handler = new HandlerFunction(this, 'Handler', {

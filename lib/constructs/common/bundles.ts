@@ -19,16 +19,17 @@ export function agentAsset(scope: Construct): Asset {
 /** A function that runs the handlers' bundle. It starts out allowed to write its own log and nothing else. */
 export class HandlerFunction extends Construct {
   public readonly function: lambda.Function;
+  public readonly logGroup: logs.LogGroup;
 
   constructor(scope: Construct, id: string, props: { description: string; timeout: Duration }) {
     super(scope, id);
     // Kept, because it holds the full reason after a failed first deploy has deleted everything else.
-    const logGroup = new logs.LogGroup(this, 'Log', {
+    this.logGroup = new logs.LogGroup(this, 'Log', {
       retention: logs.RetentionDays.ONE_MONTH,
       removalPolicy: RemovalPolicy.RETAIN,
     });
     const role = new iam.Role(this, 'Role', { assumedBy: new iam.ServicePrincipal('lambda.amazonaws.com') });
-    logGroup.grantWrite(role);
+    this.logGroup.grantWrite(role);
     acknowledge(role, 'functionRole');
     this.function = new lambda.Function(this, 'Function', {
       ...props,
@@ -37,7 +38,7 @@ export class HandlerFunction extends Construct {
       handler: 'index.handler',
       memorySize: 512,
       role,
-      logGroup,
+      logGroup: this.logGroup,
     });
     acknowledge(this.function, 'runtime');
   }

@@ -1,4 +1,5 @@
 import { whyCreationForbidden } from '../deploy/change-check';
+import { whyRenameRefused } from '../deploy/rename';
 import { isBusy } from '../deploy/stack-status';
 import { DeployedScope, isSettled, ProposedScope } from '../exports/scopes';
 import type { DeployedStack, Template } from '../exports/types';
@@ -108,14 +109,16 @@ function judgeDeletion(
   { spec }: LiveCluster,
   scope: ProposedScope,
 ): Judgement {
-  const names = created.map(({ name }) => name).join(' or ');
-  const rename = names && ` If it was renamed or moved to ${names}, put its id and path back: that is another cluster.`;
-  const message = `The cluster is not in the template, so it would be deleted with its volumes and addresses.${rename}`;
+  const rename = whyRenameRefused(
+    [old.name],
+    created.map(({ name }) => name),
+  );
+  const message = 'The cluster is not in the template, so it would be deleted with its volumes and addresses.';
   return {
     upgrade: null,
     steps: removalSteps(old, undefined),
     losses: lossesOf(old, undefined, spec, scope).map(({ loss }) => loss),
-    remarks: [{ level: 'unsafe', id: 'cluster-deleted', message }],
+    remarks: remark(rename ? 'refused' : 'unsafe', 'cluster-deleted', rename ?? message),
   };
 }
 
