@@ -1,12 +1,14 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { Duration, NestedStack, RemovalPolicy } from 'aws-cdk-lib';
 import { Match, Template } from 'aws-cdk-lib/assertions';
+import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { Key } from 'aws-cdk-lib/aws-kms';
 import { Bucket, ObjectLockRetention } from 'aws-cdk-lib/aws-s3';
-import { SnapshotEncryption } from '../../lib';
+import { EtcdCluster, EtcdVersion, SnapshotEncryption } from '../../lib';
 import { newCluster, templateOf } from '../support/synth';
 
 const { DESTROY, RETAIN, SNAPSHOT, RETAIN_ON_UPDATE_OR_DELETE } = RemovalPolicy;
 const nodeGroups = [{ name: 'a', members: 1 }];
+const LOGS = ['EtcdHandlerLog', 'EtcdMonitoringLog'];
 
 function kept(template: Template): string[] {
   const stays = (policy = 'Delete') => policy !== 'Delete';
@@ -25,12 +27,13 @@ test('every policy but DESTROY is the default, with which nothing may empty the 
   byDefault.hasResourceProperties('Custom::EmptyBucketOnDelete', { otherBucket: Match.absent() });
 });
 
-test('DESTROY keeps nothing, and has the snapshot bucket emptied', () => {
+test('DESTROY leaves nothing: the emptier has the snapshots, and the logs that a rollback must keep', () => {
   const template = templateOf({ nodeGroups, removalPolicy: DESTROY });
 
-  expect(kept(template)).toEqual([]);
+  expect(kept(template)).toEqual(LOGS);
   template.hasResourceProperties('Custom::EmptyBucketOnDelete', {
     otherBucket: { Ref: Match.stringLikeRegexp('^EtcdSnapshotsBucket') },
+    logGroups: LOGS.toReversed().map((id) => ({ Ref: Match.stringLikeRegexp(`^${id}`) })),
   });
 });
 
@@ -41,7 +44,7 @@ test("DESTROY leaves a user's own bucket and key alone", () => {
     snapshots: { bucket: new Bucket(stack, 'Mine'), encryption: [SnapshotEncryption.kms(new Key(stack, 'MyKey'))] },
   }));
 
-  expect(kept(template)).toEqual(['Mine', 'MyKey']);
+  expect(kept(template)).toEqual(['Mine', 'MyKey', ...LOGS]);
   template.hasResourceProperties('Custom::EmptyBucketOnDelete', { otherBucket: Match.absent() });
 });
 
@@ -74,5 +77,18 @@ test('DESTROY leaves alone what a user has put below the cluster', () => {
 
   cluster.applyRemovalPolicy(DESTROY);
 
-  expect(kept(Template.fromStack(stack))).toEqual(['EtcdMine']);
+  expect(kept(Template.fromStack(stack))).toEqual([...LOGS, 'EtcdMine']);
+});
+
+test("deletionProtection protects the stack, or a nested one's root, and keeps the volumes", () => {
+  const { stack } = newCluster({ nodeGroups });
+  expect(stack.terminationProtection).toBe(false);
+  const nested = new NestedStack(stack, 'Nested');
+  const vpc = stack.node.findChild('Vpc') as IVpc;
+
+  new EtcdCluster(nested, 'Etcd', { vpc, version: EtcdVersion.of('3.6.14'), nodeGroups, deletionProtection: true });
+
+  expect(stack.terminationProtection).toBe(true);
+  Template.fromStack(nested).hasResource('AWS::EC2::Volume', { DeletionPolicy: 'RetainExceptOnCreate' });
+  expect(() => newCluster({ deletionProtection: true, removalPolicy: DESTROY })).toThrow('deletionProtection keeps');
 });

@@ -303,6 +303,14 @@ export interface EtcdClusterProps {
   readonly removalPolicy?: RemovalPolicy;
 
   /**
+   * Turns on the stack's termination protection, so that `cdk destroy` fails before it deletes anything. A deploy that
+   * takes the cluster, or a member, out of the stack then keeps its volumes.
+   *
+   * @default false
+   */
+  readonly deletionProtection?: boolean;
+
+  /**
    * How long a member may take to boot, or to catch up, before the deploy fails. From 2 to 55 minutes.
    *
    * @default Duration.minutes(10)

@@ -99,10 +99,10 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     guardAgainstRenaming(this);
 
     // What all members share.
-    const handler = new HandlerFunction(this, 'Handler', {
+    const { function: handler, logGroup: handlerLog } = new HandlerFunction(this, 'Handler', {
       description: "cdk-etcd: an etcd cluster's custom resources",
       timeout: Duration.minutes(15),
-    }).function;
+    });
     const role = memberRole(this, props.role);
     const state = new ScratchBucket(this, 'State', handler);
     permitMembers(role, state.bucket);
@@ -183,7 +183,9 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.alarmTopic = watchers.alarmTopic;
     this.dashboard = watchers.dashboard;
     addClusterOutputs(this, props, settings, network.securityGroup.securityGroupId);
-    this.removal = new Removal(this, props.snapshots ?? {}, { state, snapshots: snapshots.bucket });
+    const ownLogs = props.monitoring?.logGroup ? [handlerLog] : [monitoring.logGroup, handlerLog];
+    this.removal = new Removal(this, props.snapshots ?? {}, { state, snapshots: snapshots.bucket }, ownLogs);
+    if (props.deletionProtection) this.removal.protect();
     if (props.removalPolicy) this.applyRemovalPolicy(props.removalPolicy);
   }
 

@@ -1,5 +1,6 @@
 import { CustomResource, Duration, RemovalPolicy, type CfnResource } from 'aws-cdk-lib';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
+import type * as logs from 'aws-cdk-lib/aws-logs';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import { RESOURCE_TYPES } from '../../model/layout';
@@ -48,6 +49,18 @@ export class ScratchBucket extends Construct {
   public takeAlong(other: s3.IBucket): void {
     this.permitEmptying(other);
     (this.emptier.node.defaultChild as CfnResource).addPropertyOverride('otherBucket', other.bucketName);
+  }
+
+  /** Deletes log groups when this bucket goes, except in a rollback. No deletion policy of CloudFormation's says that. */
+  public takeLogsAlong(groups: readonly logs.ILogGroup[]): void {
+    for (const group of groups) group.applyRemovalPolicy(RemovalPolicy.RETAIN);
+    allow(
+      this.handler,
+      ['logs:DeleteLogGroup'],
+      groups.map(({ logGroupArn }) => logGroupArn),
+    );
+    const names = groups.map(({ logGroupName }) => logGroupName);
+    (this.emptier.node.defaultChild as CfnResource).addPropertyOverride('logGroups', names);
   }
 
   private permitEmptying(bucket: s3.IBucket): void {

@@ -91,6 +91,9 @@ const MAPPINGS: Record<string, Mapping> = {
   'kms:Decrypt': onKey,
   'kms:Encrypt': onKey,
   'logs:CreateLogStream': onLogStream,
+  'logs:DeleteLogGroup': (_, { input }) => [
+    { action: 'logs:DeleteLogGroup', resource: arn('logs', `log-group:${input.logGroupName}:log-stream:`) },
+  ],
   'logs:PutLogEvents': onLogStream,
   'secretsmanager:DescribeSecret': onSecret(),
   'secretsmanager:GetSecretValue': onSecret('Decrypt'),
