@@ -8,6 +8,7 @@ import {
   ListObjectVersionsCommand,
   PutObjectCommand,
   type GetObjectCommandOutput,
+  type ObjectIdentifier,
   type S3Client,
 } from '@aws-sdk/client-s3';
 import * as z from 'zod';
@@ -15,6 +16,9 @@ import { messageOf } from '../model/errors';
 import { deadline, hasErrorName } from './client-config';
 import { retriedOnConflict } from './conflict';
 import { download, upload, type TransferOptions, type UploadOptions } from './transfer';
+
+/** Of 1,000 versions each. One takes S3 a few seconds to delete, and a prefix takes 3,500 deletions a second. */
+const PAGES_AT_ONCE = 10;
 
 export interface Entry {
   readonly key: string;
@@ -151,13 +155,31 @@ export class Bucket {
   /** Deletes every version of every object. */
   async empty(): Promise<void> {
     for (;;) {
-      const page = await this.s3.send(new ListObjectVersionsCommand({ Bucket: this.name }), deadline(60_000));
-      const versions = [...(page.Versions ?? []), ...(page.DeleteMarkers ?? [])];
-      if (versions.length === 0) return;
-      const Delete = { Objects: versions.map(({ Key, VersionId }) => ({ Key, VersionId })), Quiet: true };
-      const { Errors } = await this.s3.send(new DeleteObjectsCommand({ Bucket: this.name, Delete }), deadline(60_000));
-      if (Errors?.[0]) throw new Error(`Cannot delete ${this.url(Errors[0].Key ?? '')}: ${Errors[0].Message}`);
+      const pages = await this.firstVersions();
+      if (pages.length === 0) return;
+      await Promise.all(pages.map((Objects) => this.removeVersions(Objects)));
     }
+  }
+
+  /** All are listed before any is deleted, so that no page begins at a version that has gone. */
+  private async firstVersions(): Promise<ObjectIdentifier[][]> {
+    const pages: ObjectIdentifier[][] = [];
+    for (let from = {}; pages.length < PAGES_AT_ONCE;) {
+      const page = await this.s3.send(new ListObjectVersionsCommand({ Bucket: this.name, ...from }), deadline(60_000));
+      const versions = [...(page.Versions ?? []), ...(page.DeleteMarkers ?? [])];
+      if (versions.length > 0) pages.push(versions.map(({ Key, VersionId }) => ({ Key, VersionId })));
+      if (!page.IsTruncated) break;
+      from = { KeyMarker: page.NextKeyMarker, VersionIdMarker: page.NextVersionIdMarker };
+    }
+    return pages;
+  }
+
+  /** What S3 was too busy for is listed again. */
+  private async removeVersions(Objects: ObjectIdentifier[]): Promise<void> {
+    const command = new DeleteObjectsCommand({ Bucket: this.name, Delete: { Objects, Quiet: true } });
+    const { Errors = [] } = await this.s3.send(command, deadline(60_000));
+    const refused = Errors.find(({ Code }) => Code !== 'SlowDown' && Code !== 'InternalError');
+    if (refused) throw new Error(`Cannot delete ${this.url(refused.Key ?? '')}: ${refused.Message}`);
   }
 
   url(key: string): string {

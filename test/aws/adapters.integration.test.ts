@@ -48,7 +48,10 @@ test('listing and emptying go past the first thousand keys', async () => {
     await Promise.all(keys.slice(from, from + 50).map((key) => world.bucket.write(key, {})));
   }
   expect(await world.bucket.keys('k/')).toEqual(keys);
+  const before = world.sandbox.calls.length;
   await world.bucket.empty();
+  const actions = world.sandbox.calls.slice(before).map(({ action }) => action);
+  expect(actions.join()).toBe('ListObjectVersions,ListObjectVersions,DeleteObjects,DeleteObjects,ListObjectVersions');
   expect(await world.bucket.keys('')).toEqual([]);
 });
 
