@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Bucket, Stored } from '../aws/bucket';
+import { hasErrorName } from '../aws/client-config';
 import type { Stacks } from '../aws/stacks';
 import { Attempt, Heartbeat, HEARTBEAT_FORMAT, Outcome, type Progress } from '../model/heartbeat/formats';
 import { WAIT_KEYS } from '../model/layout';
@@ -21,10 +22,15 @@ const UNIQUE_ID_LIMIT = 64;
  * A signal's id is the only text of ours that reaches the stack's events, so it carries the reason. It ends in part of
  * the attempt's id, in case CloudFormation takes a retry's signal for a repeat.
  */
-export function signalId(attempt: Attempt, text: string): string {
+function signalId(attempt: Attempt, text: string): string {
   const suffix = ` #${attempt.id.slice(-4)}`;
   const printable = text.replace(/\s+/g, ' ').replace(/[^\x20-\x7e]/g, '?');
   return printable.slice(0, UNIQUE_ID_LIMIT - suffix.length).trim() + suffix;
+}
+
+/** AWS documents no pattern for the id, but only these characters are known to pass. */
+function plain(id: string): string {
+  return id.replace(/[^A-Za-z0-9]+/g, '-');
 }
 
 /** One HeartbeatWaitCondition, as its workers and its watchdog see it. */
@@ -83,8 +89,13 @@ export class Wait {
   }
 
   /** For a link that is open: CloudFormation may refuse or lose a signal sent earlier. */
-  deliver(attempt: Attempt, link: string, { succeeded, reason }: Verdict): Promise<void> {
-    const text = reason || (succeeded ? 'done' : 'failed');
-    return this.stacks.signal(attempt.stackId, link, signalId(attempt, text), succeeded);
+  async deliver(attempt: Attempt, link: string, { succeeded, reason }: Verdict): Promise<void> {
+    const id = signalId(attempt, reason || (succeeded ? 'done' : 'failed'));
+    const send = (uniqueId: string): Promise<void> => this.stacks.signal(attempt.stackId, link, uniqueId, succeeded);
+    if (succeeded) return send(plain(id));
+    await send(id).catch((error: unknown) => {
+      if (!hasErrorName(error, 'ValidationError')) throw error;
+      return send(plain(id));
+    });
   }
 }

@@ -12,6 +12,8 @@ export class FakeAccount {
   readonly signals: { link: string; id: string; succeeded: boolean }[] = [];
   readonly down = new Set<'s3' | 'cloudformation'>();
   readonly said: string[] = [];
+  /** What a signal's id must match. */
+  idPattern = /./;
   stackStatus = 'UPDATE_IN_PROGRESS';
   /** Runs before each call, so that a test can move the stack between two of them. */
   beforeCall?: (service: string) => void;
@@ -59,6 +61,7 @@ export class FakeAccount {
   }
 
   private receive(link: string, id: string, succeeded: boolean): void {
+    if (!this.idPattern.test(id)) throw Object.assign(new Error('UniqueId is not valid'), { name: 'ValidationError' });
     this.signals.push({ link, id, succeeded });
     if (this.links.get(link) !== 'CREATE_IN_PROGRESS') return;
     this.links.set(link, succeeded ? 'CREATE_COMPLETE' : 'CREATE_FAILED');

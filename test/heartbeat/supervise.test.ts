@@ -80,7 +80,7 @@ test('with a receipt, an outcome that could not be reported is delivered later w
   aws.open('two');
   expect(await shell('echo ran >> runs', job)).toBe(0);
   expect(readFileSync(file('runs'), 'utf8')).toBe('ran\n');
-  expect(aws.signals).toMatchObject([{ id: 'done #one' }]);
+  expect(aws.signals).toMatchObject([{ id: 'done-one' }]);
 });
 
 test("someone else's file is not taken for a receipt", async () => {

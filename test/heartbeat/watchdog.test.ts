@@ -36,6 +36,13 @@ test('a machine that could not install the agent fails the wait at the next chec
   expect(aws.signals).toEqual([{ link: 'Wait1', id: 'worker: cannot download the agent #one', succeeded: false }]);
 });
 
+test('a failure whose id is refused is sent again in letters, digits and dashes', async () => {
+  aws.idPattern = /^[A-Za-z0-9-]+$/;
+  await aws.wait.settle(aws.open('one'), { succeeded: false, reason: 'exit 7: no such table' });
+  await checkWait(aws.wait, 0);
+  expect(aws.signals).toEqual([{ link: 'Wait1', id: 'exit-7-no-such-table-one', succeeded: false }]);
+});
+
 test('once the wait is over it no longer asks CloudFormation', async () => {
   aws.open('one', {}, 'CREATE_COMPLETE');
   await checkWait(aws.wait, 0);

@@ -32,7 +32,7 @@ test.each([
 
   aws.open('new');
   expect((await concluding).outcome).toMatchObject(SUCCESS);
-  expect(aws.signals).toEqual([{ link: 'Wait1', id: 'done #new', succeeded: true }]);
+  expect(aws.signals).toEqual([{ link: 'Wait1', id: 'done-new', succeeded: true }]);
 });
 
 test("a retry's wait is not taken for that of the attempt read just before", async () => {

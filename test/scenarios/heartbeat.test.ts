@@ -127,7 +127,7 @@ describe.each(READINGS)('when early signals are %s', (earlySignals) => {
       reason: null,
     });
     expect(code).toBe(0);
-    expect(sandbox.stack('Hours20')!.events.filter(({ reason }) => reason?.includes('still working'))).toHaveLength(1);
+    expect(sandbox.stack('Hours20')!.events.filter(({ reason }) => reason?.includes('still-working'))).toHaveLength(1);
     expect((await firstDeploy).output).toContain('the worker never started');
   });
 
