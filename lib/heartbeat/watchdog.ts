@@ -32,7 +32,9 @@ export async function checkWait(wait: Wait, nowMs: number): Promise<Outcome | un
   return outcome;
 }
 
+/** A machine that cannot install the agent goes on trying, so its report explains a failure and never causes one. */
 async function settleFailure(wait: Wait, attempt: Attempt, failure: string | undefined): Promise<Outcome | undefined> {
+  if (!failure) return undefined;
   const reason = (await wait.bucket.readText(wait.prefix + WAIT_KEYS.bootFailure))?.value.trim() || failure;
-  return reason ? wait.settle(attempt, { succeeded: false, reason }) : undefined;
+  return wait.settle(attempt, { succeeded: false, reason });
 }

@@ -29,10 +29,12 @@ test('it hands a chain over after 11 hours, and never passes the last link', asy
   expect([passed.indexOf(1), passed.at(-1)]).toEqual([11, 1]);
 });
 
-test('a machine that could not install the agent fails the wait at the next check', async () => {
+test('a machine that cannot install the agent has until the timeout to recover, and is then the reason', async () => {
   aws.open('one');
   aws.objects.set('work/boot-failure.txt', 'worker: cannot download the agent\n');
-  await checkWait(aws.wait, 0);
+  for (let minute = 0; minute < 10; minute++) await checkWait(aws.wait, minute * 60_000);
+  expect(aws.signals).toEqual([]);
+  await checkWait(aws.wait, 10 * 60_000);
   expect(aws.signals).toEqual([{ link: 'Wait1', id: 'worker: cannot download the agent #one', succeeded: false }]);
 });
 

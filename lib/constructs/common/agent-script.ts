@@ -16,7 +16,7 @@ export function writeLines(path: string, lines: readonly string[]): string {
 export interface AgentInstallation {
   /** Whose role downloads the agent. */
   readonly machine: iam.IGrantable;
-  /** The wait that should fail if the agent cannot be installed, and the name to give in its reason. */
+  /** The wait that should say why, if it fails while the agent cannot be installed, and the name to give in that reason. */
   readonly waitAddress: string;
   readonly worker: string;
 }
@@ -31,17 +31,18 @@ export function installAgentCommands(scope: Construct, { machine, waitAddress, w
   const bundle = '/opt/cdk-etcd/agent.js';
   return [
     // The agent reports everything after this. Until it runs, only the shell can say what went wrong.
+    `cdk_etcd_report() { printf '%s' "$1" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)} || true; }`,
     'cdk_etcd_try() {',
     '  local task=$1 tries=0; shift',
     // The AWS CLI would fetch the machine's credentials through HTTP_PROXY. Whatever follows keeps its own setting.
     "  local -x NO_PROXY='*' no_proxy='*'",
     // It never gives up: user data runs only once, and Auto Scaling would keep a machine without an agent for ever.
     '  until "$@"; do',
-    '    if (( ++tries == 4 )); then',
-    `      printf '%s: cannot %s' ${shellWord(worker)} "$task" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)} || true`,
-    '    fi',
+    // Each time, since another machine that has recovered takes the report back.
+    `    if (( ++tries >= 4 )); then cdk_etcd_report ${shellWord(worker)}": cannot $task"; fi`,
     '    sleep $(( tries < 4 ? tries * 3 : 30 ))',
     '  done',
+    "  if (( tries >= 4 )); then cdk_etcd_report ' '; fi",
     '}',
     "command -v node-24 > /dev/null || cdk_etcd_try 'install nodejs24 with dnf' dnf install -y nodejs24",
     'mkdir -p /opt/cdk-etcd /usr/local/bin',
