@@ -7,6 +7,7 @@ import {
   type EC2Client,
 } from '@aws-sdk/client-ec2';
 import { MetadataService } from '@aws-sdk/ec2-metadata-service';
+import { launchVersionOf } from '../model/layout';
 import { deadline } from './client-config';
 
 /** The EC2 instance that this process runs on. */
@@ -23,12 +24,15 @@ export class ThisInstance {
     return (this.knownId = await metadata.request('/latest/meta-data/instance-id', {}));
   }
 
-  /** The version of the launch template that it was launched from. EC2 may take a moment to tag it. */
+  /** The launch template, and its version, that it was launched from. EC2 may take a moment to tag it. */
   async launchVersion(): Promise<string | undefined> {
     if (this.knownLaunchVersion) return this.knownLaunchVersion;
     const command = new DescribeInstancesCommand({ InstanceIds: [await this.id()] });
     const tags = (await this.ec2.send(command, deadline())).Reservations?.[0]?.Instances?.[0]?.Tags;
-    return (this.knownLaunchVersion = tags?.find((tag) => tag.Key === 'aws:ec2launchtemplate:version')?.Value);
+    const [id, version] = ['id', 'version'].map(
+      (name) => tags?.find(({ Key }) => Key === `aws:ec2launchtemplate:${name}`)?.Value,
+    );
+    return (this.knownLaunchVersion = id && version && launchVersionOf(id, version));
   }
 
   /** Asks for the volume if it is free, and says what is still being waited for. It never takes it by force. */

@@ -13,6 +13,11 @@ export function peerUrl(address: string): string {
   return `https://${address}:${PORTS.peer}`;
 }
 
+/** What a machine was, or is to be, launched from. */
+export function launchVersionOf(templateId: string, version: string): string {
+  return `${templateId}:${version}`;
+}
+
 /** The URL for clients. */
 export function endpointOf({ dnsName }: { readonly dnsName: string }): string {
   return `https://${dnsName}:${PORTS.client}`;

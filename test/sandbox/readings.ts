@@ -4,12 +4,20 @@ export interface Readings {
   readonly earlySignals: 'refused' | 'lost' | 'kept';
   /** Whether a rollback follows `DependsOn` or runs against it. A value is always restored before its users. */
   readonly rollbackOrder: 'forward' | 'reverse';
-  /** Whether a launch template is rolled back by adding a version, which also rolls groups the update never reached. */
-  readonly launchTemplateRollback: 'new-version' | 'old-version';
+  /**
+   * Whether a rollback goes back to a launch template's old version or adds one, which also rolls groups that the update
+   * never reached. With `read-afresh` it goes back, and the next update takes the failed version for the latest.
+   */
+  readonly launchTemplateRollback: 'old-version' | 'read-afresh' | 'new-version';
+  /** For the whole account, with a burst of five seconds' worth. */
+  readonly cloudFormationCallsPerSecond: number;
+  /** The ARN of the key that encrypts a volume that names none, if the account has its own. */
+  readonly defaultEbsKey?: string;
 }
 
 export const DEFAULT_READINGS: Readings = {
   earlySignals: 'refused',
   rollbackOrder: 'forward',
-  launchTemplateRollback: 'new-version',
+  launchTemplateRollback: 'old-version',
+  cloudFormationCallsPerSecond: Infinity,
 };

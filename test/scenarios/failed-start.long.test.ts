@@ -44,8 +44,6 @@ story.chapter('a roll onto an image that cannot mount the volume stops at the fi
 });
 
 story.chapter('a machine that never boots is named by the watchdog, before its group times out', async () => {
-  // The rollback above brought new launch template versions. This one goes back to the old ones.
-  story.sandbox.readings.launchTemplateRollback = 'old-version';
   const deploying = story.tryDeploy(onImage(BROKEN_IMAGES.neverBoots));
   await until('the dead machine', () => story.machines().some(({ imageId }) => imageId === BROKEN_IMAGES.neverBoots));
 

@@ -63,8 +63,7 @@ export interface EtcdNodeGroupOptions {
   readonly volumeSize?: Size;
 
   /**
-   * The key that encrypts the data volumes. It cannot change once the group is deployed. If your account's default key
-   * for EBS is one of your own, name it here, or members may not attach their volumes.
+   * The key that encrypts the data volumes. It cannot change once the group is deployed.
    *
    * @default - the account's default key for EBS
    */

@@ -42,10 +42,11 @@ export function permitMembers(members: iam.IGrantable, state: s3.IBucket): void 
   allow(members, ['ssm:UpdateInstanceInformation', ...channels.map((action) => `ssmmessages:${action}`)], ['*']);
 }
 
-/** To attach a volume, EC2 takes a grant on its key in the member's name. */
-export function permitVolumeKey(members: iam.IGrantable, key: kms.IKey, group: Construct): void {
-  requireKeyItself(group, 'volumeEncryptionKey', key);
-  allow(members, ['kms:CreateGrant'], [key.keyArn], {
+/** To attach a volume, EC2 takes a grant on its key in the member's name. The account's default may be any of its keys. */
+export function permitVolumeKey(members: iam.IGrantable, key: kms.IKey | undefined, group: Construct): void {
+  if (key) requireKeyItself(group, 'volumeEncryptionKey', key);
+  const keyArn = key?.keyArn ?? Stack.of(group).formatArn({ service: 'kms', resource: 'key', resourceName: '*' });
+  allow(members, ['kms:CreateGrant'], [keyArn], {
     Bool: { 'kms:GrantIsForAWSResource': true },
     StringEquals: { 'kms:ViaService': `ec2.${Stack.of(group).region}.amazonaws.com` },
   });

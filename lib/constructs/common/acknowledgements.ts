@@ -13,7 +13,7 @@ const FINDINGS = {
   ],
   memberRole: [
     'IAM5',
-    "Its wildcards are object keys in named buckets, EC2 resources that must carry this cluster's tag, and the Describe and Session Manager calls that IAM cannot narrow.",
+    "Its wildcards are object keys in named buckets, EC2 resources that must carry this cluster's tag, the account's default EBS key for use through EC2 alone, and the Describe and Session Manager calls that IAM cannot narrow.",
   ],
   scratchBucket: [
     'S1',

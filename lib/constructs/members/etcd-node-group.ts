@@ -52,7 +52,7 @@ export class EtcdNodeGroup extends Construct {
       throw invalid(this, 'vpcSubnets', 'a list that is one token', 'Import each subnet by itself, as with Fn.select.');
     }
     const imageId = pinnedImageId(this, options, this._architecture, cluster.handler);
-    if (options.volumeEncryptionKey) permitVolumeKey(cluster.role, options.volumeEncryptionKey, this);
+    permitVolumeKey(cluster.role, options.volumeEncryptionKey, this);
     this.node.addValidation({ validate: () => userDataErrors(options.userData) });
 
     this._members = Array.from({ length: options.members ?? DEFAULT_MEMBERS }, (_, index) => {

@@ -5,11 +5,10 @@ import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import type { Proposal } from '../../model/deploy/change-check';
-import { CLUSTER_TAG, RESOURCE_TYPES } from '../../model/layout';
+import { CLUSTER_TAG, launchVersionOf, RESOURCE_TYPES } from '../../model/layout';
 import type { SpecMember } from '../../model/state/spec';
 import { acknowledge } from '../common/acknowledgements';
-import { fingerprint } from '../common/fingerprint';
-import { render } from '../common/render';
+import { launchTemplate } from './launch-template';
 import { memberUserData } from './user-data';
 
 /** What all the members of a cluster share. */
@@ -88,12 +87,13 @@ export class Member extends Construct {
       iamInstanceProfile: { arn: cluster.instanceProfileArn },
       securityGroupIds,
       metadataOptions: { httpTokens: 'required', httpPutResponseHopLimit: 1 },
-      blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { encrypted: true, volumeType: 'gp3' } }],
+      // Auto Scaling cannot use an account's own default key unless that key's policy names it. No data is kept here.
+      blockDeviceMappings: [
+        { deviceName: '/dev/xvda', ebs: { encrypted: true, kmsKeyId: 'alias/aws/ebs', volumeType: 'gp3' } },
+      ],
       userData: Fn.base64(userData),
     };
-    const template = new ec2.CfnLaunchTemplate(this, 'LaunchTemplate', { launchTemplateData });
-    // The image is there by value too, since it may be a parameter of the stack.
-    const machine = `${props.imageId} ${fingerprint(this, () => renderedData(template))}`;
+    const { template, machine } = launchTemplate(this, volume.ref, launchTemplateData);
     this.proposal = { name, subnetId: subnet.subnetId, volumeGiB, volumeKeyArn, machine };
 
     // It has no CreationPolicy: the groups are chained, and the first cannot have quorum before the second exists.
@@ -133,13 +133,7 @@ export class Member extends Construct {
       volumeId: volume.ref,
       zone: subnet.availabilityZone,
       group: this.group.logicalId,
-      launchVersion: template.attrLatestVersionNumber,
+      launchVersion: launchVersionOf(template.ref, template.attrLatestVersionNumber),
     };
   }
-}
-
-/** With what Aspects and overrides have done to it, since that replaces the machine as much as a prop does. */
-function renderedData(template: ec2.CfnLaunchTemplate): unknown {
-  const { Resources = {} } = render(template);
-  return Object.values(Resources)[0]?.Properties?.LaunchTemplateData;
 }

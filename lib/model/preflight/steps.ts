@@ -46,6 +46,8 @@ function whyReplaced(before: TemplateMember, after: TemplateMember, scope: Propo
     const values = field !== 'UserData' && last && next ? ` from ${last} to ${next}` : '';
     return [{ certain: true, reason: `${subject} changes${values}` }];
   });
+  if (causes.length === 0 && !isDeepStrictEqual(before.launchData, after.launchData))
+    causes.push({ certain: false, reason: 'the launch data is written another way' });
   const certain = causes.some((cause) => cause.certain);
   const reasons = causes.filter((cause) => cause.certain === certain).map(({ reason }) => reason);
   return causes.length > 0 ? { certain, reason: reasons.join('; ') } : undefined;

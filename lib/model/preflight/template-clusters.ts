@@ -8,6 +8,10 @@ const logicalId = z.union([
   z.object({ Ref: z.string() }).transform(({ Ref }) => Ref),
   z.object({ 'Fn::GetAtt': z.tuple([z.string(), z.string()]) }).transform((call) => call['Fn::GetAtt'][0]),
 ]);
+/** The logical id in a text that begins with a resource's value. */
+const firstLogicalId = z
+  .object({ 'Fn::Join': z.tuple([z.string(), z.tuple([logicalId], z.unknown())]) })
+  .transform((call) => call['Fn::Join'][1][0]);
 /** A value that may be a token. */
 const expression = z.unknown().optional();
 
@@ -37,7 +41,14 @@ const SpecProperties = z.object({
   gate: z.string().optional(),
   request: z.object({
     clusterName: z.string(),
-    members: z.array(z.object({ name: z.string(), volumeId: logicalId, address: logicalId, launchVersion: logicalId })),
+    members: z.array(
+      z.object({
+        name: z.string(),
+        volumeId: logicalId,
+        address: logicalId,
+        launchVersion: logicalId.or(firstLogicalId),
+      }),
+    ),
   }),
 });
 

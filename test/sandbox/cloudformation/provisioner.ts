@@ -47,6 +47,7 @@ export class Provisioner {
       } else if (resource.status === 'UPDATE_FAILED' || !isDeepStrictEqual(metadata, resource.metadata)) {
         stack.setResourceStatus(resource, 'UPDATE_IN_PROGRESS');
       } else {
+        if (!pass.rollingBack) resourceType(resource.type).refresh?.(this.context(resource, pass));
         return true;
       }
       const current = Object.assign(stack.resources.get(logicalId)!, { metadata });

@@ -59,9 +59,9 @@ describe('rolling updates', () => {
   });
 
   test.each([
-    [{}, ['G0 3', 'G1 3', 'G2 3']],
-    [{ rollbackOrder: 'reverse' }, ['G2 3', 'G1 3', 'G0 3']],
-    [{ launchTemplateRollback: 'old-version' }, ['G0 1', 'G1 1']],
+    [{}, ['G0 1', 'G1 1']],
+    [{ launchTemplateRollback: 'new-version' }, ['G0 3', 'G1 3', 'G2 3']],
+    [{ launchTemplateRollback: 'new-version', rollbackOrder: 'reverse' }, ['G2 3', 'G1 3', 'G0 3']],
   ] as const)('with the readings %j, a failure of the second group rolls back %j', async (readings, expected) => {
     account = await TestAccount.start(readings);
     await account.deploy(groups(3, 'one'));
@@ -75,6 +75,20 @@ describe('rolling updates', () => {
       expected,
     );
     expect(rolledBack.every(({ userData }) => userData === 'one')).toBe(true);
+  });
+
+  test('if it is read afresh, the version that failed comes back with an unrelated update', async () => {
+    account = await TestAccount.start({ launchTemplateRollback: 'read-afresh' });
+    await account.deploy(groups(1, 'one'));
+    await account.begin(groups(1, 'two'));
+    await signalFrom(1, 'FAILURE');
+    await signalFrom(2);
+    await account.settled();
+
+    await account.begin(groups(1, 'one', { tag: 'b' }));
+    await signalFrom(3);
+
+    expect(account.instances().map(({ userData }) => userData)).toEqual(['one', 'two', 'one', 'two']);
   });
 
   test('a missed signal fails the rollback too, which can then be continued', async () => {

@@ -40,6 +40,7 @@ export interface Fault {
 
 /** An underscore cannot start a bucket's name, so this hides nothing in S3. */
 export const CALLBACK_PATH = '/_callbacks/';
+const BURST_MS = 5_000;
 const MOTO_SERVICES = ['kms', 'logs', 'secretsmanager', 'ssm'];
 const KEPT_HEADERS = ['if-match', 'if-none-match', 'x-amz-checksum-mode', 'user-agent'];
 /** What the CDK CLI reads to explain a failure. It does without, as it does for an operator who lacks the permission. */
@@ -52,6 +53,8 @@ export class Front {
   private readonly faults = new Set<Fault & { match: (call: Call) => boolean }>();
   private readonly callbacks = new Map<string, (body: Buffer) => void>();
   private readonly apis: Record<string, QueryApi>;
+  /** When CloudFormation will have worked off the calls that it has taken. */
+  private busyUntilMs = 0;
   private listener!: Listener;
 
   constructor(private readonly cloud: Cloud) {
@@ -158,10 +161,18 @@ export class Front {
     requireTimelySignature(call);
     const fault = [...this.faults].find(({ match }) => match(call));
     if (fault) throw new AwsError(fault.code, 'The test made this request fail', fault.status);
+    if (call.service === 'cloudformation') this.throttle();
     if (call.principal === OPERATOR && DIAGNOSTICS.test(call.action)) {
       throw new AwsError('AccessDeniedException', "The sandbox keeps no trail, and no function's log", 403);
     }
     return ifMissing;
+  }
+
+  private throttle(): void {
+    const nowMs = performance.now();
+    const busyUntilMs = Math.max(this.busyUntilMs, nowMs) + 1000 / this.cloud.readings.cloudFormationCallsPerSecond;
+    if (busyUntilMs - nowMs > BURST_MS) throw new AwsError('Throttling', 'Rate exceeded', 400);
+    this.busyUntilMs = busyUntilMs;
   }
 
   private async serveCallback(request: IncomingMessage, response: ServerResponse, url: URL): Promise<void> {

@@ -32,6 +32,7 @@ export class Audit {
   constructor(private readonly cloud: Cloud) {
     this.inventory = {
       resourcesOfType: (type) => cloud.resourcesOfType(type),
+      defaultEbsKey: () => cloud.readings.defaultEbsKey,
       stackId: (nameOrId) => cloud.cloudFormation.find(nameOrId)?.id,
       instanceTags: (instanceId) => cloud.compute.instances.get(instanceId)?.tags,
     };

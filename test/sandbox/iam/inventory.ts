@@ -6,6 +6,7 @@ export type Described = Pick<Resource, 'type' | 'physicalId' | 'attributes' | 'p
 /** What IAM can see of an account at one moment. */
 export interface Inventory {
   resourcesOfType(type: string): Described[];
+  defaultEbsKey?(): string | undefined;
   stackId(nameOrId: string): string | undefined;
   instanceTags(instanceId: string): Readonly<Record<string, string>> | undefined;
 }

@@ -57,7 +57,11 @@ function onSecret(...keyActions: string[]): Mapping {
 /** An attachment is checked against both of its ends, each with its own tags. */
 function onAttachment(type: string, kind: string, idField: string): Mapping {
   return (inventory, { action, input }) => {
-    const { Tags, KmsKeyId } = resourceIn(inventory, type, input[idField])?.properties ?? {};
+    const {
+      Tags,
+      Encrypted,
+      KmsKeyId = Encrypted && inventory.defaultEbsKey?.(),
+    } = resourceIn(inventory, type, input[idField])?.properties ?? {};
     const end = (name: string, tags: Readonly<Record<string, string>> = {}): Need => {
       return { action: `ec2:${action}`, resource: arn('ec2', name), context: tagContext(tags, 'ec2:ResourceTag') };
     };

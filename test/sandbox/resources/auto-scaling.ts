@@ -2,7 +2,7 @@ import { arn } from '../account';
 import type { InstanceSpec } from '../ec2/compute';
 import { Group } from '../ec2/group';
 import { requireKnownKeys, Unmodelled } from '../errors';
-import { instanceSpec } from './instance';
+import { findVersion, instanceSpec } from './instance';
 import { isTrue, physicalName, tagMap, type Context, type ResourceTypes } from './type';
 import { parseDuration, waitFor, waitForSignals } from './waiting';
 
@@ -110,6 +110,11 @@ function groupSpec(context: Context, name: string): InstanceSpec {
   }
   if (VPCZoneIdentifier.length !== 1) throw new Unmodelled('an Auto Scaling group without exactly one subnet');
   if (!LaunchTemplate) throw new Unmodelled('an Auto Scaling group without a launch template');
+  const { defaultEbsKey } = context.cloud.readings;
+  const disks: any[] = findVersion(context, LaunchTemplate).data.BlockDeviceMappings ?? [];
+  // The key's policy would have to name Auto Scaling's own role.
+  if (defaultEbsKey && disks.some(({ Ebs }) => Ebs?.Encrypted && !Ebs.KmsKeyId))
+    throw new Error('Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state');
   const propagated = tagMap(Tags.filter((tag: any) => isTrue(tag.PropagateAtLaunch)));
   const tags = { ...propagated, 'aws:autoscaling:groupName': name };
   const spec = instanceSpec(context, { LaunchTemplate, SubnetId: VPCZoneIdentifier[0] }, tags);

@@ -15,6 +15,12 @@ export const instanceTypes: ResourceTypes = {
     properties: 'LaunchTemplateName LaunchTemplateData TagSpecifications VersionDescription',
     replacedBy: 'LaunchTemplateName',
     create({ cloud, properties }) {
+      const { LaunchTemplateName: name } = properties;
+      if (name !== undefined && !/^[\w().\-/]{3,128}$/.test(name))
+        throw new Error(`Invalid launch template name: ${name}`);
+      const others = cloud.resourcesOfType('AWS::EC2::LaunchTemplate');
+      if (name && others.some((other) => other.properties.LaunchTemplateName === name))
+        throw new Error('Launch template name already in use.');
       const id = ec2Id('lt');
       cloud.compute.launchTemplates.set(id, [checkedLaunchData(properties.LaunchTemplateData)]);
       return launchTemplate(id, 1);
@@ -24,11 +30,15 @@ export const instanceTypes: ResourceTypes = {
       const versions = cloud.compute.launchTemplates.get(id)!;
       const isWanted = (data: unknown) => isDeepStrictEqual(data, properties.LaunchTemplateData);
       if (isWanted(versions[Number(resource.attributes.LatestVersionNumber) - 1])) return undefined;
-      if (rollingBack && cloud.readings.launchTemplateRollback === 'old-version') {
+      if (rollingBack && cloud.readings.launchTemplateRollback !== 'new-version') {
         return launchTemplate(id, Number(resource.attributes.versionBeforeUpdate));
       }
       const version = versions.push(checkedLaunchData(properties.LaunchTemplateData));
       return launchTemplate(id, version, resource.attributes.LatestVersionNumber);
+    },
+    refresh({ cloud, resource }) {
+      if (cloud.readings.launchTemplateRollback !== 'read-afresh') return;
+      resource.attributes.LatestVersionNumber = String(cloud.compute.launchTemplates.get(resource.physicalId!)!.length);
     },
     delete: ({ cloud, resource }) => cloud.compute.launchTemplates.delete(resource.physicalId!),
   },
@@ -89,7 +99,7 @@ function launchTemplate(id: string, version: number, versionBeforeUpdate?: strin
   return { physicalId: id, attributes: { LaunchTemplateId: id, ...numbers } };
 }
 
-function findVersion({ cloud }: Context, { LaunchTemplateId, LaunchTemplateName, Version }: Properties) {
+export function findVersion({ cloud }: Context, { LaunchTemplateId, LaunchTemplateName, Version }: Properties) {
   const templates = cloud.resourcesOfType('AWS::EC2::LaunchTemplate');
   const named = templates.find(({ properties }) => properties.LaunchTemplateName === LaunchTemplateName);
   const id: string = LaunchTemplateId ?? named?.physicalId;

@@ -29,6 +29,8 @@ export interface ResourceType {
   create(context: Context): Provisioned | Promise<Provisioned>;
   /** Left out if it is enough that the new properties are recorded. */
   update?(context: Context, previous: Properties): Provisioned | void | Promise<Provisioned | void>;
+  /** For a resource that an update leaves alone, and whose attributes it may read again. */
+  refresh?(context: Context): void;
   delete?(context: Context): unknown;
   snapshot?(context: Context): void;
 }
