@@ -68,7 +68,7 @@ class Member {
     this.deploy = new DeployWatch(node);
     this.observer = new Observer(node, this.deploy);
     this.statuses = new StatusReporter(node);
-    this.deployReporter = new DeployReporter(node);
+    this.deployReporter = new DeployReporter(node, this.deploy);
     this.telemetry = new Telemetry(node);
     this.chores = new Chores(node, () => this.waking.abort());
   }

@@ -1,4 +1,4 @@
-import { Wait } from '../../heartbeat/wait';
+import { Wait, type WaitState } from '../../heartbeat/wait';
 import type { Observation } from '../../model/decide/observation';
 import { isBusy, isMovingForward, isRollingBack } from '../../model/deploy/stack-status';
 import { messageOf } from '../../model/errors';
@@ -6,9 +6,12 @@ import type { Attempt } from '../../model/heartbeat/formats';
 import { STATE_KEYS } from '../../model/layout';
 import type { Spec } from '../../model/state/spec';
 import type { Node } from '../node';
+import { PacedAnswer } from './paced-answer';
 
-/** CloudFormation throttles early, and every member is asking. */
-const POLL_INTERVAL_MS = 1_500;
+/** Of looks at the waits' objects in S3, which show most of a deploy's steps before CloudFormation is asked. */
+const POLL_INTERVAL_MS = 1_000;
+/** Each is multiplied by the number of members, so that between steps a cluster makes 0.58 calls a second in all. */
+const PACE_MS = { wait: 3_000, stack: 8_000, group: 8_000 };
 
 export interface OpenWait {
   readonly name: 'machines' | 'gate';
@@ -38,6 +41,13 @@ export class DeployWatch {
   private polledAttempt?: string;
   private polledAtMs = -Infinity;
   private readonly passed = new Set<string>();
+  private readonly answers = {
+    stack: new PacedAnswer<string>(),
+    spec: new PacedAnswer<string | undefined>(),
+    group: new PacedAnswer<string | undefined>(),
+    machines: new PacedAnswer<WaitState>(),
+    gate: new PacedAnswer<WaitState>(),
+  };
 
   constructor(private readonly node: Node) {}
 
@@ -57,28 +67,51 @@ export class DeployWatch {
     return { gateOpen, machinesSettled: gateOpen || isIdle || this.current?.awaitsUndoing === true };
   }
 
+  /** Whether this member's group waits for a signal. It does before the machine that is to send one has booted. */
+  async isRolling(spec: Spec, group: string): Promise<boolean> {
+    const { wait, stackStatus } = this.current ?? {};
+    if (typeof wait === 'object' && wait.name === 'gate') return false;
+    const pace = { longestMs: PACE_MS.group * spec.members.length, isPassing: () => false };
+    const ask = (): Promise<string | undefined> => this.node.stacks.resourceStatus(spec.stackId, group);
+    return (await this.answers.group.get([spec.attempt, stackStatus], pace, ask)) === 'UPDATE_IN_PROGRESS';
+  }
+
   private async poll(spec: Spec): Promise<Deploy | undefined> {
-    const stackStatus = await this.node.stacks.status(spec.stackId);
+    const { stacks } = this.node;
+    const size = spec.members.length;
+    // While a wait is open the stack stays as it is. Its end is a reason to ask again.
+    const isWaiting = this.current?.wait !== undefined;
+    const stackPace = { longestMs: PACE_MS.stack * size, isPassing: () => !isWaiting };
+    const stackStatus = await this.answers.stack.get([spec.attempt, isWaiting], stackPace, () =>
+      stacks.status(spec.stackId),
+    );
     if (!isBusy(stackStatus)) {
       this.finishedAttempt = spec.attempt;
       return undefined;
     }
-    if (spec.isRollback && spec.logicalId) {
-      const specStatus = await this.node.stacks.resourceStatus(spec.stackId, spec.logicalId);
+    const { logicalId } = spec;
+    if (spec.isRollback && logicalId) {
+      const pace = { longestMs: PACE_MS.wait * size, isPassing: (status?: string) => status === 'UPDATE_IN_PROGRESS' };
+      const specStatus = await this.answers.spec.get(spec.attempt, pace, () =>
+        stacks.resourceStatus(spec.stackId, logicalId),
+      );
       return { stackStatus, awaitsUndoing: isRollingBack(stackStatus) && specStatus === 'UPDATE_IN_PROGRESS' };
     }
     if (!isMovingForward(stackStatus)) return { stackStatus };
-    const machines = await this.find('machines', STATE_KEYS.machinesWait);
-    return { stackStatus, wait: machines ?? (await this.find('gate', STATE_KEYS.gateWait)) };
+    const machines = await this.find('machines', STATE_KEYS.machinesWait, size);
+    return { stackStatus, wait: machines ?? (await this.find('gate', STATE_KEYS.gateWait, size)) };
   }
 
-  private async find(name: OpenWait['name'], prefix: string): Promise<Deploy['wait']> {
+  private async find(name: OpenWait['name'], prefix: string, size: number): Promise<Deploy['wait']> {
     const wait = new Wait(this.node.state.bucket, prefix, this.node.stacks);
     const attempt = await wait.attempt();
     if (!attempt || this.passed.has(attempt.id)) return undefined;
-    const state = await wait.stateOf(attempt);
+    const settled = (await wait.outcome(attempt)) !== undefined;
+    const isPassing = ({ state }: WaitState): boolean => state === 'pending' || (state === 'open' && settled);
+    const pace = { longestMs: PACE_MS.wait * size, isPassing };
+    const state = await this.answers[name].get([attempt, settled], pace, () => wait.stateOf(attempt));
     if (state.state === 'passed') this.passed.add(attempt.id);
     if (state.state !== 'open') return state.state === 'pending' ? 'pending' : undefined;
-    return { name, wait, attempt, link: state.link, settled: (await wait.outcome(attempt)) !== undefined };
+    return { name, wait, attempt, link: state.link, settled };
   }
 }

@@ -6,7 +6,7 @@ import { valueOf } from '../../model/known';
 import type { Spec } from '../../model/state/spec';
 import type { MemberStatus } from '../../model/state/status';
 import type { Node } from '../node';
-import type { Deploy, OpenWait } from '../observe/deploy-watch';
+import type { Deploy, DeployWatch, OpenWait } from '../observe/deploy-watch';
 import { RepeatGuard } from './repeat-guard';
 
 const BEAT_INTERVAL_MS = 15_000;
@@ -14,10 +14,14 @@ const BEAT_INTERVAL_MS = 15_000;
 /** Tells CloudFormation how a deploy is going: by heartbeats to the waits, and by a signal to this member's group. */
 export class DeployReporter {
   private readonly beats = new RepeatGuard(BEAT_INTERVAL_MS);
+  private readonly deliveries = new RepeatGuard(BEAT_INTERVAL_MS);
   private signalledAttempt?: string;
   private rolling?: { attempt: string; sinceMs: number };
 
-  constructor(private readonly node: Node) {}
+  constructor(
+    private readonly node: Node,
+    private readonly watch: DeployWatch,
+  ) {}
 
   async report(deploy: Deploy, spec: Spec, status: MemberStatus, observation?: Observation): Promise<void> {
     const wanted = spec.members.find((member) => member.volumeId === this.node.self.volumeId);
@@ -53,7 +57,7 @@ export class DeployReporter {
 
   private async settle(open: OpenWait, proposal: { succeeded: boolean; reason?: string }): Promise<void> {
     const outcome = await open.wait.settle(open.attempt, proposal);
-    await open.wait.deliver(open.attempt, open.link, outcome);
+    await this.deliveries.send([open.attempt.id, open.link], () => open.wait.deliver(open.attempt, open.link, outcome));
     const verdict = outcome.succeeded ? 'passed' : `failed: ${outcome.reason}`;
     this.node.log.ongoing('wait', outcome.succeeded ? 'info' : 'error', `the ${open.name} wait ${verdict}`);
   }
@@ -61,7 +65,7 @@ export class DeployReporter {
   private async signalGroup(spec: Spec, status: MemberStatus, roll: Omit<Roll, 'waitedSeconds'>): Promise<void> {
     const { wanted, stackStatus } = roll;
     if (this.signalledAttempt === spec.attempt || !status.instanceId || !stackStatus.startsWith('UPDATE')) return;
-    if ((await this.node.stacks.resourceStatus(spec.stackId, wanted.group)) !== 'UPDATE_IN_PROGRESS') return;
+    if (!(await this.watch.isRolling(spec, wanted.group))) return;
     if (this.rolling?.attempt !== spec.attempt) this.rolling = { attempt: spec.attempt, sinceMs: performance.now() };
 
     const signal = rollSignal(status, { ...roll, waitedSeconds: (performance.now() - this.rolling.sinceMs) / 1000 });
