@@ -40,6 +40,8 @@ export interface Judgement extends Pick<ClusterPreflight, 'upgrade' | 'steps' | 
 /** On top of two intervals, for a snapshot that is still being taken. */
 const SNAPSHOT_GRACE_SECONDS = 300;
 
+const RESIZE_ALONE =
+  'Deploy the new volumeSize alone. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.';
 const TRUST_OUTAGE = 'With skipStages all members restart at once, and clients must read the client secret again.';
 
 /** What a deploy does to a cluster that is in both templates. */
@@ -67,6 +69,7 @@ export function judgeUpdate({ stackName, old, next, live, scope }: Update): Judg
     ...restarts,
     ...removalSteps(old, next),
   ];
+  const resizes = volumeSteps(change);
   const losses = lossesOf(old, next, spec, scope);
 
   const forbidden = checkRuns ? (whyForbidden(change) ?? whyQuotaTooSmall(change, reports)) : undefined;
@@ -81,12 +84,13 @@ export function judgeUpdate({ stackName, old, next, live, scope }: Update): Judg
     ...unknown.flatMap(unknownRemarks),
     ...losses.flatMap(lossRemarks),
     ...remark('warning', 'drift', drift && `${drift} This deploy does not change that.`),
+    ...remark('warning', 'resize', resizes.length > 0 && disturbances.length > 0 ? RESIZE_ALONE : undefined),
     ...downtimeRemarks(old, disturbances),
     ...remark('warning', 'downtime', skipStages && !trustEachOther(record ?? before, after) ? TRUST_OUTAGE : undefined),
   ];
   const upgrade =
     plan.ok && hops.length > 0 ? { from: plan.from, hops, pointOfNoReturn: plan.pointOfNoReturn ?? null } : null;
-  return { upgrade, steps: [...volumeSteps(change), ...disturbances], losses: losses.map(({ loss }) => loss), remarks };
+  return { upgrade, steps: [...resizes, ...disturbances], losses: losses.map(({ loss }) => loss), remarks };
 }
 
 export function remark(level: Finding['level'], id: string, message: string | undefined): Remark[] {
