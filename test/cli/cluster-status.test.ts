@@ -35,6 +35,14 @@ test('with every report stale, the cluster is unavailable', () => {
   });
 });
 
+test('a member that is cut off shows a frozen majority at once, unless that has since missed it', () => {
+  const alone = status(0, { phase: 'recovering', isCutOff: true });
+  expect(of(reports(alone, [status(1), 20], [status(2), 20])).health).toBe('unavailable');
+  expect(of(reports(alone, status(1, { votersDown: ['a-0'] }), status(2, { votersDown: ['a-0'] }))).health).toBe(
+    'degraded',
+  );
+});
+
 test('before its first quorum, it is forming', () => {
   expect(of(reports(), record({ generation: undefined })).health).toBe('forming');
 });

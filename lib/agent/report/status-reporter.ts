@@ -1,5 +1,5 @@
 import type { Observation } from '../../model/decide/observation';
-import { phaseOf } from '../../model/deploy/progress';
+import { isCutOff, phaseOf } from '../../model/deploy/progress';
 import { lookUp, valueOf } from '../../model/known';
 import { STATUS_FORMAT, STATUS_INTERVAL_MS, type MemberStatus } from '../../model/state/status';
 import type { StepResult } from '../act/step-result';
@@ -49,6 +49,7 @@ export class StatusReporter {
       waitingFor: result.state === 'waiting' ? result.message : undefined,
       fault: result.state === 'fault' ? result.message : undefined,
       votersDown: voters.filter((voter) => !voter.healthy).map((voter) => voter.name),
+      isCutOff: (observation && isCutOff(observation)) || undefined,
       etcd: observation?.local && { ...observation.local },
       ...chores,
       volume: observation?.volume.state,

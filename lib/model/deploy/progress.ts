@@ -1,7 +1,7 @@
 import type { Observation } from '../decide/observation';
 import { situationOf, type Situation } from '../decide/situation';
 import { isCopying } from '../replication/copy';
-import { isRestoring, seedAmong } from '../state/record';
+import { isRestoring, isVoter, quorumOf, seedAmong } from '../state/record';
 import type { SpecMember } from '../state/spec';
 import { conditionOf, freshStatus, type MemberStatus, type Reports, type Work } from '../state/status';
 import { describeRoll, nextRoll } from '../upgrades/roll';
@@ -17,6 +17,15 @@ export function phaseOf(observation: Observation): Phase {
   if (!situation.wanted) return 'leaving';
   if (!disk.installedVersions.includes(record.version) || disk.certificates === 'unusable') return 'preparing';
   return situation.enrolled?.joined ? 'recovering' : 'joining';
+}
+
+/** Whether this voter's etcd runs, and too few others answer it to make a quorum. */
+export function isCutOff(observation: Observation): boolean {
+  const { record, local, members, answeringPeers = [] } = situationOf(observation) ?? {};
+  return (
+    Boolean(record && local && !members) &&
+    answeringPeers.length + 1 < quorumOf(record?.members.filter(isVoter).length ?? 0)
+  );
 }
 
 /** Whether a machine has done all that it can do before the gate opens. */

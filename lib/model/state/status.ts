@@ -25,6 +25,8 @@ export const MemberStatus = z.looseObject({
   fault: z.string().optional(),
   /** Voters that this member cannot get a quorum read from. */
   votersDown: z.array(z.string()),
+  /** Its etcd runs, and too few others answer it to make a quorum. */
+  isCutOff: z.boolean().optional(),
   etcd: z
     .looseObject({
       version: z.string(),
@@ -92,7 +94,10 @@ export function unhealthyMembers(members: readonly string[], reports: Reports): 
     if (freshStatus(reports, name)?.phase !== 'serving') return [{ name, reason: conditionOf(reports, name) }];
     // A member that most cannot reach may have frozen, and its last report would blame a sound one.
     const witness = witnesses(name).find((other) => isCutOff(name) || !isCutOff(other));
-    return witness ? [{ name, reason: `${witness} cannot reach it` }] : [];
+    // If it were still there, it would have missed a member that is cut off.
+    const unmissed = members.find((other) => freshStatus(reports, other)?.isCutOff && !witnesses(other).includes(name));
+    const accuser = witness ?? unmissed;
+    return accuser ? [{ name, reason: `${accuser} cannot reach it` }] : [];
   });
 }
 
