@@ -27,6 +27,9 @@ export const REPLAY_LIMITS = { 'max-txn-ops': 10_000_000, 'max-request-bytes': 2
 /** On one thread, etcd mostly proposes calls in the order that they came, which more than doubles a replay's speed. */
 export const REPLAY_ENVIRONMENT = { GOMAXPROCS: '1' } as const;
 
+/** Without word of progress, a quiet watch resumes from a compacted revision. The count is 3.6's, and saves memory. */
+const DEFAULT_FLAGS = { 'watch-progress-notify-interval': '5s', 'snapshot-count': '10000' };
+
 type Flags = Record<string, string | number | undefined>;
 
 /** etcd's command line, for the version that the launch names. */
@@ -39,6 +42,7 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
   const flags: Flags = {
     // A user's flags win over what precedes them, and lose to what follows.
     'auto-compaction-retention': historySeconds && `${historySeconds}s`,
+    ...flagsFor(DEFAULT_FLAGS, config.version),
     ...flagsFor(config.settings.extraFlags, config.version),
 
     name: launch.name,
