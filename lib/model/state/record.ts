@@ -115,7 +115,7 @@ export type RecordedFence = z.infer<typeof RecordedFence>;
 export const RunningConfig = z.looseObject({
   version: z.string(),
   settings: Settings,
-  /** Has etcd take a raft snapshot every other entry, so that 3.7 never reads one that 3.5 logged. */
+  /** Has etcd take a raft snapshot every other entry, so that the next minor meets none that an earlier one logged. */
   forcesRaftSnapshot: z.boolean().optional(),
 });
 export type RunningConfig = z.infer<typeof RunningConfig>;

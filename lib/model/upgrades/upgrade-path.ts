@@ -58,7 +58,8 @@ const FINAL_RELEASES: Readonly<Record<number, string>> = { 1: '3.1.20', 2: '3.2.
 const NEEDS_BEFORE: Readonly<Record<number, readonly HopNeed[]>> = {
   2: ['v3-data'],
   5: ['auth-off'],
-  6: ['no-v2-keys'],
+  // The check reads the raft log too, where 3.4 has left a v2 read for each request to /health.
+  6: ['no-v2-keys', 'raft-snapshot'],
   7: ['raft-snapshot'],
 };
 const NEWEST_MINOR = 7;
