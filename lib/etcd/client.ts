@@ -2,6 +2,7 @@ import type { EtcdStatus } from '../model/decide/observation';
 import { messageOf } from '../model/errors';
 import type { KeyspaceHash } from '../model/upkeep/divergence';
 import { Connection, type Target } from './grpc/connection';
+import { DATA_METHODS } from './grpc/data-protocol';
 import { ALARM_ACTIONS, ALARM_KINDS, METHODS, type Messages } from './grpc/protocol';
 import { snapshotStream } from './grpc/snapshot-stream';
 
@@ -68,9 +69,10 @@ export class EtcdClient {
     return Number((await this.connection.call(METHODS.range, request, deadlineMs)).header.revision);
   }
 
-  async countKeys(): Promise<number> {
-    const everything = { key: Buffer.of(0), rangeEnd: Buffer.of(0), countOnly: true };
-    return Number((await this.connection.call(METHODS.range, everything, SCAN_DEADLINE_MS)).count);
+  /** Revision 0 is the latest. */
+  async countKeys(revision = 0): Promise<number> {
+    const everything = { key: Buffer.of(0), rangeEnd: Buffer.of(0), countOnly: true, revision };
+    return Number((await this.connection.call(DATA_METHODS.range, everything, SCAN_DEADLINE_MS)).count);
   }
 
   /** Reads every key and value up to a revision. From etcd 3.3. */

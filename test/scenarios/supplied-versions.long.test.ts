@@ -5,6 +5,7 @@ import { minorOf } from '../../lib/model/upgrades/version';
 import { ensureTools } from '../sandbox/tools';
 import { inspectBuild } from '../sandbox/tools/etcd-build';
 import { Story } from '../support/story';
+import { httpsAnswer } from '../support/tls-probe';
 
 // CDK_ETCD_UPGRADE_BINARIES lists directories of etcd binaries, oldest first, as PATH does. Each minor needs one.
 const story = new Story();
@@ -29,6 +30,10 @@ story.chapter('a cluster goes from the oldest supplied etcd to the newest in one
   const builds = supplied ? await Promise.all(supplied) : [etcd['3.4'], etcd['3.5']];
   releases = await Promise.all(builds.map((build) => story.publish(build)));
   await goTo(releases[0]!);
+  // 3.4 logs this as a v2 read, which the check before 3.6 must not take for a v2 key.
+  const access = await story.etcd();
+  const tls = { ...access.pems, servername: access.dnsName };
+  expect(await httpsAnswer(access.addresses()[0]!, 2379, '/health', tls)).toBe('HTTP 200');
   const writer = await story.startWriting();
 
   await goTo(releases.at(-1)!);

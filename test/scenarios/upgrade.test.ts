@@ -4,7 +4,7 @@ import type { EtcdVersion } from '../../lib';
 import { REGION } from '../sandbox';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
 import { ensureEarlierPatch } from '../sandbox/tools/etcd';
-import { crashingAfter } from '../support/bad-releases';
+import { crashingAfter, neverStarting } from '../support/bad-releases';
 import { failureReasons } from '../support/deploy';
 import type { EtcdAccess } from '../support/etcd-access';
 import { LONG_RUN } from '../support/long-run';
@@ -43,6 +43,15 @@ story.longChapter('with auth on, an upgrade from 3.4 is refused before any membe
   await etcd.etcdctl(['--user=root:secret', 'auth', 'disable']);
 });
 
+story.longChapter('a binary that cannot open the data fails the rehearsal, and no member stops', async () => {
+  const version = await story.publish(neverStarting(story.sandbox.directory, 'unknown bucket'));
+
+  const stops = await story.stepsDuring(() => story.tryDeploy(on(version)), /stopping etcd/);
+
+  expect([stops, story.stackStatus()]).toEqual([[], 'UPDATE_ROLLBACK_COMPLETE']);
+  expect((await story.status()).lastFailure).toMatch(/rehearsal on 3.5.99.*unknown bucket/);
+});
+
 for (const [survivors, position] of [...['first', 'second', 'last'].entries()].slice(LONG_RUN ? 0 : -1)) {
   story.chapter(`a binary that crashes on the ${position} member is taken back, on the same data`, async () => {
     const crashing = crashingAfter(story.sandbox.directory, builds.earlier, survivors);
@@ -71,6 +80,7 @@ story.chapter(`3.4 becomes 3.5 in place, leader last${despiteKills}`, async () =
 
   for (const step of [
     'its flags',
+    'rehearsing',
     'taking a snapshot',
     'its turn',
     'stopping',

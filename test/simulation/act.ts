@@ -52,6 +52,7 @@ export function* act(agent: Agent, step: Step, sight: Sight): Activity<string | 
       return agent.amendNote({ answer: step.answer });
     case 'takeSnapshot':
     case 'prepareRoll':
+    case 'rehearseUpgrade':
     case 'compareHashes':
     case 'enableDowngrade':
     case 'cancelDowngrade':

@@ -34,6 +34,7 @@ function work(agent: Agent, task: Task, { members = [] }: Observation): Omit<Ans
         agent.callAws(() => agent.install(version));
       }
       return {};
+    case 'rehearseUpgrade':
     case 'compareHashes':
       if (!servers.every((server) => server?.answers)) throw new Refusal('a member does not answer');
       return {};

@@ -15,11 +15,11 @@ export function neverStarting(parent: string, error: string): EtcdBuild {
   return buildOf(parent, '3.5.99', script);
 }
 
-/** The real etcd on the first `survivors` members to start it, and a panic on the next. */
+/** The real etcd on the first `survivors` members to start it, and a panic on the next. A rehearsal passes. */
 export function crashingAfter(parent: string, real: EtcdBuild, survivors: number) {
   const started = mkdtempSync(join(parent, 'started-'));
   const script = `for word; do case $word in --name=*) name=\${word#*=};; esac; done
-    if [ "$1" != --version ] && [ ! -e '${started}'/$name ]; then
+    if [ "$1" != --version ] && [ -n "$name" ] && [ ! -e '${started}'/$name ]; then
       [ $(ls '${started}' | wc -l) -lt ${survivors} ] || { echo 'panic: illegal instruction'; exit 2; }
       touch '${started}'/$name
     fi

@@ -54,6 +54,7 @@ export async function act(node: Node, step: Step, grounds: Grounds): Promise<str
     case 'takeSnapshot':
     case 'closeCluster':
     case 'prepareRoll':
+    case 'rehearseUpgrade':
     case 'compareHashes':
     case 'enableDowngrade':
     case 'cancelDowngrade':

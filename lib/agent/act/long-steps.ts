@@ -10,6 +10,7 @@ import type { SpaceKeeper } from '../chores/space-keeper';
 import type { Node } from '../node';
 import { Background, type Say } from './background';
 import { closeCluster } from './close-cluster';
+import { rehearseUpgrade } from './rehearsal';
 import { cancelDowngrade, compareHashes, enableDowngrade, prepareRoll } from './roll-tasks';
 import { Stager } from './stager';
 
@@ -65,9 +66,9 @@ export class LongSteps {
     const { id } = task;
     const situation = situationOf(observation);
     if (!situation) return;
-    return this.answering(id, async () => {
+    return this.answering(id, async (say) => {
       try {
-        return { id, location: (await this.work(task, situation)) ?? undefined };
+        return { id, location: (await this.work(task, situation, say)) ?? undefined };
       } catch (error) {
         // Whoever asked for a snapshot is waiting to hear. The other tasks are tried again unless that is hopeless.
         const isAwaited = task.kind === 'takeSnapshot' || task.kind === 'closeCluster';
@@ -77,7 +78,7 @@ export class LongSteps {
     });
   }
 
-  private async work(task: Task, situation: Situation): Promise<string | void> {
+  private async work(task: Task, situation: Situation, say: Say): Promise<string | void> {
     const { members = [], spec } = situation;
     switch (task.kind) {
       case 'takeSnapshot': {
@@ -89,6 +90,8 @@ export class LongSteps {
         return closeCluster(this.node, situation, this.snapshots);
       case 'prepareRoll':
         return prepareRoll(this.node, task);
+      case 'rehearseUpgrade':
+        return rehearseUpgrade(this.node, task, say);
       case 'compareHashes':
         return compareHashes(this.node, members);
       case 'enableDowngrade':

@@ -13,7 +13,9 @@ const DEADLINE_MS = 2_000;
 /** The versions of one member's binary, its cluster and, from 3.6, its files. Only etcd's HTTP side tells them. */
 export async function readVersions({ url, tls = {} }: Target): Promise<Versions> {
   const { ca, cert, key, serverName: servername } = tls;
-  const request = get(`${url}/version`, {
+  const socketPath = /^unixs:(.*)/.exec(url)?.[1];
+  const request = get(`${socketPath ? 'https://localhost' : url}/version`, {
+    socketPath,
     ca,
     cert,
     key,

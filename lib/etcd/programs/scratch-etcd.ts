@@ -22,6 +22,8 @@ export interface ScratchEtcd {
   readonly env?: Readonly<Record<string, string>>;
   /** Lifts the limits on a request, and flushes nothing: what counts is the snapshot that is taken at the end. */
   readonly isWrittenTo?: boolean;
+  /** For a directory that the next minor is to start on. */
+  readonly forcesRaftSnapshot?: boolean;
   /** Kills it, which fails the work's calls. */
   readonly signal?: AbortSignal;
 }
@@ -79,7 +81,7 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
   }
 }
 
-function flags({ dataDirectory, isWrittenTo }: ScratchEtcd): string[] {
+function flags({ dataDirectory, isWrittenTo, forcesRaftSnapshot }: ScratchEtcd): string[] {
   const [client, peer] = [`unixs://${SOCKETS.client}`, `unix://${SOCKETS.peer}`];
   return [
     ...[`--data-dir=${resolve(dataDirectory)}`, '--force-new-cluster', '--logger=zap'],
@@ -89,6 +91,7 @@ function flags({ dataDirectory, isWrittenTo }: ScratchEtcd): string[] {
     // With the gateway on, etcd logs a failure for each try to reach itself.
     '--enable-grpc-gateway=false',
     '--quota-backend-bytes=-1',
+    ...(forcesRaftSnapshot ? ['--snapshot-count=1'] : []),
     ...(isWrittenTo ? ['--unsafe-no-fsync', ...asArguments(REPLAY_LIMITS)] : []),
   ];
 }

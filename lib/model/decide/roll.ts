@@ -52,6 +52,7 @@ function advance(situation: Situation, roll: Roll, members: readonly EtcdMember[
   const claim = { member: self.name, volumeId: self.volumeId, purpose: 'restart' };
   const mayHaveRisen = roll.kind === 'minor' && left.length === 1;
   return (
+    rehearse(situation, roll) ??
     beforeFirstRestart(situation, roll) ??
     (left.length === 1 && voters.length > 1 ? beforeLastRestart(situation, roll) : undefined) ??
     amendRecord(
@@ -93,6 +94,24 @@ function prepare(situation: Situation, roll: Roll): Step {
   return (
     pass(situation, roll, 'prepare', task) ??
     amendRoll(situation, { ...roll, prepared: [...roll.prepared, self.volumeId] }, 'that this member is ready to roll')
+  );
+}
+
+/** Once for a deploy, before anything restarts. A downgrade rests on work that etcd does on the live cluster. */
+function rehearse(situation: Situation, roll: Roll): Step | undefined {
+  const { spec, record } = situation;
+  const hops = spec.isRollback ? [] : hopsLeft(spec, record);
+  const isFirstRoll = hops.length === spec.path?.length && !record.forcesRaftSnapshot;
+  if (roll.isRehearsed || roll.moved.length > 0 || !isFirstRoll) return undefined;
+  if (hops.length === 0 || hops.some(({ kind }) => kind === 'downgrade')) return undefined;
+  const task = {
+    kind: 'rehearseUpgrade',
+    running: record.version,
+    versions: hops.map(({ version }) => version),
+  } as const;
+  return (
+    pass(situation, roll, 'rehearse', task) ??
+    amendRoll(situation, { ...roll, isRehearsed: true }, 'that the rehearsal passed')
   );
 }
 

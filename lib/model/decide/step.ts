@@ -62,6 +62,7 @@ export type Task =
       readonly needsAuthOff: boolean;
       readonly needsNoV2Keys: boolean;
     }
+  | { readonly kind: 'rehearseUpgrade'; readonly running: string; readonly versions: readonly string[] }
   | { readonly kind: 'enableDowngrade'; readonly version: string }
   | { readonly kind: 'compareHashes' | 'cancelDowngrade' | 'closeCluster' };
 
@@ -138,6 +139,8 @@ export function describeStep(step: Step): string {
       return 'stopping writes and taking a last snapshot';
     case 'prepareRoll':
       return `checking etcd ${step.configs.map(({ version }) => version).join(', ')} and its flags`;
+    case 'rehearseUpgrade':
+      return `rehearsing the way to etcd ${step.versions.at(-1)} on a copy`;
     case 'compareHashes':
       return "comparing the members' data";
     case 'enableDowngrade':

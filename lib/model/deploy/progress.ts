@@ -49,7 +49,7 @@ export interface DeployProgress {
   readonly detail?: string;
   /** Set during a roll. The milestones are then that roll's. */
   readonly phase?: string;
-  /** Set while the seed is at long work. Its count is then what shows progress. */
+  /** Set while the seed, or in a roll any member, is at long work. Its count is then what shows progress. */
   readonly work?: Work;
 }
 
@@ -94,7 +94,9 @@ export function machinesProgress(members: readonly SpecMember[], reports: Report
 export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
   const roll = record.roll ?? nextRoll(spec, record);
   const seed = seedAmong(spec.members, record);
-  const { copy, work } = (seed && freshStatus(reports, seed.name)) ?? {};
+  const { copy } = (seed && freshStatus(reports, seed.name)) ?? {};
+  const worker = roll ? spec.members.find(({ name }) => freshStatus(reports, name)?.work) : seed;
+  const { work } = (worker && freshStatus(reports, worker.name)) ?? {};
   const isLevel = copy?.token === record.generation?.token && copy?.hasCaughtUp === true && !copy.trouble;
   const progress = spec.members.map(({ name, address, volumeId }): MemberProgress => {
     const listed = members?.find((member) => member.address === address);
@@ -112,7 +114,7 @@ export function gateProgress({ spec, record, members }: Situation, reports: Repo
   });
   const behind = progress.filter(isBehind);
   const blamed =
-    behind.find(({ name }) => name === (work ? seed?.name : record.claim?.member)) ??
+    behind.find(({ name }) => name === (work ? worker?.name : record.claim?.member)) ??
     behind.find(({ milestones }) => !milestones[1]) ??
     behind.find(({ condition }) => !condition.startsWith('waiting for')) ??
     behind[0];

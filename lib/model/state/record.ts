@@ -128,6 +128,8 @@ export const Roll = z.looseObject({
   kind: z.enum([...HOP_KINDS, 'settings', 'rollback']),
   needs: z.array(z.string()),
   prepared: z.array(z.string()),
+  /** A copy of the data has been through every release of the path. */
+  isRehearsed: z.boolean().optional(),
   /** The pinned snapshot from before the first restart. */
   snapshot: z.string().optional(),
   /** These run `to`, and the rest what the record itself names. */
