@@ -24,6 +24,7 @@ const options = new Command('npm run test:own-account --')
 
 const STACKS = `the stacks ${CLUSTER_STACK} and ${CLIENT_STACK} in account ${options.account}, ${options.region}`;
 const HOW_TO_DESTROY = `Whatever is left of ${STACKS} costs money. To delete it, run the same command with --destroy.`;
+const FIRST_SUSPECTS = "If no machine launched, check the account's vCPU quota, and that it has the instance type.";
 
 /** Stops at the first failure. Returns a line for each chapter that ran. */
 async function tell(account: Account): Promise<string[]> {
@@ -37,7 +38,7 @@ async function tell(account: Account): Promise<string[]> {
     } catch (error) {
       process.exitCode = 1;
       console.log(JSON.stringify(await account.status(), undefined, 2));
-      return [...report, `FAILED  ${title}: ${messageOf(error)}`];
+      return [...report, `FAILED  ${title}: ${messageOf(error)}`, ...(report.length === 0 ? [FIRST_SUSPECTS] : [])];
     }
   }
   return report;
