@@ -64,7 +64,9 @@ describe('by default', () => {
 
   test("none of a member's resources is touched before the change is checked", () => {
     for (const type of ['AWS::EC2::Volume', 'AWS::EC2::NetworkInterface', 'AWS::EC2::LaunchTemplate']) {
-      expect(resources(type)).toMatchObject(Array(3).fill({ DependsOn: ids('Custom::EtcdChangeCheck') }));
+      expect(resources(type)).toMatchObject(
+        Array(3).fill({ DependsOn: [...ids('Custom::EtcdRenameGuard'), ...ids('Custom::EtcdChangeCheck')] }),
+      );
     }
   });
 
@@ -131,10 +133,10 @@ describe('permissions', () => {
     });
   });
 
-  test('with age alone, KMS is not involved', () => {
+  test('with age alone, only EBS uses KMS', () => {
     const recipients = ['age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p'];
     const withAge = templateOf({ snapshots: { encryption: [SnapshotEncryption.age({ recipients })] } });
-    expect(JSON.stringify(withAge.toJSON())).not.toMatch(/kms/i);
+    expect(JSON.stringify(withAge.toJSON())).not.toMatch(/AWS::KMS|"kms:(?!CreateGrant|GrantIsFor|ViaService)/);
   });
 });
 

@@ -33,7 +33,7 @@ describe('by default', () => {
         TreatMissingData: 'breaching',
         WarmUpConfiguration: { OnlyStartEvaluatingAfterWarmUpPeriodEnds: true },
       },
-      DependsOn: Object.keys(template.findResources('AWS::Route53::RecordSet')),
+      DependsOn: Match.arrayWith(Object.keys(template.findResources('AWS::Route53::RecordSet'))),
     });
     for (const { Period = 3600, EvaluationPeriods, WarmUpConfiguration } of Object.values(alarms)) {
       expect(WarmUpConfiguration.WarmUpPeriodDurationInMinutes * 60).toBeGreaterThan(Period * EvaluationPeriods);

@@ -105,7 +105,7 @@ test("in a user's bucket each cluster has its own folder, and pruning can be lef
     encryption: [{ type: 'none' }],
   });
   template.resourceCountIs('AWS::S3::Bucket', 1);
-  expect(JSON.stringify(template.toJSON())).not.toMatch(/Pruner|kms/i);
+  expect(JSON.stringify(template.toJSON())).not.toMatch(/Pruner|AWS::KMS|kms:(En|De)crypt/);
 });
 
 test.each([

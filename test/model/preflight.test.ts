@@ -101,12 +101,16 @@ Template cdk.out/Main.template.json, written 2 s ago
 Cluster Etcd: healthy, leader a-1, last snapshot 60 s ago
   etcd 3.5.30 -> 3.5.32 -> 3.6.14
   3.6.14 needs no v2 keys left.
+  3.6.14 needs a fresh raft snapshot on every member.
   Point of no return: when the last member starts on 3.6.14. Until then, the old binary can be put back.
   1. grow the volume of a-0, a-1, a-2: 20 -> 30 GiB
   2. replace the machine of a-0, a-1, a-2: the instance type changes from m6i.large to m6i.xlarge
   3. add a-3, a-4: each joins as a learner, in any order
   4. restart a-0, a-2, a-3, a-4, a-1: the change to etcd 3.5.32
-  5. restart a-0, a-2, a-3, a-4, a-1: the upgrade to etcd 3.6.14
+  5. restart a-0, a-2, a-3, a-4, a-1: a fresh raft snapshot for the next hop
+  6. restart a-0, a-2, a-3, a-4, a-1: the upgrade to etcd 3.6.14
+
+WARNING  Etcd: Deploy the new volumeSize alone. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.
 
 Safe to deploy.`,
   );
@@ -175,7 +179,7 @@ test('after a rollback past the point of no return, only a deploy that runs the 
   expect(caughtUp).toMatchObject({ findings: [], clusters: [{ upgrade: null, steps: [] }] });
 });
 
-test('each cluster of a stack is judged, and a renamed one would be deleted', () => {
+test('each cluster of a stack is judged, and renaming one is refused', () => {
   const result = judge(synth({}, ['Renamed', 'Events']), { from: synth({}, ['Etcd', 'Events']) });
   expect(result.clusters.map(({ cluster, change, losses }) => [cluster, change, losses.length])).toEqual([
     ['Etcd', 'delete', 6],
@@ -183,7 +187,7 @@ test('each cluster of a stack is judged, and a renamed one would be deleted', ()
     ['Renamed', 'create', 0],
   ]);
   expect(result.findings).toMatchObject([
-    { level: 'unsafe', cluster: 'Etcd', message: expect.stringContaining('Renamed') },
+    { level: 'refused', cluster: 'Etcd', message: expect.stringContaining('Renamed') },
   ]);
 });
 

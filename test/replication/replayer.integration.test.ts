@@ -37,7 +37,7 @@ async function start(name: string, options: Parameters<typeof LocalEtcd.start>[0
 
 /** Restores a member's snapshot, with no bump, and starts etcd on it. */
 async function restoredCopy(url: string, directory: string) {
-  const programs = (await ensureTools()).etcd['3.5'].directory;
+  const programs = (await ensureTools()).etcd.default.directory;
   const [file, dataDirectory] = [join(directory, 'snapshot.db'), join(directory, 'copy')];
   expect(await run(join(programs, 'etcdctl'), ['--endpoints', url, 'snapshot', 'save', file])).toMatchObject({
     code: 0,

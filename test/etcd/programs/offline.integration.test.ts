@@ -9,13 +9,13 @@ import { LocalEtcd } from '../../support/local-etcd';
 
 const FOUNDER = { name: 'a-0', peerUrl: 'https://192.0.2.1:2380', token: 'token' };
 
-describe.each(['3.4', '3.5'] as const)('etcd %s with auth on', (minor) => {
+describe.each(['3.4', 'default'] as const)('etcd %s with auth on', (minor) => {
   let etcd: LocalEtcd;
   let tool: OfflineTool;
   const path = (name: string) => join(etcd.directory, name);
   beforeAll(async () => {
     const tools = await ensureTools();
-    tool = new OfflineTool(join(tools.etcd['3.5'].directory, 'etcdutl'));
+    tool = new OfflineTool(join(tools.etcd[minor === '3.4' ? '3.5' : minor].directory, 'etcdutl'));
     etcd = await LocalEtcd.start({ build: tools.etcd[minor], tls: true });
     for (const command of ['put a 1', 'put b 2', 'user add root:secret', 'user grant-role root root', 'auth enable']) {
       await etcd.etcdctl(...command.split(' '));

@@ -13,38 +13,40 @@ test('one deploy goes from 3.4 to 3.7, through the bridging patches and a raft s
   cluster.deploy('3.7.1');
   cluster.settle();
 
-  const hops = ['3.5.33', '3.6.14', '3.6.14 with a raft snapshot', '3.7.1'];
+  const hops = ['3.5.33', '3.5.33 with a raft snapshot', '3.6.14', '3.6.14 with a raft snapshot', '3.7.1'];
   expect(starts(cluster).map((entry) => entry.slice(4))).toEqual(hops.flatMap(three));
   expect(cluster.record).toMatchObject({ version: '3.7.1' });
   expect(cluster.record.forcesRaftSnapshot).toBeUndefined();
   expect(cluster.record.lastSnapshots!.map(({ version }) => version)).toEqual(['3.4.24', '3.5.33', '3.6.14']);
+  expect(cluster.history.slice(3).join()).toMatch(/^a-1 rehearseUpgrade,(?!.*rehearse)/);
 });
 
-test('a hop checks, pins a snapshot, takes followers first, and compares before and after the leader', () => {
-  const cluster = new ToyCluster('3.5.33');
+test('a hop checks, rehearses, pins a snapshot, takes followers first, and compares before and after the leader', () => {
+  const cluster = new ToyCluster('3.4.24');
 
-  cluster.deploy('3.6.14');
+  cluster.deploy('3.5.33');
   cluster.settle();
 
   expect(cluster.history.slice(0, 3).sort()).toEqual(['a-0 prepareRoll', 'a-1 prepareRoll', 'a-2 prepareRoll']);
   expect(cluster.history.slice(3)).toEqual([
-    ...['a-1 takeSnapshot', 'a-1 3.6.14', 'a-2 3.6.14'],
-    ...['a-0 compareHashes', 'a-0 3.6.14', 'a-1 compareHashes'],
+    ...['a-1 rehearseUpgrade', 'a-1 takeSnapshot', 'a-1 3.5.33', 'a-2 3.5.33'],
+    ...['a-0 compareHashes', 'a-0 3.5.33', 'a-1 compareHashes'],
   ]);
 });
 
 test.each([
   ['prepareRoll', 0],
+  ['rehearseUpgrade', 0],
   ['takeSnapshot', 0],
   ['compareHashes', 4],
 ] as const)('a failure of %s undoes the hop, after %i restarts, and fails the deploy', (task, restarts) => {
-  const cluster = new ToyCluster('3.5.33');
+  const cluster = new ToyCluster('3.4.24');
   cluster.failing = task;
 
-  cluster.deploy('3.6.14');
+  cluster.deploy('3.5.33');
   cluster.settle();
 
-  expect(cluster.versions()).toEqual(three('3.5.33'));
+  expect(cluster.versions()).toEqual(three('3.4.24'));
   expect(starts(cluster)).toHaveLength(restarts);
   expect(cluster.record.abandoned).toEqual({
     id: cluster.spec.attempt,
@@ -66,13 +68,13 @@ test("a downgrade is enabled through etcd's API before any restart, and cancelle
 });
 
 test('a lone member whose new binary crashes goes back', () => {
-  const cluster = new ToyCluster('3.5.33', 1);
-  cluster.crashes = (_, version) => version === '3.6.14';
+  const cluster = new ToyCluster('3.4.24', 1);
+  cluster.crashes = (_, version) => version === '3.5.33';
 
-  cluster.deploy('3.6.14');
+  cluster.deploy('3.5.33');
   cluster.settle();
 
-  expect(starts(cluster)).toEqual(['a-0 3.6.14', 'a-0 3.5.33']);
+  expect(starts(cluster)).toEqual(['a-0 3.5.33', 'a-0 3.4.24']);
 });
 
 test('whatever the order of turns, the crash and the moment of a rollback, all members end on one version', () => {

@@ -46,7 +46,7 @@ test.each([
 test('each hop says what it needs', () => {
   expect(plan('3.4.23', '3.7.1').hops).toEqual([
     { version: '3.5.33', kind: 'minor', needs: ['auth-off'] },
-    { version: '3.6.14', kind: 'minor', needs: ['no-v2-keys'] },
+    { version: '3.6.14', kind: 'minor', needs: ['no-v2-keys', 'raft-snapshot'] },
     { version: '3.7.1', kind: 'minor', needs: ['raft-snapshot'] },
   ]);
   expect(plan('3.6.14', '3.5.21', { allowDowngrade: true }).hops).toEqual([
