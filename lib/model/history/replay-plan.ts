@@ -2,8 +2,7 @@ import { PermanentError } from '../errors';
 import type { Manifest, Snapshot } from '../snapshots/manifest';
 import { describeMoment, isLatest, isWithin, PRECISION_MS, timeOf, type Moment } from './moment';
 import type { Stamp } from './revision-clock';
-import type { Look } from './roster';
-import { lookOf } from './roster-choice';
+import { lookOf, type Sighting } from './roster-choice';
 import { ofKind, type Segment } from './segments';
 import { chainOf, endOf, joinWindows, showPoint, startOf, windowOf, type Point } from './windows';
 
@@ -124,10 +123,11 @@ export class ReplayPlan {
   }
 
   /** What manifests and names say of the access. */
-  get looks(): Look[] {
-    const ofSnapshots = this.manifests.flatMap(({ createdAt, revision, accessVersion }) =>
-      accessVersion === undefined ? [] : { atMs: Date.parse(createdAt), revision, accessVersion },
-    );
+  get looks(): Sighting[] {
+    const ofSnapshots = this.manifests.flatMap(({ createdAt, revision, accessVersion, upTo }) => {
+      const by = upTo && { atMs: Date.parse(upTo.time), revision: upTo.revision };
+      return accessVersion === undefined ? [] : { atMs: Date.parse(createdAt), revision, accessVersion, by };
+    });
     return [...ofSnapshots, ...this.rosters.map(lookOf)];
   }
 

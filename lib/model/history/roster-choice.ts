@@ -9,13 +9,18 @@ export interface Placed {
   readonly revision: number;
 }
 
+/** A snapshot reads the access at some point between its beginning and `by`. */
+export interface Sighting extends Look {
+  readonly by?: Pick<Look, 'atMs' | 'revision'>;
+}
+
 export interface RosterEvidence {
   /** Of the snapshot that the replay starts from. */
   readonly base: Manifest;
   /** The changes of each roster that was read. */
   readonly rosters: readonly (readonly RosterChange[])[];
   /** What else is known of the access: from snapshots, changes, and the names of rosters. */
-  readonly looks: readonly Look[];
+  readonly looks: readonly Sighting[];
 }
 
 export interface RosterChoice {
@@ -85,8 +90,11 @@ export function chooseRoster({ base, rosters, looks }: RosterEvidence, placed: P
   return { roster, isAccessLogged: true, accessDoubt: doubtAbout(version, all, placed) };
 }
 
-function doubtAbout(version: number, looks: readonly Look[], placed: Placed): string | undefined {
-  const [later] = looks.filter(({ accessVersion }) => accessVersion > version).sort((a, b) => a.atMs - b.atMs);
+function doubtAbout(version: number, looks: readonly Sighting[], placed: Placed): string | undefined {
+  const [later] = looks
+    .filter(({ accessVersion }) => accessVersion > version)
+    .map((look) => look.by ?? look)
+    .sort((a, b) => a.atMs - b.atMs);
   if (!later) return undefined;
   const by = new Date(later.atMs).toISOString();
   if (isBefore(later, placed)) return `users or roles had changed by ${by}, and the log has lost how`;

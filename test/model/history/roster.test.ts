@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import type { Moment } from '../../../lib/model/history/moment';
-import { accessDifferences, leasesAfter, versionOf, type Access, type Look } from '../../../lib/model/history/roster';
-import { chooseRoster } from '../../../lib/model/history/roster-choice';
+import { accessDifferences, leasesAfter, versionOf, type Access } from '../../../lib/model/history/roster';
+import { chooseRoster, type Sighting } from '../../../lib/model/history/roster-choice';
 import { RosterJournal } from '../../../lib/model/history/roster-journal';
 import { START } from '../snapshots/examples';
 import { segment, taken } from './examples';
@@ -20,7 +20,7 @@ function journalOf(rows: Row[], journal = new RosterJournal()) {
   return journal;
 }
 
-function choose(agents: Row[][], moment: Moment, revision: number, looks: Look[] = []) {
+function choose(agents: Row[][], moment: Moment, revision: number, looks: Sighting[] = []) {
   const base = taken(0, { accessVersion: versionOf(accessOf(1)) }).manifest;
   const rosters = agents.map((rows) => journalOf(rows).pending());
   const { roster, accessDoubt } = chooseRoster({ base, rosters, looks }, { moment, revision });
@@ -76,6 +76,18 @@ test('a change that no agent saw leaves the time between two looks in doubt, and
 test('a roster that is lost is missed, and the one before does not stand for it', () => {
   const looks = [{ atMs: START + 3000, revision: 7, accessVersion: versionOf(accessOf(2)) }];
   expect(choose([[[100, 5, 1]]], { at: 'latest' }, 7, looks)).toContain('the log has lost how');
+});
+
+test('a change that a snapshot met after it began casts no doubt on a moment in between', () => {
+  const met = {
+    atMs: START + 900,
+    revision: 5,
+    accessVersion: versionOf(accessOf(2)),
+    by: { atMs: START + 1200, revision: 5 },
+  };
+  const held = { atMs: START + 950, revision: 5, accessVersion: versionOf(accessOf(1)) };
+  const moment = { at: new Date(START + 1000).toISOString() };
+  expect(choose([[[100, 5, 1]]], moment, 5, [met, held])).toEqual([1, '']);
 });
 
 test("what is shipped ends with the last look's leases, whatever was shipped before", () => {
