@@ -1,10 +1,11 @@
 import { PermanentError } from '../model/errors';
 import { describeMoment, isLatest, type Moment } from '../model/history/moment';
 import { ReplayPlan, type History, type StampedRevision } from '../model/history/replay-plan';
-import type { Look, Roster, RosterChange } from '../model/history/roster';
+import type { Leases, Look, Roster, RosterChange } from '../model/history/roster';
 import { chooseRoster, counts, rostersAround, type Placed, type RosterChoice } from '../model/history/roster-choice';
 import type { Segment } from '../model/history/segments';
 import { showPoint } from '../model/history/windows';
+import type { SeenLease } from '../replication/change-stream';
 import { Catalogue } from '../snapshots/catalogue';
 import { ChangeLog } from '../snapshots/change-log';
 import type { SnapshotIdentity } from '../snapshots/file-format';
@@ -64,7 +65,11 @@ export class PointInTime {
     const { moment } = plan;
     const reader = new SegmentReader(this.place.store, identities);
     const revision = plan.place(await stampsIn(reader, plan.segmentsToPlaceBy()));
-    const { roster, accessDoubt, isAccessLogged } = await this.rosterAt(reader, { moment, revision }, needsAccess);
+    const { roster, accessDoubt, isAccessLogged, seenLeases } = await this.rosterAt(
+      reader,
+      { moment, revision },
+      needsAccess,
+    );
     if (needsAccess && accessDoubt) {
       throw new PermanentError(
         `Cannot restore the access of ${isLatest(moment) ? 'the latest write' : describeMoment(moment)}: ${accessDoubt}. Give another moment, or a snapshot alone.`,
@@ -75,7 +80,10 @@ export class PointInTime {
     const lacksAccess = needsAccess && !isAccessLogged && segments.length > 0;
     return {
       clusterId,
-      changes: segments.length > 0 ? reader.revisions(segments, { after, last: revision }) : undefined,
+      changes:
+        segments.length > 0
+          ? withLeaseTimes(reader.revisions(segments, { after, last: revision }), seenLeases)
+          : undefined,
       roster,
       notes: [
         ...(isLatest(moment) ? [`The change log ends at ${showPoint(plan.end)}.`] : []),
@@ -84,7 +92,11 @@ export class PointInTime {
     };
   }
 
-  private async rosterAt(reader: SegmentReader, placed: Placed, needsAccess: boolean): Promise<RosterChoice> {
+  private async rosterAt(
+    reader: SegmentReader,
+    placed: Placed,
+    needsAccess: boolean,
+  ): Promise<RosterChoice & { seenLeases: Leases }> {
     const { plan } = this;
     const { before, rest } = rostersAround(plan.rosters, plan.snapshot.manifest, placed);
     const rosters: RosterChange[][] = before ? [await reader.roster(before)] : [];
@@ -98,8 +110,18 @@ export class PointInTime {
     const choice = chooseRoster({ base: plan.snapshot.manifest, rosters, looks }, placed);
     // After a rollback, agents that ship no rosters go on from those that did.
     const holder = plan.segmentsUpTo(placed.revision).at(-1);
-    return { ...choice, isAccessLogged: choice.isAccessLogged && (!holder || inHeaders.has(holder)) };
+    const seenLeases = new Map(rosters.flat().flatMap(({ granted }) => granted));
+    return { ...choice, seenLeases, isAccessLogged: choice.isAccessLogged && (!holder || inHeaders.has(holder)) };
   }
+}
+
+/** A shipper that was late may have found a lease gone whose time a roster has, also one from just after the moment. */
+async function* withLeaseTimes(changes: Changes, seen: Leases): Changes {
+  const completed = (lease: SeenLease): SeenLease => {
+    const grantedSeconds = seen.get(lease.id);
+    return lease.time || grantedSeconds === undefined ? lease : { ...lease, time: { grantedSeconds } };
+  };
+  for await (const batch of changes) yield batch.map((each) => ({ ...each, leases: each.leases.map(completed) }));
 }
 
 async function stampsIn(reader: SegmentReader, segments: readonly Segment[]): Promise<StampedRevision[]> {

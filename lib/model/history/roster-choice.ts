@@ -78,8 +78,11 @@ export function lastRoster(rosters: readonly Segment[]): Segment | undefined {
 }
 
 export function chooseRoster({ base, rosters, looks }: RosterEvidence, placed: Placed): RosterChoice {
+  const earlier = looks.filter((look) => isBefore(look.by ?? look, placed));
+  const belongs = (change: RosterChange): boolean =>
+    counts(change, placed) || earlier.some((look) => sawFirst(look, change));
   const [chosen] = rosters
-    .map((changes) => changes.slice(0, changes.findLastIndex((change) => counts(change, placed)) + 1))
+    .map((changes) => changes.slice(0, changes.findLastIndex(belongs) + 1))
     .flatMap((changes) => changes.slice(-1).map((last) => ({ changes, last })))
     .filter(({ last }) => isNewsTo(base, last))
     .sort((a, b) => inOrder(b.last, a.last));
@@ -88,6 +91,12 @@ export function chooseRoster({ base, rosters, looks }: RosterEvidence, placed: P
   if (version === undefined) return { isAccessLogged: false };
   const all = [...looks, ...rosters.flat().flatMap((change) => [change, change.previous ?? []].flat())];
   return { roster, isAccessLogged: true, accessDoubt: doubtAbout(version, all, placed) };
+}
+
+/** Whether something else had seen this very change of access, just before the look that recorded it. */
+function sawFirst(look: Look, { previous, accessVersion, atMs }: RosterChange): boolean {
+  const isNews = previous !== undefined && previous.accessVersion < accessVersion;
+  return isNews && look.accessVersion === accessVersion && atMs - look.atMs <= PRECISION_MS;
 }
 
 function doubtAbout(version: number, looks: readonly Sighting[], placed: Placed): string | undefined {

@@ -90,6 +90,17 @@ test('a change that a snapshot met after it began casts no doubt on a moment in 
   expect(choose([[[100, 5, 1]]], moment, 5, [met, held])).toEqual([1, '']);
 });
 
+test('a change counts from when anything saw it, though its roster is dated a moment later', () => {
+  const seen = { atMs: START + 1100, revision: 5, accessVersion: versionOf(accessOf(2)) };
+  const agent: Row[] = [
+    [100, 5, 1],
+    [1000, 5, 1],
+    [1300, 5, 2],
+    [1600, 5, 2, [7]],
+  ];
+  expect(choose([agent], at(1150), 5, [seen])).toEqual([2, '']);
+});
+
 test("what is shipped ends with the last look's leases, whatever was shipped before", () => {
   const looks = fc.array(fc.record({ leases: fc.uniqueArray(fc.nat(8)), ships: fc.boolean() }), { minLength: 1 });
   const property = fc.property(looks, (rounds) => {
