@@ -16,6 +16,7 @@ const NOT_IN_CI = [
   'existing-app',
   'expiry',
   'failed-start',
+  'idle',
   'initial-data',
   'monitoring',
   'operator',
