@@ -117,12 +117,18 @@ story.chapter('a new instance type rolls one member at a time, and loses no writ
   const { imageId } = story.machines()[0]!;
   const writer = await story.startWriting();
 
+  const [callsBefore, beganMs] = [story.sandbox.calls.length, performance.now()];
   const deploying = deploy(story.sandbox, app({ instanceType: 'm7i.large', team: 'storage' }), STACK);
   await until('the deploy to begin', () => story.stackStatus() === 'UPDATE_IN_PROGRESS');
   await story.untilStatus('the resource that the deploy is at', (now) => now.deploy?.inProgress.length);
   const watched = await cdkEtcd(story.sandbox.env, 'watch', `${STACK}/Etcd`, '--every', '1s');
   succeeded(await deploying);
 
+  const asked = story.sandbox.calls
+    .slice(callsBefore)
+    .filter((call) => call.service === 'cloudformation' && call.principal.includes('MemberRole'));
+  // A dozen a member for the deploy's steps, which the sandbox packs into half a minute, and then under one a second.
+  expect(asked.length).toBeLessThan(36 + (performance.now() - beganMs) / 1000);
   expect(watched).toMatchObject({ code: 0, stdout: expect.stringMatching(/machines \d+% \(\d\/6\).*Main succeeded/s) });
   expect(await writer.lostKeys()).toEqual([]);
   expect(writer.acknowledged.length).toBeGreaterThan(100);

@@ -11,7 +11,7 @@ function buildOf(parent: string, version: string, script: string): EtcdBuild {
 /** An etcd that knows its version, and otherwise exits with `error`. */
 export function neverStarting(parent: string, error: string): EtcdBuild {
   const script = `[ "$1" = --version ] && exec echo 'etcd Version: 3.5.99'
-    echo '{"level":"fatal","msg":"discovery failed","error":"${error}"}'; exit 1`;
+    echo '{"level":"fatal","msg":"discovery failed","error":"${error}"}' >&2; exit 1`;
   return buildOf(parent, '3.5.99', script);
 }
 
