@@ -1,13 +1,11 @@
 import { createHash } from 'node:crypto';
+import { FENCE_MARK } from '../model/layout';
 import { NO_LEASE } from '../model/replication/migration';
 import { isRefusal, type ClusterConnection } from './grpc/cluster-connection';
 import { DATA_METHODS } from './grpc/data-protocol';
 import { ALARM_ACTIONS, ALARM_KINDS, METHODS } from './grpc/protocol';
 import { currentRevision } from './kv';
 import { LEASE_NOT_FOUND } from './leases';
-
-/** `cdk-` in ASCII. It begins the id of every fence, which tells one from a real finding of corruption. */
-const MARK = '63646b2d';
 
 /**
  * etcd's CORRUPT alarm, under an id that no member has. It stops the whole cluster's writes, deletes and lease expiries.
@@ -22,7 +20,7 @@ export class Fence {
     private readonly cluster: ClusterConnection,
     name: string,
   ) {
-    const hex = MARK + createHash('sha256').update(name).digest('hex').slice(0, 8);
+    const hex = FENCE_MARK + createHash('sha256').update(name).digest('hex').slice(0, 8);
     this.alarm = { memberId: BigInt(`0x${hex}`).toString(), alarm: ALARM_KINDS.indexOf('CORRUPT') };
   }
 
@@ -48,7 +46,7 @@ export class Fence {
   async hasRival(): Promise<boolean> {
     const { alarms } = await this.cluster.call(METHODS.alarm, { action: ALARM_ACTIONS.list });
     return alarms.some(
-      ({ memberId }) => memberId !== this.alarm.memberId && BigInt(memberId).toString(16).startsWith(MARK),
+      ({ memberId }) => memberId !== this.alarm.memberId && BigInt(memberId).toString(16).startsWith(FENCE_MARK),
     );
   }
 

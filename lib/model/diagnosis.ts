@@ -1,4 +1,5 @@
 import { isLoopback, type Examination, type ExaminedMember, type ServedCertificate } from './examination';
+import { FENCE_MARK } from './layout';
 import { knownFlaw, minorOf } from './upgrades/version';
 
 const EXPIRY_WARNING_DAYS = 30;
@@ -23,6 +24,8 @@ const FIXES = {
     "Unless it is joining right now, start it and run 'etcdctl member promote ID', or run 'etcdctl member remove ID'.",
   'alarm-nospace': `${RECLAIM}, then 'etcdctl alarm disarm'.`,
   'alarm-corrupt': `Save a snapshot from a sound member. For the one named, ${REPLACE}. Then run 'etcdctl alarm disarm'.`,
+  fenced:
+    "Use the cluster that took over, or run 'cdk-etcd cutover --undo' on it. Disarming this lets both take writes.",
   'quota-use': `${RECLAIM}. If it stays as large, raise the quota.`,
   diverged: `Save a snapshot from each member. For each that disagrees with the majority, ${REPLACE}.`,
 } as const;
@@ -44,6 +47,8 @@ export function diagnose(seen: Examination): Finding[] {
     ...seen.certificates.flatMap((certificate) => ofCertificate(certificate, seen.now)),
     ...seen.alarms.map(({ memberId, kind }) => {
       const member = seen.members.find(({ id }) => id === memberId);
+      if (!member && memberId.startsWith(FENCE_MARK))
+        return finding('fenced', 'cluster', 'cdk-etcd has stopped its writes, for a cutover or before deleting it.');
       const id = kind === 'NOSPACE' ? 'alarm-nospace' : 'alarm-corrupt';
       return finding(id, member ? label(member) : memberId, `The ${kind} alarm is raised, so etcd refuses writes.`);
     }),

@@ -62,6 +62,9 @@ export const RESOURCE_TYPES = {
 /** Marks the machines, volumes and interfaces of one cluster, so that IAM can tell them from another's. */
 export const CLUSTER_TAG = 'cdk-etcd:cluster';
 
+/** `cdk-` in ASCII. It begins the alarm id of every fence, which tells one from a real finding of corruption. */
+export const FENCE_MARK = '63646b2d';
+
 /** Says nothing of stack or Region, since a snapshot must open in any. */
 export const KMS_CONTEXT = { 'cdk-etcd': 'snapshot' } as const;
 

@@ -7,9 +7,11 @@ import { join } from 'node:path';
 import { createAuthority, issueLeaf } from '../../lib/etcd/certificates';
 import type { Finding } from '../../lib/model/diagnosis';
 import { isLoopback } from '../../lib/model/examination';
+import { Fence } from '../../lib/etcd/fence';
 import { ProcessGroup } from '../sandbox/support/process-group';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import { until } from '../sandbox/until';
+import { EtcdData } from '../support/etcd-data';
 import { LocalEtcd, type LocalEtcdOptions } from '../support/local-etcd';
 import { cdkEtcd, run } from '../support/run';
 
@@ -82,6 +84,13 @@ test('a full database, and an endpoint of another cluster', async () => {
   await expect(etcd.etcdctl('put', 'a', 'b')).rejects.toThrow(/space exceeded/);
   const { ids } = await doctor({}, '--endpoints', `${etcd.url},${other.url}`);
   expect(ids).toEqual(['alarm-nospace', 'foreign-endpoint', 'quota-use']);
+});
+
+test('a fence is not taken for corruption', async () => {
+  const etcd = await start();
+  const data = new EtcdData(etcd);
+  await new Fence(data, 'cutover').raise().finally(() => data.close());
+  expect((await doctor(etcd.env)).ids).toEqual(['fenced']);
 });
 
 test('from one endpoint it finds the other member, with another version and other data, and then its loss', async () => {

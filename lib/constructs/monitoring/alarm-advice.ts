@@ -23,7 +23,7 @@ export const ALARM_ADVICE = {
   NoSpace:
     'etcd has reached its quota and refuses writes. Delete keys, or raise `quota` and deploy. The members then clear the alarm themselves.',
   Corrupt:
-    'etcd has found that its members hold different data, and refuses writes. Run `etcdctl alarm list` to see which differs, replace it with `cdk-etcd member replace`, and run `etcdctl alarm disarm`.',
+    'etcd has found that its members hold different data, and refuses writes. Run `etcdctl alarm list` to see which differs, replace it with `cdk-etcd member replace`, and run `etcdctl alarm disarm`. If `cdk-etcd doctor` says `fenced`, another cluster has taken over: leave the alarm.',
   CertificateExpiring:
     "A member has failed to renew its certificates, and stops serving when they expire. Run `cdk-etcd status` for the error, and restore the members' access to the CA's secret.",
   AuthorityExpiring:
