@@ -67,10 +67,7 @@ export class Attempt {
     this.tell({ phase: `about to fence the ${this.fence.on}`, wantsFence: true });
     const [spec] = (await once(this.events, 'recorded', { signal })) as [Spec];
     this.tell({ phase: `comparing, with the ${this.fence.on} fenced` });
-    return this.parts.fences.raise(spec, this.fence, async (revision) => {
-      await check(revision);
-      signal.throwIfAborted();
-    });
+    return this.parts.fences.raise(spec, this.fence, signal, check);
   }
 
   private tell(news: Pick<Proof, 'phase' | 'wantsFence' | 'revision' | 'failure'>): void {

@@ -13,6 +13,7 @@ const RETRY_AFTER_MS = 2_000;
 export class Fences {
   liftedId?: string;
   private raised?: RecordedFence;
+  private hasStarted = false;
   private readonly lifting: StandingJob;
 
   /** `wake` asks for a round at once. */
@@ -24,6 +25,9 @@ export class Fences {
   }
 
   consider({ record, spec }: Situation): void {
+    // The agent before this one may have raised it late.
+    if (!this.hasStarted && record.abandoned) this.raised = { id: record.abandoned.id, on: 'source' };
+    this.hasStarted = true;
     const recorded = fenceToLift(record, this.raised);
     if (!recorded) return this.lifting.stop();
     const { id, on } = recorded;
@@ -37,10 +41,17 @@ export class Fences {
   }
 
   /** Returns the revision at which the fence holds, and leaves it up. */
-  raise(spec: Spec, recorded: RecordedFence, check: (revision: number) => Promise<void>): Promise<number> {
+  raise(
+    spec: Spec,
+    recorded: RecordedFence,
+    signal: AbortSignal,
+    check: (revision: number) => Promise<void>,
+  ): Promise<number> {
     const { id, on } = recorded;
     return withSide(this.node, spec, on, async (cluster) => {
       const fence = new Fence(cluster, id);
+      await cluster.id();
+      signal.throwIfAborted();
       try {
         const revision = await fence.raise();
         this.node.log.write('info', `fenced the ${on}`, { revision });
@@ -50,6 +61,7 @@ export class Fences {
           );
         }
         await check(revision);
+        signal.throwIfAborted();
         if (await fence.holdsAt(revision)) return revision;
         throw new Error(`The ${on} went on past its fence, as it does if an alarm is raised or disarmed meanwhile.`);
       } catch (error) {

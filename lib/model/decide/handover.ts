@@ -1,4 +1,4 @@
-import type { Proof } from '../replication/copy';
+import { isCopying, type Proof } from '../replication/copy';
 import { whyNoUndo } from '../replication/handover';
 import type { RequestOf } from '../state/operator-request';
 import { succeededBy, type ClusterRecord, type Generation, type RecordedFence } from '../state/record';
@@ -11,8 +11,10 @@ export function isFenceRecorded({ record: { fence }, frozen }: Situation, id: st
 }
 
 /** `raised` is this agent's last. If the agent was frozen, it may have gone up after another member had lifted it. */
-export function fenceToLift({ fence, abandoned }: ClusterRecord, raised?: RecordedFence): RecordedFence | undefined {
+export function fenceToLift(record: ClusterRecord, raised?: RecordedFence): RecordedFence | undefined {
+  const { fence, abandoned } = record;
   if (fence?.isGivenUp) return fence;
+  if (raised?.on === 'source' && !isCopying(record)) return undefined;
   return raised && raised.id === abandoned?.id ? raised : undefined;
 }
 

@@ -25,6 +25,8 @@ export function decide(observation: Observation): Step {
   // On a full volume every step that writes fails, and would be tried for ever.
   const makingRoom = isFull(situation.disk.freeBytes) && step.kind !== 'stopEtcd' ? growVolume(situation) : undefined;
   if (makingRoom) return makingRoom;
+  // A lone member that copies its source anew would otherwise leave a fence in the record until it was done.
+  if (step.kind === 'stage') return tendFence(situation) ?? step;
   // These can take minutes or keep failing, and keeping etcd up comes first.
   if (!isPassive(step)) return step;
   return (

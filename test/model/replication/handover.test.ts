@@ -67,7 +67,9 @@ describe("a source's fence", () => {
     expect(fenceToLift(record({ fence }), fence)).toBeUndefined();
     expect(fenceToLift(record(), fence)).toBeUndefined();
     expect(fenceToLift(record({ fence: givenUp }))).toEqual(givenUp);
-    expect(fenceToLift(record({ abandoned: { id: 'r1', reason: '' } }), fence)).toEqual(fence);
+    const abandoned = { abandoned: { id: 'r1', reason: '' } };
+    expect(fenceToLift(recordOf({ phase: 'forming' }, abandoned).value, fence)).toEqual(fence);
+    expect(fenceToLift(record(abandoned), fence)).toBeUndefined();
   });
 
   test.each([
