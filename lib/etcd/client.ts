@@ -81,8 +81,8 @@ export class EtcdClient {
     return { hash, revision: revision || Number(header.revision), compactRevision: Number(compactRevision) };
   }
 
-  async alarms(): Promise<Alarm[]> {
-    const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);
+  async alarms(deadlineMs = CHANGE_DEADLINE_MS): Promise<Alarm[]> {
+    const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, deadlineMs);
     return alarms.map((each) => ({ memberId: toHex(each.memberId), kind: ALARM_KINDS[each.alarm] ?? 'unknown' }));
   }
 

@@ -18,6 +18,7 @@ import { Stager } from './stager';
 export class LongSteps {
   private readonly background: Background;
   private stagingId?: string;
+  private rehearsalId?: string;
 
   constructor(
     private readonly node: Node,
@@ -39,10 +40,11 @@ export class LongSteps {
     });
   }
 
-  /** A staging can take hours, and every other long step would wait for it. */
+  /** A staging or a rehearsal can take hours, and every other long step would wait for it. */
   stopWithdrawn(situation: Situation): void {
     const id = this.stagingId;
     if (id && isWithdrawn(situation, id)) this.background.stop(`stage ${id}`, 'its request was withdrawn');
+    if (this.rehearsalId && !situation.record.roll) this.background.stop(this.rehearsalId, 'its upgrade was given up');
   }
 
   /** In the background too, so that it waits for a staging that nobody wants any more. */
@@ -66,9 +68,10 @@ export class LongSteps {
     const { id } = task;
     const situation = situationOf(observation);
     if (!situation) return;
-    return this.answering(id, async (say) => {
+    return this.answering(id, async (say, signal) => {
+      if (task.kind === 'rehearseUpgrade') this.rehearsalId = id;
       try {
-        return { id, location: (await this.work(task, situation, say)) ?? undefined };
+        return { id, location: (await this.work(task, situation, say, signal)) ?? undefined };
       } catch (error) {
         // Whoever asked for a snapshot is waiting to hear. The other tasks are tried again unless that is hopeless.
         const isAwaited = task.kind === 'takeSnapshot' || task.kind === 'closeCluster';
@@ -78,7 +81,7 @@ export class LongSteps {
     });
   }
 
-  private async work(task: Task, situation: Situation, say: Say): Promise<string | void> {
+  private async work(task: Task, situation: Situation, say: Say, signal: AbortSignal): Promise<string | void> {
     const { members = [], spec } = situation;
     switch (task.kind) {
       case 'takeSnapshot': {
@@ -91,7 +94,7 @@ export class LongSteps {
       case 'prepareRoll':
         return prepareRoll(this.node, task);
       case 'rehearseUpgrade':
-        return rehearseUpgrade(this.node, task, say);
+        return rehearseUpgrade(this.node, task, say, signal);
       case 'compareHashes':
         return compareHashes(this.node, members);
       case 'enableDowngrade':

@@ -11,7 +11,7 @@ export type Versions = z.infer<typeof Versions>;
 const DEADLINE_MS = 2_000;
 
 /** The versions of one member's binary, its cluster and, from 3.6, its files. Only etcd's HTTP side tells them. */
-export async function readVersions({ url, tls = {} }: Target): Promise<Versions> {
+export async function readVersions({ url, tls = {} }: Target, deadlineMs = DEADLINE_MS): Promise<Versions> {
   const { ca, cert, key, serverName: servername } = tls;
   const socketPath = /^unixs:(.*)/.exec(url)?.[1];
   const request = get(`${socketPath ? 'https://localhost' : url}/version`, {
@@ -21,7 +21,7 @@ export async function readVersions({ url, tls = {} }: Target): Promise<Versions>
     key,
     servername,
     agent: false,
-    signal: AbortSignal.timeout(DEADLINE_MS),
+    signal: AbortSignal.timeout(deadlineMs),
   });
   const [response] = (await once(request, 'response')) as [IncomingMessage];
   return Versions.parse(await json(response));

@@ -86,7 +86,11 @@ function prepare(situation: Situation, roll: Roll): Step {
   const task = {
     kind: 'prepareRoll',
     running: record.version,
-    configs: versions.map((version) => ({ version, settings: roll.to.settings, acceptsClients: true })),
+    configs: versions.map((version) => ({
+      version,
+      settings: version === roll.to.version ? roll.to.settings : spec.settings,
+      acceptsClients: true,
+    })),
     releases: spec.releases.filter((each) => each.architecture === architecture && versions.includes(each.version)),
     needsAuthOff: hops.some(({ needs }) => needs.includes('auth-off')),
     needsNoV2Keys: roll.needs.includes('no-v2-keys'),

@@ -30,7 +30,7 @@ export function nextRoll(spec: Spec, record: ClusterRecord): Roll | undefined {
   const [hop] = hopsLeft(spec, record);
   if (!hop) return undefined;
   return hop.needs.includes('raft-snapshot') && !record.forcesRaftSnapshot
-    ? begin({ version: record.version, settings: spec.settings, forcesRaftSnapshot: true }, 'settings')
+    ? begin({ version: record.version, settings: record.settings, forcesRaftSnapshot: true }, 'settings')
     : begin({ version: hop.version, settings: spec.settings }, hop.kind, hop.needs);
 }
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { decide } from '../../../lib/model/decide';
-import { driftOf } from '../../../lib/model/upgrades/roll';
+import { driftOf, nextRoll } from '../../../lib/model/upgrades/roll';
 import { member, observation, present, record, spec } from '../examples';
 import { ToyCluster } from './toy-cluster';
 
@@ -19,6 +19,17 @@ test('one deploy goes from 3.4 to 3.7, through the bridging patches and a raft s
   expect(cluster.record.forcesRaftSnapshot).toBeUndefined();
   expect(cluster.record.lastSnapshots!.map(({ version }) => version)).toEqual(['3.4.24', '3.5.33', '3.6.14']);
   expect(cluster.history.slice(3).join()).toMatch(/^a-1 rehearseUpgrade,(?!.*rehearse)/);
+});
+
+test('the round for a raft snapshot keeps the old settings, since the new may need the new version', () => {
+  const path = [{ version: '3.6.14', kind: 'minor' as const, needs: ['raft-snapshot' as const] }];
+  const settings = { ...spec().settings, extraFlags: { 'max-learners': '2' } };
+
+  expect(nextRoll({ ...spec(), version: '3.6.14', path, settings }, record())?.to).toEqual({
+    version: '3.5.30',
+    settings: record().settings,
+    forcesRaftSnapshot: true,
+  });
 });
 
 test('a hop checks, rehearses, pins a snapshot, takes followers first, and compares before and after the leader', () => {
