@@ -12,6 +12,8 @@ import { PacedAnswer } from './paced-answer';
 const POLL_INTERVAL_MS = 1_000;
 /** Each is multiplied by the number of members, so that between steps a cluster makes 0.58 calls a second in all. */
 const PACE_MS = { wait: 3_000, stack: 8_000, group: 8_000 };
+/** Quicker, since groups may roll back as soon as the undoing is over. That makes 0.92 calls a second. */
+const UNDOING_PACE_MS = 1_500;
 
 export interface OpenWait {
   readonly name: 'machines' | 'gate';
@@ -91,7 +93,10 @@ export class DeployWatch {
     }
     const { logicalId } = spec;
     if (spec.isRollback && logicalId) {
-      const pace = { longestMs: PACE_MS.wait * size, isPassing: (status?: string) => status === 'UPDATE_IN_PROGRESS' };
+      const pace = {
+        longestMs: UNDOING_PACE_MS * size,
+        isPassing: (status?: string) => status === 'UPDATE_IN_PROGRESS',
+      };
       const specStatus = await this.answers.spec.get(spec.attempt, pace, () =>
         stacks.resourceStatus(spec.stackId, logicalId),
       );

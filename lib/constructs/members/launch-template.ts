@@ -17,19 +17,23 @@ export function launchTemplate(
   volumeId: string,
   launchTemplateData: CfnLaunchTemplate.LaunchTemplateDataProperty,
 ): { template: CfnLaunchTemplate; machine: string } {
-  const { imageId } = launchTemplateData;
+  const { imageId = '' } = launchTemplateData;
+  // One that EC2 looks up at launch is no id, and has characters that a name cannot have.
+  const namedImage = imageId.startsWith('resolve:') ? '' : imageId;
   const template = new CfnLaunchTemplate(member, 'LaunchTemplate', { launchTemplateData });
+  // One that an app's policy retained would keep its name from a retry.
+  for (const policy of ['DeletionPolicy', 'UpdateReplacePolicy']) template.addOverride(policy, 'Delete');
   let isRendering = false;
   // With what Aspects and overrides have done to it, since that replaces the machine as much as a prop does.
   const hash = fingerprint(member, () => {
     isRendering = true;
     const data = Object.values(render(template).Resources ?? {})[0]?.Properties?.LaunchTemplateData;
     isRendering = false;
-    const hasOwnImage = isFields(data) && isDeepStrictEqual(data.ImageId, Stack.of(member).resolve(imageId));
+    const hasOwnImage = isFields(data) && isDeepStrictEqual(data.ImageId, Stack.of(member).resolve(namedImage));
     return hasOwnImage ? { ...data, ImageId: undefined } : data;
   });
   // The image is there by value, since it may be a parameter of the stack, or be looked up again and be the same.
-  const machine = `${imageId}-${hash}`;
+  const machine = `${namedImage}-${hash}`;
   template.launchTemplateName = Lazy.uncachedString({
     produce: () => (isRendering ? undefined : `cdk-etcd-${volumeId}-${machine}`),
   });
