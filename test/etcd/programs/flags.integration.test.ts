@@ -31,7 +31,7 @@ const settings = Settings.parse({
   extraFlags: {
     'experimental-initial-corrupt-check': 'true',
     'snapshot-count': '5000',
-    'watch-progress-notify-interval': '5s',
+    'watch-progress-notify-interval': '7s',
   },
 });
 
@@ -79,10 +79,10 @@ test.each(['3.4', '3.5'] as const)('the real etcd (%s) serves with flags that we
 });
 
 test.each([
-  ['3.4.24', '--experimental-initial-corrupt-check=true', '--experimental-watch-progress-notify-interval=5s'],
-  ['3.5.33', '--experimental-initial-corrupt-check=true', '--experimental-watch-progress-notify-interval=5s'],
-  ['3.6.14', '--feature-gates=InitialCorruptCheck=true', '--watch-progress-notify-interval=5s'],
-  ['3.7.1', '--feature-gates=InitialCorruptCheck=true', '--watch-progress-notify-interval=5s'],
+  ['3.4.24', '--experimental-initial-corrupt-check=true', '--experimental-watch-progress-notify-interval=7s'],
+  ['3.5.33', '--experimental-initial-corrupt-check=true', '--experimental-watch-progress-notify-interval=7s'],
+  ['3.6.14', '--feature-gates=InitialCorruptCheck=true', '--watch-progress-notify-interval=7s'],
+  ['3.7.1', '--feature-gates=InitialCorruptCheck=true', '--watch-progress-notify-interval=7s'],
 ])('%s gets the settings in its own spelling', (version, ...renamed) => {
   const added = flags(version, true, { settings }).filter((flag) => !flags(version).includes(flag));
   const timings = ['--heartbeat-interval=50', '--election-timeout=500'];
@@ -94,9 +94,11 @@ test("a forced raft snapshot overrides the user's count", () => {
   expect(forced.filter((flag) => flag.startsWith('--snapshot-count'))).toEqual(['--snapshot-count=1']);
 });
 
-test('no flag that cdk-etcd sets can be given as an extra one', () => {
+test('no flag that cdk-etcd sets, other than its two defaults, can be given as an extra one', () => {
   const own = flags('3.4.24', true, { settings: { ...settings, extraFlags: undefined } });
-  for (const [, name] of own.map((flag) => /^--([^=]+)/.exec(flag)!)) {
+  const defaults = ['--experimental-watch-progress-notify-interval=5s', '--snapshot-count=10000'];
+  expect(own).toEqual(expect.arrayContaining(defaults));
+  for (const [, name] of own.filter((flag) => !defaults.includes(flag)).map((flag) => /^--([^=]+)/.exec(flag)!)) {
     expect(whyFlagsRefused({ [name!]: '1' }, [])).toContain('belongs to cdk-etcd');
   }
 });
