@@ -100,10 +100,12 @@ describe.each(['default', '3.4'] as const)('on etcd %s', (release) => {
 });
 
 const LOCKS = LONG_RUN ? 20_000 : 300;
+/** A busy machine can keep the test from renewing it for some seconds. */
+const HELD_SECONDS = LONG_RUN ? 20 : 8;
 
 test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`, async () => {
   const { build, data, agent, logged } = await cluster();
-  await grantLease(data, '1', 2);
+  await grantLease(data, '1', HELD_SECONDS);
   await data.put('from the snapshot', '', '1');
   const keepAlive = setInterval(() => void renewLeases(data, ['1']).catch(() => undefined), 200);
   cleanUp.push(() => clearInterval(keepAlive));
@@ -117,6 +119,7 @@ test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`,
   });
   await logged('released');
   const revision = await logged('last');
+  expect(await listLeases(data)).toEqual(['1']);
   clearInterval(keepAlive);
   agent.stop();
 
@@ -125,7 +128,7 @@ test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`,
   const stall = (phase: string, done?: number) => {
     if (hasStalled || !phase.startsWith('replaying') || !done) return;
     hasStalled = true;
-    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3_500);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, HELD_SECONDS * 1000 + 1_500);
   };
   const { staged, dataDirectory } = await agent.stage(
     build,
@@ -134,7 +137,7 @@ test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`,
   );
 
   expect([staged.revision, hasStalled]).toEqual([revision, true]);
-  expect(Database.inDataDirectory(dataDirectory).leases()).toEqual(new Map([['1', 2]]));
+  expect(Database.inDataDirectory(dataDirectory).leases()).toEqual(new Map([['1', HELD_SECONDS]]));
 }, 300_000);
 
 async function savedByEtcdctl(etcd: LocalEtcd): Promise<string> {
