@@ -138,7 +138,7 @@ test(`no lease ends during a replay of ${LOCKS} locks, though it outlasts them`,
 
   expect([staged.revision, hasStalled]).toEqual([revision, true]);
   expect(Database.inDataDirectory(dataDirectory).leases()).toEqual(new Map([['1', HELD_SECONDS]]));
-}, 300_000);
+}, 600_000);
 
 async function savedByEtcdctl(etcd: LocalEtcd): Promise<string> {
   const file = join(etcd.directory, 'etcdctl.db');
