@@ -54,7 +54,7 @@ story.chapter('a machine that never boots is named by the watchdog, before its g
   for (; story.stackStatus() === 'UPDATE_IN_PROGRESS'; minutes++) {
     // The members beat in real time, and the last of these minutes must not look silent.
     const seen = beats().length;
-    if (minutes === 0 || minutes >= 10)
+    if (minutes === 0 || minutes >= 8)
       await until('a heartbeat', () => beats().length > seen + 1 || story.stackStatus() !== 'UPDATE_IN_PROGRESS');
     await story.sandbox.clock.advance(60_000);
   }

@@ -37,7 +37,10 @@ story.chapter('a chapter that fails ends the run, and with --keep the next run i
 
   const failed = await ownAccount(ACCOUNT, missing, '--keep', '--yes');
 
-  expect(failed).toMatchObject({ code: 1, stdout: expect.stringMatching(/\n\nFAILED {2}cdk deploy forms.*\n$/) });
+  expect(failed).toMatchObject({
+    code: 1,
+    stdout: expect.stringMatching(/\n\nFAILED {2}cdk deploy forms.*\n.*vCPU quota.*\n$/),
+  });
   expect(story.sandbox.stack(CLUSTER_STACK)!.status).toBe('ROLLBACK_COMPLETE');
   expect(await ownAccount(ACCOUNT, '--yes')).toMatchObject({ code: 1, stderr: expect.stringContaining('--destroy') });
   printedBy(await ownAccount(ACCOUNT, '--destroy', '--yes'));
