@@ -86,12 +86,6 @@ export class EtcdClient {
     return alarms.map((each) => ({ memberId: toHex(each.memberId), kind: ALARM_KINDS[each.alarm] ?? 'unknown' }));
   }
 
-  /** For the whole cluster. The id need not be a member's. */
-  async setAlarm(action: 'raise' | 'disarm', { memberId: hex, kind }: Alarm): Promise<void> {
-    const request = { action: ALARM_ACTIONS[action], memberId: memberId(hex).id, alarm: ALARM_KINDS.indexOf(kind) };
-    await this.connection.call(METHODS.alarm, request, CHANGE_DEADLINE_MS);
-  }
-
   /** Each by the id that it was raised under. After a restore that is no longer any member's. */
   async disarm(onlyKind?: string): Promise<void> {
     const { alarms } = await this.connection.call(METHODS.alarm, { action: ALARM_ACTIONS.list }, CHANGE_DEADLINE_MS);

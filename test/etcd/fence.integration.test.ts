@@ -1,8 +1,9 @@
-import { EtcdClient } from '../../lib/etcd/client';
+import { EtcdClient, type Alarm } from '../../lib/etcd/client';
 import { Fence } from '../../lib/etcd/fence';
 import { grantLease, leaseTime } from '../../lib/etcd/leases';
 import { firstWrite } from '../../lib/replication/copy/first-write';
 import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
+import { ALARM_ACTIONS, ALARM_KINDS, METHODS } from '../../lib/etcd/grpc/protocol';
 import { until } from '../sandbox';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import { EtcdData, QUICK } from '../support/etcd-data';
@@ -13,6 +14,13 @@ describe.each(['3.3', '3.4', 'default'] as const)('on etcd %s', (minor) => {
   let data: EtcdData;
   let client: EtcdClient;
   let fence: Fence;
+
+  const raiseAlarm = ({ memberId, kind }: Alarm) =>
+    data.call(METHODS.alarm, {
+      action: ALARM_ACTIONS.raise,
+      memberId: BigInt(`0x${memberId}`).toString(),
+      alarm: ALARM_KINDS.indexOf(kind),
+    });
 
   beforeEach(async () => {
     const build = minor === '3.3' ? await ensureOldEtcd('3.3.15') : (await ensureTools()).etcd[minor];
@@ -40,7 +48,7 @@ describe.each(['3.3', '3.4', 'default'] as const)('on etcd %s', (minor) => {
     expect([await fence.holdsAt(2), await fence.holdsAt(1)]).toEqual([true, false]);
 
     const real = { memberId: (await until('etcd', () => client.status())).memberId, kind: 'CORRUPT' };
-    await client.setAlarm('raise', real);
+    await raiseAlarm(real);
     expect(await fence.hasRival()).toBe(false);
     await fence.lift();
     expect(await client.alarms()).toEqual([real]);
@@ -61,7 +69,7 @@ describe.each(['3.3', '3.4', 'default'] as const)('on etcd %s', (minor) => {
 
   test('it says that it holds only if it does, after NOSPACE has come and gone', async () => {
     await fence.raise();
-    await client.setAlarm('raise', { memberId: '1', kind: 'NOSPACE' });
+    await raiseAlarm({ memberId: '1', kind: 'NOSPACE' });
     await client.disarm('NOSPACE');
 
     const holds = await fence.holdsAt(2);
