@@ -5,11 +5,9 @@ import { isInFlux, situationOf } from '../model/decide/situation';
 import { messageOf } from '../model/errors';
 import { valueOf } from '../model/known';
 import type { BootConfig } from '../model/machine/boot-config';
-import { tuneHeap } from '../snapshots/format/sweeper';
 import { act } from './act';
 import { StepResults, type StepResult } from './act/step-result';
 import { Chores } from './chores';
-import { memoryReleaser } from './frugal-memory';
 import type { Host } from './host';
 import { assembleNode, type Node } from './node';
 import { DeployWatch } from './observe/deploy-watch';
@@ -23,15 +21,11 @@ const SHORTEST_PAUSE_MS = 50;
 const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 6_000 };
 /** Every call has a deadline, so only a bug makes a round this long. systemd then starts a fresh agent. */
 const STUCK_AFTER_MS = 10 * 60_000;
-const HEAP_GROWING_PERCENT = 50;
-const RELEASE_MEMORY_EVERY_MS = 3 * 60_000;
 
 const LEVELS = { idle: 'info', done: 'info', waiting: 'info', fault: 'error' } as const;
 
 /** Observes, decides, acts and reports, for as long as the machine lives. */
 export async function runMember(self: BootConfig, host: Host): Promise<never> {
-  tuneHeap(HEAP_GROWING_PERCENT);
-  setInterval(memoryReleaser(), RELEASE_MEMORY_EVERY_MS);
   const node = assembleNode(self, host);
   const member = new Member(node);
   node.log.write('info', 'agent started', { address: self.address, volumeId: self.volumeId });
