@@ -1,6 +1,6 @@
 import { Bucket } from '../../aws/bucket';
 import type { Observation } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
+import { situationOf, type Situation } from '../../model/decide/situation';
 import { messageOf } from '../../model/errors';
 import { versionOf } from '../../model/history/roster';
 import type { EncryptionConfig } from '../../model/snapshots/config';
@@ -45,6 +45,8 @@ export class SnapshotTaker {
 
   consider(observation: Observation): void {
     const situation = this.eligibility.note(observation);
+    // A copy takes no snapshots, so nothing would end the failure of the generation before it.
+    if (!situation && situationOf(observation)?.record.generation?.phase === 'forming') this.error = undefined;
     if (!situation) return;
     // After a failure it looks even out of turn, or it would never learn that a snapshot has been taken since.
     const isDue = this.error !== undefined || this.isMyTurn(situation);
