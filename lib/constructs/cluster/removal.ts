@@ -1,8 +1,9 @@
-import { CfnDeletionPolicy, CfnResource, RemovalPolicy, Stack } from 'aws-cdk-lib';
+import { CfnDeletionPolicy, CfnResource, RemovalPolicy } from 'aws-cdk-lib';
 import { CfnVolume } from 'aws-cdk-lib/aws-ec2';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type { Construct } from 'constructs';
+import { outermostStack } from '../common/outermost-stack';
 import type { ScratchBucket } from '../common/scratch-bucket';
 import { invalid } from '../common/validation';
 import type { SnapshotOptions } from '../snapshot/options';
@@ -28,9 +29,7 @@ export class Removal {
   /** A resource that refused its deletion would leave the stack in DELETE_FAILED, from which it takes no more deploys. */
   protect(): void {
     this.isProtected = true;
-    let stack = Stack.of(this.cluster);
-    while (stack.nestedStackParent) stack = stack.nestedStackParent;
-    stack.terminationProtection = true;
+    outermostStack(this.cluster).terminationProtection = true;
     for (const part of this.parts)
       if (part.cfnResourceType === CfnVolume.CFN_RESOURCE_TYPE_NAME)
         part.applyRemovalPolicy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE);

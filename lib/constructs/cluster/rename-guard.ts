@@ -3,15 +3,16 @@ import { Construct } from 'constructs';
 import { RESOURCE_TYPES } from '../../model/layout';
 import { allow } from '../common/allow';
 import { HandlerFunction } from '../common/bundles';
+import { outermostStack } from '../common/outermost-stack';
 
 const GUARD_ID = 'CdkEtcdRenameGuard';
 
 /**
- * Has the cluster wait for a check that the deploy does not swap one cluster for another. That belongs to the stack and has
- * a function of its own, since all that is below a renamed construct is new, and would be made before it could refuse.
+ * Has the cluster wait for a check that the deploy does not swap one cluster for another. That belongs to the outermost stack and
+ * has a function of its own, since all that is below a renamed construct is new, and would be made before it could refuse.
  */
 export function guardAgainstRenaming(cluster: Construct): void {
-  const stack = Stack.of(cluster);
+  const stack = outermostStack(cluster);
   const guard = stack.node.tryFindChild(GUARD_ID) ?? addGuard(stack);
   cluster.node.addDependency(guard.node.findChild('Resource'));
 }
@@ -37,6 +38,11 @@ function checksIn(stack: Stack): string[] {
   return stack.node
     .findAll()
     .filter((each) => CfnResource.isCfnResource(each))
-    .filter((each) => each.cfnResourceType === RESOURCE_TYPES.check && each.stack === stack)
-    .map(({ logicalId }) => logicalId);
+    .filter((each) => each.cfnResourceType === RESOURCE_TYPES.check && outermostStack(each) === stack)
+    .map(pathTo);
+}
+
+/** Its logical id, after those of the nested stacks that it is in. */
+function pathTo({ logicalId, stack: { nestedStackResource } }: CfnResource): string {
+  return nestedStackResource ? `${pathTo(nestedStackResource)}/${logicalId}` : logicalId;
 }
