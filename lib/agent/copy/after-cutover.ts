@@ -1,11 +1,10 @@
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import { CompactedError, currentRevision } from '../../etcd/kv';
 import { undoAskedFor } from '../../model/decide/handover';
 import type { HandoverView } from '../../model/decide/observation';
 import type { Situation } from '../../model/decide/situation';
 import { describeStranding } from '../../model/replication/handover';
 import { proveUnwritten } from '../../replication/copy/cutover';
-import { firstWrite } from '../../replication/copy/first-write';
+import { awaitWrite } from '../../replication/copy/first-write';
 import { mirrorLeases } from '../../replication/copy/mirror-leases';
 import type { Node } from '../node';
 import { Attempt, type AttemptParts } from './attempt';
@@ -69,10 +68,7 @@ export class AfterCutover {
 
   /** A source takes writes if it was never fenced, or if somebody disarms its alarms. */
   private async watch(source: ClusterConnection, cutoverId: string, after: number, signal: AbortSignal): Promise<void> {
-    const revision = await firstWrite(source, { after, signal }).catch(async (error: unknown) => {
-      if (!(error instanceof CompactedError)) throw error;
-      return firstWrite(source, { after: await currentRevision(source), signal });
-    });
+    const revision = await awaitWrite(source, after, signal);
     if (revision === undefined) return;
     this.stranded = { cutoverId, revision };
     this.node.log.write('error', 'the source was written to after the cutover', { revision });

@@ -1,6 +1,7 @@
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import { read } from '../../etcd/kv';
+import { CompactedError, currentRevision, read, scan } from '../../etcd/kv';
 import { leaseTime } from '../../etcd/leases';
+import { ALL_KEYS } from '../../model/replication/key-range';
 import { NO_LEASE } from '../../model/replication/migration';
 import { changeStream, type Revision } from '../change-stream';
 
@@ -24,6 +25,26 @@ export async function firstWrite(
     }
   }
   throw signal.reason;
+}
+
+/** Waits for a write after a revision. Where that history is gone, it goes by the keys, which show all but deletions. */
+export async function awaitWrite(
+  cluster: ClusterConnection,
+  after: number,
+  signal: AbortSignal,
+): Promise<number | undefined> {
+  try {
+    return await firstWrite(cluster, { after, signal });
+  } catch (error) {
+    if (!(error instanceof CompactedError)) throw error;
+  }
+  const head = await currentRevision(cluster);
+  let first = Infinity;
+  for await (const page of scan(cluster, ALL_KEYS, head)) {
+    signal.throwIfAborted();
+    first = Math.min(first, ...page.map(({ modRevision }) => Number(modRevision)).filter((each) => each > after));
+  }
+  return first === Infinity ? firstWrite(cluster, { after: head, signal }) : first;
 }
 
 /** A deletion whose keys a lease's end would have taken since counts as one. */
