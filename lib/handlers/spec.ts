@@ -3,7 +3,7 @@ import { StateStore } from '../aws/state-store';
 import { authoritiesOf, whyNameTaken, withEarlierIssuers, type Issuer } from '../model/certificates/trust';
 import { messageOf, PermanentError } from '../model/errors';
 import { firstRecord, type ClusterRecord } from '../model/state/record';
-import { Request, SPEC_FORMAT, type Spec } from '../model/state/spec';
+import { DesiredCluster, SPEC_FORMAT, type Spec } from '../model/state/spec';
 import { unhealthyMembers } from '../model/state/status';
 import { planFor, releasesFor, withEarlier } from '../model/upgrades/release-supply';
 import { describeRoll, nextRoll } from '../model/upgrades/roll';
@@ -13,7 +13,7 @@ import { bucketOf, isPartOfRollback } from './clients';
 import { lastingComplaint, retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
 const Properties = z.object({
-  request: Request,
+  request: DesiredCluster,
   allowUnhealthyChanges: z.stringbool(),
   allowDowngrade: z.stringbool().default(false),
   skipStages: z.stringbool().default(false),
@@ -67,7 +67,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
 }
 
 async function gatherIssuers(
-  request: Request,
+  request: DesiredCluster,
   earlier: Spec | undefined,
   record: ClusterRecord | undefined,
 ): Promise<Issuer[]> {
@@ -98,7 +98,7 @@ async function awaitUndoing(state: StateStore, spec: Spec): Promise<void> {
 }
 
 /** When a first deploy fails, the state bucket goes with it. This function's log stays, and has the reasons in full. */
-async function logLastReports(state: StateStore, { members }: Request): Promise<void> {
+async function logLastReports(state: StateStore, { members }: DesiredCluster): Promise<void> {
   for (const { status } of (await state.readReports(members)).values()) {
     console.log(JSON.stringify({ lastStatus: status }));
   }

@@ -87,7 +87,7 @@ export class DeployWatch {
       waitedSeconds: now - this.rolling.since,
       curesOutage,
     };
-    const signal = world.judgement.rollSignal(status, roll);
+    const signal = world.judgement.groupSignal(status, roll);
     if (!signal) return;
     world.stack.signal(machine, signal);
     this.signalledAttempt = spec.attempt;

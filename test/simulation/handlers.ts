@@ -1,6 +1,6 @@
 import { disturbsMembers, whyForbidden, whyUnready, type Proposal } from '../../lib/model/deploy/change-check';
 import { firstRecord } from '../../lib/model/state/record';
-import { SPEC_FORMAT, type Request, type Settings } from '../../lib/model/state/spec';
+import { SPEC_FORMAT, type DesiredCluster, type Settings } from '../../lib/model/state/spec';
 import { unhealthyMembers } from '../../lib/model/state/status';
 import { planFor, releasesFor, withEarlier } from '../../lib/model/upgrades/release-supply';
 import { nextRoll } from '../../lib/model/upgrades/roll';
@@ -46,7 +46,7 @@ export function* checkChange({ store, clock }: World, from: Template, to: Templa
 
 export function writeSpec(world: World, template: Template, members: readonly Member[], isRollback: boolean): void {
   const { store } = world;
-  const request: Request = {
+  const request: DesiredCluster = {
     ...supplyOf(template),
     clusterName: 'Etcd',
     soakSeconds: template.soakSeconds,

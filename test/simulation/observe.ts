@@ -47,8 +47,8 @@ export function* observe(agent: Agent): Activity<Sight> {
   yield faults.latency();
 
   const permission = spec.state === 'present' ? agent.deployWatch.look(spec.value) : NO_PERMISSION;
-  const departures = plan && !plan.frozen ? departuresIn(agent, plan) : [];
-  const absentMembers = plan && !plan.frozen ? absentMembersIn(agent, plan) : [];
+  const departures = plan && !plan.missingState ? departuresIn(agent, plan) : [];
+  const absentMembers = plan && !plan.missingState ? absentMembersIn(agent, plan) : [];
   const stackStatus = mayBeginFence(valueOf(request)) && agent.reachesAws() ? world.stack.status : undefined;
   const disk = machine.isMounted ? diskOf(member.volume) : undefined;
   yield faults.latency();

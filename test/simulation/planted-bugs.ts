@@ -2,7 +2,7 @@ import { decide } from '../../lib/model/decide';
 import type { Observation } from '../../lib/model/decide/observation';
 import { configOf, situationOf } from '../../lib/model/decide/situation';
 import type { Step } from '../../lib/model/decide/step';
-import { rollSignal } from '../../lib/model/deploy/roll-signal';
+import { groupSignal } from '../../lib/model/deploy/group-signal';
 import { valueOf } from '../../lib/model/known';
 import { peerUrl } from '../../lib/model/layout';
 import { firstRecord, type ClusterRecord } from '../../lib/model/state/record';
@@ -150,7 +150,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     showsIn: { size: 3, operations: ['rename'], faultKinds: [] },
   },
   'signal a rollback only when healthy': {
-    judgement: { rollSignal: (status, roll) => rollSignal(status, { ...roll, waitedSeconds: 0 }) },
+    judgement: { groupSignal: (status, roll) => groupSignal(status, { ...roll, waitedSeconds: 0 }) },
     breaks: 'a rollback finishes',
     showsIn: { ...often, operations: ['machines'], faultKinds: ['cancellation'], rollbackOrder: 'reverse' },
   },

@@ -1,5 +1,5 @@
 import { decide } from '../../lib/model/decide';
-import { rollSignal } from '../../lib/model/deploy/roll-signal';
+import { groupSignal } from '../../lib/model/deploy/group-signal';
 import { messageOf } from '../../lib/model/errors';
 import { Violation } from './invariants';
 import { chooseProfile, type Profile } from './profile';
@@ -24,7 +24,7 @@ export interface Run {
 export function simulate(seed: number, options: Options = {}): Run {
   const random = new Random(seed);
   const profile = { ...chooseProfile(random), ...options.profile };
-  const world = new World(random, profile, { decide, rollSignal, ...options.judgement }, options.trace);
+  const world = new World(random, profile, { decide, groupSignal, ...options.judgement }, options.trace);
   world.note(JSON.stringify(profile));
   let violation: Violation | undefined;
   try {

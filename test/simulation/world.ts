@@ -1,7 +1,7 @@
 import type { StepResult } from '../../lib/agent/act/step-result';
 import type { decide } from '../../lib/model/decide';
 import type { Step } from '../../lib/model/decide/step';
-import type { rollSignal } from '../../lib/model/deploy/roll-signal';
+import type { groupSignal } from '../../lib/model/deploy/group-signal';
 import { Agent } from './agent';
 import { Clock } from './clock';
 import { Etcd } from './etcd';
@@ -16,7 +16,7 @@ import { StateStore } from './state-store';
 /** The shipped functions that are under test. */
 export interface Judgement {
   readonly decide: typeof decide;
-  readonly rollSignal: typeof rollSignal;
+  readonly groupSignal: typeof groupSignal;
 }
 
 /** All that there is in one run. */

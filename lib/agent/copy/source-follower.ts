@@ -31,7 +31,7 @@ export class SourceFollower {
     }
     if (!situation || !generation || !source) return this.run?.stop();
     // A run that began with the record at hand goes on without it: only this member can record the cutover.
-    if (!followsSource(situation)) return situation.frozen ? this.run?.cutOver(situation) : this.run?.stop();
+    if (!followsSource(situation)) return situation.missingState ? this.run?.cutOver(situation) : this.run?.stop();
 
     this.run?.cutOver(situation);
     if (!this.run || this.run.isOverFor(RETRY_AFTER_MS)) {

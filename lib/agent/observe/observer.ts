@@ -93,7 +93,7 @@ export class Observer {
   }
 
   private async departures(plan: Plan | undefined): Promise<string[]> {
-    if (!plan || plan.frozen) return [];
+    if (!plan || plan.missingState) return [];
     const departures: string[] = [];
     for (const { volumeId } of plan.record.members) {
       const wanted = plan.spec.members.some((member) => member.volumeId === volumeId);
@@ -103,7 +103,7 @@ export class Observer {
   }
 
   private async absentMembers(plan: Plan | undefined): Promise<string[]> {
-    if (!plan || plan.frozen || plan.record.restore || !isRestoring(plan.record)) return [];
+    if (!plan || plan.missingState || plan.record.restore || !isRestoring(plan.record)) return [];
     const reports = valueOf(await lookUp(this.node.state.readReports(plan.spec.members)));
     return reports ? plan.spec.members.map(({ name }) => name).filter((name) => !canJoin(reports, name)) : [];
   }

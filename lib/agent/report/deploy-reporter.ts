@@ -1,7 +1,7 @@
 import type { Observation } from '../../model/decide/observation';
 import { situationOf } from '../../model/decide/situation';
 import { fatalFault, gateProgress, machinesProgress } from '../../model/deploy/progress';
-import { rollSignal, type Roll } from '../../model/deploy/roll-signal';
+import { groupSignal, type WaitingGroup } from '../../model/deploy/group-signal';
 import { valueOf } from '../../model/known';
 import type { Spec } from '../../model/state/spec';
 import type { MemberStatus } from '../../model/state/status';
@@ -62,13 +62,17 @@ export class DeployReporter {
     this.node.log.ongoing('wait', outcome.succeeded ? 'info' : 'error', `the ${open.name} wait ${verdict}`);
   }
 
-  private async signalGroup(spec: Spec, status: MemberStatus, roll: Omit<Roll, 'waitedSeconds'>): Promise<void> {
-    const { wanted, stackStatus } = roll;
+  private async signalGroup(
+    spec: Spec,
+    status: MemberStatus,
+    group: Omit<WaitingGroup, 'waitedSeconds'>,
+  ): Promise<void> {
+    const { wanted, stackStatus } = group;
     if (this.signalledAttempt === spec.attempt || !status.instanceId || !stackStatus.startsWith('UPDATE')) return;
     if (!(await this.watch.isRolling(spec, wanted.group))) return;
     if (this.rolling?.attempt !== spec.attempt) this.rolling = { attempt: spec.attempt, sinceMs: performance.now() };
 
-    const signal = rollSignal(status, { ...roll, waitedSeconds: (performance.now() - this.rolling.sinceMs) / 1000 });
+    const signal = groupSignal(status, { ...group, waitedSeconds: (performance.now() - this.rolling.sinceMs) / 1000 });
     if (!signal) return;
     await this.node.stacks.signal(spec.stackId, wanted.group, status.instanceId, signal === 'success');
     this.signalledAttempt = spec.attempt;

@@ -4,7 +4,7 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { Construct, IDependable } from 'constructs';
 import type { Proposal } from '../../model/deploy/change-check';
 import { RESOURCE_TYPES, STATE_KEYS } from '../../model/layout';
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 import type { ScratchBucket } from '../common/scratch-bucket';
 import type { Member } from '../members/member';
 import { HeartbeatWaitCondition } from '../wait/heartbeat-wait-condition';
@@ -19,7 +19,7 @@ interface Parts {
 
 interface Plan {
   readonly proposal: Proposal;
-  readonly request: Request;
+  readonly request: DesiredCluster;
   readonly members: Member[];
   /** The check reads the CAs. */
   readonly certificates: IDependable;

@@ -9,7 +9,7 @@ import type * as sns from 'aws-cdk-lib/aws-sns';
 import type { Construct, IDependable } from 'constructs';
 import type { Proposal } from '../../model/deploy/change-check';
 import { endpointOf, PORTS } from '../../model/layout';
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 import { Certificates } from '../certificates/certificates';
 import { HandlerFunction } from '../common/bundles';
 import { ScratchBucket } from '../common/scratch-bucket';
@@ -140,7 +140,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       settings: { ...etcdSettings(this, props, settings.quota), ...certificates.settings },
       members: members.map((member) => member.proposal),
     };
-    const request: Request = {
+    const request: DesiredCluster = {
       ...proposal,
       clusterName,
       members: members.map((member) => member.spec),

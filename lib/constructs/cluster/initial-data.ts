@@ -9,7 +9,7 @@ import type { SourceCluster } from '../../model/replication/source-cluster';
 import type { EncryptionConfig } from '../../model/snapshots/config';
 import { parseTime, type Moment } from '../../model/history/moment';
 import { LOG_FOLDER } from '../../model/history/segments';
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 import { allow, allowReadingSecret } from '../common/allow';
 import { invalid } from '../common/validation';
 import type { ClusterNetwork } from '../network/cluster-network';
@@ -85,7 +85,7 @@ interface Destination {
   readonly ownKeys: EncryptionConfig[];
 }
 
-type Binding = (to: Destination) => Pick<Request, 'initialData' | 'sourceCluster'>;
+type Binding = (to: Destination) => Pick<DesiredCluster, 'initialData' | 'sourceCluster'>;
 
 /** What a new cluster starts with. It is used once, and never touches a cluster that has data. */
 export class InitialData {

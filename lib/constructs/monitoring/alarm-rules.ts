@@ -2,7 +2,7 @@ import { Duration, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import { logIsBehindAfterSeconds } from '../../model/monitoring/metrics';
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { invalid, secondsWithin } from '../common/validation';
 import type { AlarmName } from './alarm-advice';
@@ -10,7 +10,7 @@ import type { AlarmThresholds } from './options';
 
 /** What the alarms are made to fit. */
 export interface Watched {
-  readonly request: Pick<Request, 'members' | 'snapshots' | 'drillEverySeconds'>;
+  readonly request: Pick<DesiredCluster, 'members' | 'snapshots' | 'drillEverySeconds'>;
   readonly startTimeout: Duration;
   readonly memberLifetime: Duration;
   readonly renewal: lambda.IFunction;

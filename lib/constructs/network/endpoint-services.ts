@@ -1,4 +1,4 @@
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 
 /** All that a machine calls, by the last part of each endpoint's name. docs/networks.md says what for. */
 export const ENDPOINT_SERVICES = [
@@ -18,7 +18,7 @@ export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
 export function servicesCalled({
   snapshots,
   initialData,
-}: Pick<Request, 'snapshots' | 'initialData'>): EndpointService[] {
+}: Pick<DesiredCluster, 'snapshots' | 'initialData'>): EndpointService[] {
   const callsKms = [...snapshots.encryption, ...(initialData?.keys ?? [])].some(({ type }) => type === 'kms');
   return ENDPOINT_SERVICES.filter((service) => service !== 'kms' || callsKms);
 }

@@ -5,7 +5,7 @@ import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
 import type { EncryptionConfig } from '../../model/snapshots/config';
-import type { Request } from '../../model/state/spec';
+import type { DesiredCluster } from '../../model/state/spec';
 import { acknowledge } from '../common/acknowledgements';
 import { allow } from '../common/allow';
 import { PRIVATE_BUCKET } from '../common/scratch-bucket';
@@ -26,7 +26,7 @@ export interface SnapshotStoreParts {
 export class SnapshotStore extends Construct {
   public readonly bucket: s3.IBucket;
   public readonly location: string;
-  public readonly config: Request['snapshots'];
+  public readonly config: DesiredCluster['snapshots'];
   public readonly pruner?: lambda.IFunction;
 
   constructor(cluster: Construct, id: string, options: SnapshotOptions, parts: SnapshotStoreParts) {

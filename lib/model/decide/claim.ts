@@ -5,8 +5,8 @@ import type { Step } from './step';
 
 /** Takes the claim first, so that the cluster has one disruption at a time. */
 export function underClaim(situation: Situation, purpose: string, step: Step): Step {
-  const { record, self, frozen, holdsClaim } = situation;
-  if (frozen) return wait(frozen);
+  const { record, self, missingState, holdsClaim } = situation;
+  if (missingState) return wait(missingState);
   if (holdsClaim) return step;
   if (record.claim) return wait(`${record.claim.member} to ${record.claim.purpose}`);
   const claim = { member: self.name, volumeId: self.volumeId, purpose };

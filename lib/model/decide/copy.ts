@@ -15,8 +15,8 @@ export function holdsCopy({ record, disk, local }: Situation): boolean {
 
 /** One member alone writes to a copy. It must know that there has been no cutover, so it needs the record itself. */
 export function followsSource(situation: Situation): boolean {
-  const { record, self, frozen } = situation;
-  return holdsCopy(situation) && record.generation?.seedVolumeId === self.volumeId && !frozen;
+  const { record, self, missingState } = situation;
+  return holdsCopy(situation) && record.generation?.seedVolumeId === self.volumeId && !missingState;
 }
 
 /** The request that the following member should be working on. */

@@ -6,8 +6,8 @@ import { amendRecord, answerTo, type Situation } from './situation';
 import type { Step } from './step';
 
 /** Whether this member may raise that request's fence. */
-export function isFenceRecorded({ record: { fence }, frozen }: Situation, id: string): boolean {
-  return !frozen && fence?.id === id && !fence.isGivenUp;
+export function isFenceRecorded({ record: { fence }, missingState }: Situation, id: string): boolean {
+  return !missingState && fence?.id === id && !fence.isGivenUp;
 }
 
 /** `raised` is this agent's last. If the agent was frozen, it may have gone up after another member had lifted it. */
@@ -20,9 +20,9 @@ export function fenceToLift(record: ClusterRecord, raised?: RecordedFence): Reco
 
 /** Any member gives up a fence whose request has ended. Either that write lands or the cutover's does, and never both. */
 export function tendFence(situation: Situation): Step | undefined {
-  const { record, request, requestKnown, handover, frozen } = situation;
+  const { record, request, requestKnown, handover, missingState } = situation;
   const { fence } = record;
-  if (!fence || frozen) return undefined;
+  if (!fence || missingState) return undefined;
   const { id } = fence;
   if (fence.isGivenUp) {
     return handover?.liftedId === id
@@ -89,10 +89,10 @@ function awaitProof(
 
 /** In the record, it outlasts the agent that saw it and the source itself. */
 export function recordStranding(situation: Situation): Step | undefined {
-  const { record, handover, frozen } = situation;
+  const { record, handover, missingState } = situation;
   const { generation } = record;
   const { stranded } = handover ?? {};
-  if (frozen || !stranded || generation?.cutover?.id !== stranded.cutoverId) return undefined;
+  if (missingState || !stranded || generation?.cutover?.id !== stranded.cutoverId) return undefined;
   if (generation.cutover.strandedFrom !== undefined) return undefined;
   const cutover = { ...generation.cutover, strandedFrom: stranded.revision };
   return amendRecord(situation, { generation: { ...generation, cutover } }, 'that the source took a write');

@@ -11,7 +11,7 @@ import { restartIfAiling } from './restart';
 import { followRestore, leaveOldGeneration } from './restore';
 import { guardRoll } from './roll-back';
 import { serve } from './serve';
-import { configOf, situationOf, wait, whyFrozen, type Situation } from './situation';
+import { configOf, situationOf, wait, missingStateOf, type Situation } from './situation';
 import { discardStaleStaging } from './stage';
 import { isPassive, type Step } from './step';
 
@@ -20,7 +20,7 @@ export function decide(observation: Observation): Step {
   const attaching = attachHardware(observation);
   if (attaching) return attaching;
   const situation = situationOf(observation);
-  if (!situation) return wait(whyFrozen(observation) ?? 'the data volume');
+  if (!situation) return wait(missingStateOf(observation) ?? 'the data volume');
   const step = leaveOldGeneration(situation) ?? followReplacement(situation) ?? keepUp(situation);
   // On a full volume every step that writes fails, and would be tried for ever.
   const makingRoom = isFull(situation.disk.freeBytes) && step.kind !== 'stopEtcd' ? growVolume(situation) : undefined;
@@ -56,7 +56,7 @@ function keepUp(situation: Situation): Step {
 }
 
 function runEtcd(situation: Situation): Step {
-  const { service, disk, wanted, frozen } = situation;
+  const { service, disk, wanted, missingState } = situation;
   const stopped = service.state === 'stopped';
 
   if (!wanted && !situation.enrolled) {
@@ -70,7 +70,7 @@ function runEtcd(situation: Situation): Step {
   if (situation.members && !situation.listed) {
     const reason = 'it is no longer a member';
     if (!stopped) return { kind: 'stopEtcd', reason };
-    if (frozen) return wait(frozen);
+    if (missingState) return wait(missingState);
     return wanted ? { kind: 'setDataAside', reason } : wait('CloudFormation to delete this member');
   }
   return stopped ? { kind: 'startEtcd', config: configOf(situation) } : serve(situation);

@@ -11,8 +11,8 @@ const RETRY_JOIN_AFTER_SECONDS = 300;
 
 /** For a member with no data: seed the cluster if there has never been one, otherwise join it as a learner. */
 export function enterCluster(situation: Situation): Step {
-  const { self, record, frozen } = situation;
-  if (frozen) return wait(frozen);
+  const { self, record, missingState } = situation;
+  if (missingState) return wait(missingState);
   if (!situation.wanted) return withoutClaim(situation, wait('CloudFormation to delete this member'));
   if (!situation.enrolled) {
     const member = { name: self.name, address: self.address, volumeId: self.volumeId, joined: false };
@@ -75,8 +75,8 @@ function addLearner(situation: Situation, members: readonly EtcdMember[]): Step 
 
 /** For an etcd that keeps exiting. etcd allows one learner, so a failed join must not leave one behind. */
 export function handleCrashing(situation: Situation, reason: string, forSeconds: number): Step {
-  const { listed, members, frozen } = situation;
-  if (frozen) return blocked(reason);
+  const { listed, members, missingState } = situation;
+  if (missingState) return blocked(reason);
   if (listed?.isLearner) return { kind: 'removeMember', memberId: listed.id, reason };
   const healing = healDamage(situation, reason, forSeconds);
   if (healing) return healing;

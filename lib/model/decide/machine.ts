@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { trustEachOther, trustOf } from '../certificates/trust';
 import { isRestoring, type RunningConfig } from '../state/record';
 import type { Observation } from './observation';
-import { amendRecord, blocked, configOf, openRequest, planOf, wait, whyFrozen, type Situation } from './situation';
+import { amendRecord, blocked, configOf, openRequest, planOf, wait, missingStateOf, type Situation } from './situation';
 import type { Step } from './step';
 
 /** The next step toward having this member's address and volume, if any is left. */
@@ -28,7 +28,7 @@ export function attachHardware(observation: Observation): Step | undefined {
 function formatIfNeverUsed(observation: Observation): Step {
   const { volumeId, name } = observation.self;
   const plan = planOf(observation);
-  if (!plan || plan.frozen) return wait(whyFrozen(observation) ?? 'the record');
+  if (!plan || plan.missingState) return wait(missingStateOf(observation) ?? 'the record');
   const { record } = plan;
   const { request } = openRequest(observation, plan);
   const isAskedFor = isRestoring(record) || (request?.kind === 'replace' && request.volumeId === volumeId);
@@ -59,9 +59,9 @@ export function refuseForeignData(situation: Situation): Step | undefined {
 }
 
 /** Keeps the volume's copy of the spec and the record current. */
-export function remember({ disk, spec, record, frozen }: Situation): Step | undefined {
+export function remember({ disk, spec, record, missingState }: Situation): Step | undefined {
   const isCurrent = isDeepStrictEqual(disk.note.spec, spec) && isDeepStrictEqual(disk.note.record, record);
-  return frozen || isCurrent ? undefined : { kind: 'remember', spec, record };
+  return missingState || isCurrent ? undefined : { kind: 'remember', spec, record };
 }
 
 /** The next step toward a volume that holds all that etcd needs to start, if any is left. */
@@ -74,9 +74,9 @@ export function stockVolume(situation: Situation): Step | undefined {
 
 /** It needs no quorum and no turn, since with an expired CA no agent can ask etcd anything. */
 function skipStages(situation: Situation): Step | undefined {
-  const { spec, record, frozen } = situation;
+  const { spec, record, missingState } = situation;
   const { signer } = trustOf(spec);
-  if (!spec.skipsStages || frozen || trustOf(record).signer === signer) return undefined;
+  if (!spec.skipsStages || missingState || trustOf(record).signer === signer) return undefined;
   const retrust = ({ settings }: RunningConfig): RunningConfig['settings'] => ({
     ...settings,
     trust: spec.settings.trust,

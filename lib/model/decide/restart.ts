@@ -36,8 +36,9 @@ export function restartIfOutdated(
 
 /** For a member that does not serve, where the restart may be the cure. */
 export function restartIfAiling(situation: Situation): Step | undefined {
-  const { service, disk, members, listed, record, frozen } = situation;
-  if (frozen || service.state === 'stopped' || !disk.hasData || listed?.healthy || listed?.isLearner) return undefined;
+  const { service, disk, members, listed, record, missingState } = situation;
+  if (missingState || service.state === 'stopped' || !disk.hasData || listed?.healthy || listed?.isLearner)
+    return undefined;
   const reason = whyOutdated(situation);
   if (!reason) return undefined;
   const stop: Step = { kind: 'stopEtcd', reason };

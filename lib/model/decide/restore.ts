@@ -124,7 +124,7 @@ function abandon(situation: Situation, id: string, reason: string): Step {
 
 /** Keeps a member that missed a restore from serving what the restore replaced. */
 export function leaveOldGeneration(situation: Situation): Step | undefined {
-  const { disk, record, service, frozen, members, rivals } = situation;
+  const { disk, record, service, missingState, members, rivals } = situation;
   const stopped = service.state === 'stopped';
   if ((disk.hasData || !stopped) && record.retiredTokens?.includes(disk.note.dataToken ?? '')) {
     return {
@@ -134,7 +134,7 @@ export function leaveOldGeneration(situation: Situation): Step | undefined {
     };
   }
   // With S3 out of reach, the others' answers are the only sign of one.
-  if (!frozen || members || rivals.length === 0) return undefined;
+  if (!missingState || members || rivals.length === 0) return undefined;
   const reason = `${rivals.join(', ')} serves another cluster`;
-  return stopped ? wait(`${frozen}; ${reason}`) : { kind: 'stopEtcd', reason };
+  return stopped ? wait(`${missingState}; ${reason}`) : { kind: 'stopEtcd', reason };
 }

@@ -42,9 +42,9 @@ export function finishRoll(situation: Situation, roll: Roll): Step {
  * only on the word of an observation made after the new one had stopped.
  */
 export function guardRoll(situation: Situation): Step | undefined {
-  const { record, self, service, disk, frozen, members, listed } = situation;
+  const { record, self, service, disk, missingState, members, listed } = situation;
   const { roll } = record;
-  if (!roll || frozen) return undefined;
+  if (!roll || missingState) return undefined;
   const undoing = isUndoing(situation, roll);
   if (undoing && hasRisen(situation, roll)) return finishRoll(situation, roll);
   if (!roll.moved.includes(self.volumeId)) return undefined;

@@ -12,7 +12,7 @@ import { lookAfterData } from './upkeep';
 
 /** For a member whose etcd runs on its own data. */
 export function serve(situation: Situation): Step {
-  const { local, members, listed, frozen } = situation;
+  const { local, members, listed, missingState } = situation;
   if (!local) return wait('etcd to answer');
   if (situation.hasAlarms) return { kind: 'disarmAlarms' };
   if (!members || !listed) return awaitQuorum(situation);
@@ -23,7 +23,7 @@ export function serve(situation: Situation): Step {
   if (!listed.healthy) return wait('etcd to catch up');
   const closing = takePartInClosing(situation);
   if (closing) return closing;
-  const change = frozen
+  const change = missingState
     ? undefined
     : (recordProgress(situation, local.clusterId) ??
       seeOffDeparted(situation, members) ??
@@ -34,7 +34,7 @@ export function serve(situation: Situation): Step {
       takePartInRoll(situation, members));
   if (change) return change;
   if (situation.disk.certificates === 'due') return certify(situation);
-  if (frozen) return wait(frozen);
+  if (missingState) return wait(missingState);
   return lookAfterData(situation, members, listed) ?? withoutClaim(situation, { kind: 'idle' });
 }
 

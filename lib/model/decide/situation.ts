@@ -13,8 +13,8 @@ import type { Step } from './step';
 export interface Plan {
   readonly spec: Spec;
   readonly record: ClusterRecord;
-  /** Set when the plan comes from the volume and not from S3: why. The member may serve, but may change nothing. */
-  readonly frozen?: string;
+  /** Set when the plan comes from the volume: what S3 fails to give. The member may serve, but may change nothing. */
+  readonly missingState?: string;
 }
 
 /** An observation of a machine that has its volume and a plan, with this member looked up in each list. */
@@ -33,8 +33,8 @@ export interface Situation extends Plan, Omit<Observation, 'spec' | 'record' | '
 
 type Sources = Pick<Observation, 'spec' | 'record'>;
 
-/** Why S3's spec and record cannot be acted on, if so. */
-export function whyFrozen(sources: Sources, note?: VolumeNote): string | undefined {
+/** Which of S3's spec and record cannot be acted on, and why. */
+export function missingStateOf(sources: Sources, note?: VolumeNote): string | undefined {
   for (const name of ['spec', 'record'] as const) {
     const known = sources[name];
     if (known.state === 'absent') return `the ${name}, which is missing from the state bucket`;
@@ -56,15 +56,15 @@ export function planOf(sources: Sources, note?: VolumeNote): Plan | undefined {
   const current = valueOf(sources.record);
   const spec = valueOf(sources.spec) ?? note?.spec;
   const record = wasRewound(current, note?.record) ? note?.record : (current ?? note?.record);
-  return spec && record && { spec, record, frozen: whyFrozen(sources, note) };
+  return spec && record && { spec, record, missingState: missingStateOf(sources, note) };
 }
 
 /** A request is for one generation, and the record remembers those that it has taken up. */
 export function openRequest(observation: Observation, plan: Plan): Pick<Situation, 'request' | 'refusal'> {
-  const { spec, record, frozen } = plan;
+  const { spec, record, missingState } = plan;
   const { volumeId, stateBucket } = observation.self;
   const request = valueOf(observation.request);
-  if (frozen || !request || request.generation !== record.generation?.number) return {};
+  if (missingState || !request || request.generation !== record.generation?.number) return {};
   if ([record.restore?.id, record.abandoned?.id].includes(request.id) || !hasOwnId(request, spec, record)) return {};
   const failure = whyBeyondGrant(request, spec, stateBucket);
   if (!failure) return { request };
@@ -129,8 +129,8 @@ export function blocked(reason: string): Step {
   return { kind: 'blocked', reason };
 }
 
-export function amendRecord({ record, frozen }: Plan, change: Partial<ClusterRecord>, reason: string): Step {
-  if (frozen) return wait(frozen);
+export function amendRecord({ record, missingState }: Plan, change: Partial<ClusterRecord>, reason: string): Step {
+  if (missingState) return wait(missingState);
   return { kind: 'writeRecord', reason, record: { ...record, ...change, revision: record.revision + 1 } };
 }
 

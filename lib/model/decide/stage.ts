@@ -59,8 +59,8 @@ function stageInitialData(situation: Situation, { token }: Generation): Step {
 }
 
 /** The ids and tokens of the stagings that something may yet come of. Undefined while that cannot be told. */
-function awaitedStagings({ record, request, frozen, requestKnown }: Situation): string[] | undefined {
-  if (frozen || !requestKnown) return undefined;
+function awaitedStagings({ record, request, missingState, requestKnown }: Situation): string[] | undefined {
+  if (missingState || !requestKnown) return undefined;
   const { restore, generation } = record;
   return [request?.id, restore?.id, generation?.clusterId ? undefined : generation?.token].flatMap((id) => id ?? []);
 }

@@ -4,7 +4,7 @@ import { whyStageSkipped } from '../certificates/trust';
 import { whyFlagsRefused } from '../flags/extra-flags';
 import { isCopying } from '../replication/copy';
 import { isRestoring, type ClusterRecord } from '../state/record';
-import { Request } from '../state/spec';
+import { DesiredCluster } from '../state/spec';
 import { freshStatus, unhealthyMembers, type Reports } from '../state/status';
 import { planFor } from '../upgrades/release-supply';
 import { describeRoll } from '../upgrades/roll';
@@ -12,7 +12,7 @@ import { refusesDowngrade, type UpgradeRefusal } from '../upgrades/upgrade-path'
 import { minorOf, whyShunned } from '../upgrades/version';
 
 /** What a deploy is about to ask for, as far as that is known before any of a member's resources is touched. */
-export const Proposal = Request.pick({
+export const Proposal = DesiredCluster.pick({
   dnsName: true,
   version: true,
   releases: true,

@@ -31,8 +31,10 @@ export function problemsOf(
   plan: Plan | undefined,
 ): string[] {
   const copyTrouble = copy?.trouble?.kind === 'passing' ? undefined : copy?.trouble?.reason;
-  const frozen = plan?.frozen && `changes wait for ${plan.frozen}`;
-  return [fault, upkeepProblem, changeLogLoss, copyTrouble, frozen].filter((problem) => typeof problem === 'string');
+  const missingState = plan?.missingState && `changes wait for ${plan.missingState}`;
+  return [fault, upkeepProblem, changeLogLoss, copyTrouble, missingState].filter(
+    (problem) => typeof problem === 'string',
+  );
 }
 
 /** The figures that take no more than what the round has seen. */

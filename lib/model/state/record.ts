@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import { HOP_KINDS } from '../upgrades/upgrade-path';
-import { Settings, type Request } from './spec';
+import { Settings, type DesiredCluster } from './spec';
 
 /** The users and roles that a restored cluster is to have, encrypted for the member that seeds it. */
 export const OfferedAccess = z.looseObject({
@@ -162,7 +162,7 @@ export const ClusterRecord = RunningConfig.extend({
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 
-export function firstRecord(request: Request): ClusterRecord {
+export function firstRecord(request: DesiredCluster): ClusterRecord {
   return { format: 1, revision: 1, version: request.version, settings: request.settings, members: [] };
 }
 

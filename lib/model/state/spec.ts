@@ -44,7 +44,7 @@ export type Settings = z.infer<typeof Settings>;
 const Moment = z.union([z.object({ at: z.string() }), z.object({ revision: z.coerce.number() })]);
 
 /** What the template asks for: the properties of the spec resource. */
-export const Request = z.looseObject({
+export const DesiredCluster = z.looseObject({
   clusterName: z.string(),
   dnsName: z.string(),
   version: z.string(),
@@ -67,7 +67,7 @@ export const Request = z.looseObject({
   /** The other kind of initial data. It is read until the cutover. */
   sourceCluster: SourceCluster.optional(),
 });
-export type Request = z.infer<typeof Request>;
+export type DesiredCluster = z.infer<typeof DesiredCluster>;
 
 /** The whole cluster is being deleted. One member stops its writes, and saves the last of them. */
 export const Closing = z.looseObject({
@@ -77,7 +77,7 @@ export const Closing = z.looseObject({
 });
 export type Closing = z.infer<typeof Closing>;
 
-export const Spec = Request.extend({
+export const Spec = DesiredCluster.extend({
   format: z.number(),
   stackId: z.string(),
   /** The id of the CloudFormation request that wrote it. */

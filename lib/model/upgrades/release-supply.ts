@@ -1,9 +1,9 @@
-import type { Release, Request } from '../state/spec';
+import type { Release, DesiredCluster } from '../state/spec';
 import { KNOWN_CHECKSUMS, OFFICIAL_DOWNLOADS, releaseUrl, restoreToolFor } from './releases';
 import { planUpgrade, type Hop, type UpgradePlan, type UpgradeRefusal } from './upgrade-path';
 
 /** The releases that a template names, and where the built-in ones are fetched. */
-type Supply = Pick<Request, 'version' | 'releases' | 'releaseSite'>;
+type Supply = Pick<DesiredCluster, 'version' | 'releases' | 'releaseSite'>;
 
 function preferredBy({ releases }: Supply): string[] {
   return releases.map(({ version }) => version);

@@ -7,7 +7,7 @@ import {
   type Proposal,
 } from '../../../lib/model/deploy/change-check';
 import { fatalFault, gateProgress, machinesProgress } from '../../../lib/model/deploy/progress';
-import { PATIENCE_SECONDS, rollSignal } from '../../../lib/model/deploy/roll-signal';
+import { PATIENCE_SECONDS, groupSignal } from '../../../lib/model/deploy/group-signal';
 import { unhealthyMembers } from '../../../lib/model/state/status';
 import { member, observation, record, reports, spec, status } from '../examples';
 
@@ -167,14 +167,14 @@ describe("a machine's signal to its group", () => {
     ['never failure in a rollback', broken, back, 0, undefined],
     ['success in a rollback after a bounded wait', broken, back, PATIENCE_SECONDS.rollback, 'success'],
   ])('is %s', (_, change, stackStatus, waited, expected) => {
-    expect(rollSignal(status(0, change), { wanted, stackStatus, waitedSeconds: waited, curesOutage: false })).toBe(
+    expect(groupSignal(status(0, change), { wanted, stackStatus, waitedSeconds: waited, curesOutage: false })).toBe(
       expected,
     );
   });
 
   test('is success without quorum, after a bounded wait, in a deploy that is to cure the outage', () => {
     const signal = (phase: string, waitedSeconds: number) =>
-      rollSignal(status(0, { launchVersion: '2', phase }), {
+      groupSignal(status(0, { launchVersion: '2', phase }), {
         wanted,
         stackStatus: forward,
         waitedSeconds,
