@@ -5,15 +5,16 @@ import tseslint from 'typescript-eslint';
 /** The folders of lib/ that each folder may import. Imports point one way. */
 const mayImport = {
   model: [],
+  os: ['model'],
   aws: ['model'],
-  etcd: ['model'],
+  etcd: ['os', 'model'],
   heartbeat: ['aws', 'model'],
-  snapshots: ['etcd', 'aws', 'model'],
-  replication: ['snapshots', 'etcd', 'aws', 'model'],
-  history: ['replication', 'snapshots', 'etcd', 'aws', 'model'],
-  agent: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
-  handlers: ['snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
-  cli: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'model'],
+  snapshots: ['etcd', 'aws', 'os', 'model'],
+  replication: ['snapshots', 'etcd', 'aws', 'os', 'model'],
+  history: ['replication', 'snapshots', 'etcd', 'aws', 'os', 'model'],
+  agent: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'os', 'model'],
+  handlers: ['snapshots', 'heartbeat', 'etcd', 'aws', 'os', 'model'],
+  cli: ['history', 'replication', 'snapshots', 'heartbeat', 'etcd', 'aws', 'os', 'model'],
   constructs: ['model'],
 };
 

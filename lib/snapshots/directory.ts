@@ -3,7 +3,7 @@ import { dirname, join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Entry } from '../aws/bucket';
 import type { Store } from './store';
-import { ifExists, writeWholeFile } from './whole-file';
+import { ifExists, writeWholeFile } from '../os/files';
 
 /** A directory, used like a bucket. It is created by the first write. */
 export class Directory implements Store {

@@ -5,7 +5,7 @@ import type { Bucket } from '../aws/bucket';
 import { s3AddressOf } from '../model/snapshots/s3-address';
 import { Directory } from './directory';
 import type { Store } from './store';
-import { ifExists } from './whole-file';
+import { ifExists } from '../os/files';
 
 export type BucketOf = (name: string) => Bucket;
 

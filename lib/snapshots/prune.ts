@@ -5,7 +5,7 @@ import type { Retention } from '../model/snapshots/prune-job';
 import { isAbandoned, reasonsToKeep, type Reason } from '../model/snapshots/retention';
 import { Catalogue, isWhole, keyBeside, type Snapshot } from './catalogue';
 import { ChangeLog } from './change-log';
-import { DRAFT_SUFFIX } from './whole-file';
+import { DRAFT_SUFFIX } from '../os/files';
 
 interface Item {
   readonly location: string;

@@ -10,7 +10,7 @@ import { DigestCheck, type Checked } from './digest';
 import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from './file-format';
 import { keyNamedBy } from './keyring';
 import { placeAt, type BucketOf, type Place } from './location';
-import { writeWholeFile } from './whole-file';
+import { writeWholeFile } from '../os/files';
 
 /** One exact snapshot file, ours or another tool's. */
 export interface SnapshotSource {

@@ -1,8 +1,8 @@
 import { open, readFile, stat, statfs } from 'node:fs/promises';
-import { run } from '../../etcd/programs/run';
+import { run } from '../../os/run';
 import type { VolumeState } from '../../model/decide/observation';
 import { looksUnwritten } from '../../model/machine/blank-disk';
-import { ifExists } from '../../snapshots/whole-file';
+import { ifExists } from '../../os/files';
 
 const SAMPLE_BYTES = 4 * 1024 * 1024;
 const FILE_SYSTEM = 'xfs';

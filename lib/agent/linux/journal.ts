@@ -3,9 +3,8 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import * as z from 'zod';
-import { ifExists } from '../../snapshots/whole-file';
+import { ifExists, writeWholeFile } from '../../os/files';
 import type { LogLine, LogPage, MachineLogs } from '../machine-logs';
-import { replaceFile } from '../volume/files';
 import { ETCD_UNIT } from './etcd-unit';
 
 const AGENT_UNIT = 'cdk-etcd-agent.service';
@@ -51,7 +50,7 @@ export class Journal implements MachineLogs {
       child.kill();
       child.stdout.destroy();
     }
-    return { lines, commit: () => (cursor ? replaceFile(CURSOR_PATH, cursor) : Promise.resolve()) };
+    return { lines, commit: () => (cursor ? writeWholeFile(CURSOR_PATH, cursor) : Promise.resolve()) };
   }
 }
 

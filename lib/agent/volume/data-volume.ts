@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import type { Disk } from '../../model/decide/observation';
 import { EMPTY_NOTE, VolumeNote } from '../../model/machine/volume-note';
 import { Staged } from '../../model/state/record';
-import { ifExists } from '../../snapshots/whole-file';
-import { flushTree, renameDurably, replaceFile } from './files';
+import { flushTree, ifExists, renameDurably, writeWholeFile } from '../../os/files';
 
 const LOST_COPY = 'lost-copy';
 
@@ -40,7 +39,7 @@ export class DataVolume {
   }
 
   async amendNote(change: Partial<VolumeNote>): Promise<void> {
-    await replaceFile(this.notePath, JSON.stringify({ ...(await this.readNote()), ...change }));
+    await writeWholeFile(this.notePath, JSON.stringify({ ...(await this.readNote()), ...change }));
   }
 
   /** The same test that etcd makes: it has a past if it has a write-ahead log. */
@@ -79,7 +78,7 @@ export class DataVolume {
   /** Also to change the mark. */
   async markStaged(staged: Staged): Promise<void> {
     await flushTree(this.stagedData);
-    await replaceFile(this.stagedPath, JSON.stringify(staged));
+    await writeWholeFile(this.stagedPath, JSON.stringify(staged));
   }
 
   /** The token comes before the rename, so the directory is never in place under another generation's. */

@@ -5,17 +5,17 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract } from 'tar';
 import type { Bucket } from '../../aws/bucket';
+import { programEnvironment } from '../../etcd/programs/environment';
 import { etcdEnvironment } from '../../etcd/programs/flags';
 import { OfflineTool } from '../../etcd/programs/offline';
-import { run } from '../../etcd/programs/run';
+import { run } from '../../os/run';
 import { messageOf, PermanentError } from '../../model/errors';
 import { STATE_KEYS } from '../../model/layout';
 import type { Release } from '../../model/state/spec';
 import type { Architecture } from '../../model/upgrades/releases';
 import { minorOf } from '../../model/upgrades/version';
-import { ifExists } from '../../snapshots/whole-file';
+import { flushTree, ifExists, renameDurably } from '../../os/files';
 import { WorkQueue } from '../work-queue';
-import { flushTree, renameDurably } from './files';
 
 const CHECKSUM_FILE = 'archive.sha256';
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
@@ -49,7 +49,7 @@ export class Installation {
   /** With `--version`, etcd reads its flags and starts nothing. */
   async checkFlags(version: string, args: readonly string[]): Promise<void> {
     const { binary, env } = this.server(version);
-    await run([binary, '--version', ...args], { env }).catch((cause: unknown) => {
+    await run([binary, '--version', ...args], { env: programEnvironment(env) }).catch((cause: unknown) => {
       throw new PermanentError(`etcd ${version} refuses its flags`, { cause });
     });
   }
@@ -100,11 +100,10 @@ export class Installation {
   }
 
   private async checkVersion(binary: string, version: string): Promise<void> {
-    const { stdout } = await run([binary, '--version'], { env: etcdEnvironment(version, this.architecture) }).catch(
-      (error: unknown) => {
-        throw new PermanentError(`it does not run: ${messageOf(error)}`);
-      },
-    );
+    const env = programEnvironment(etcdEnvironment(version, this.architecture));
+    const { stdout } = await run([binary, '--version'], { env }).catch((error: unknown) => {
+      throw new PermanentError(`it does not run: ${messageOf(error)}`);
+    });
     const found = /^etcd Version: (\S+)/m.exec(stdout)?.[1];
     if (found !== version) throw new PermanentError(`the archive holds ${found ?? 'another program'}`);
   }

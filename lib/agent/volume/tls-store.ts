@@ -10,9 +10,8 @@ import { configOf, type Plan } from '../../model/decide/situation';
 import type { BootConfig } from '../../model/machine/boot-config';
 import { pemBundle } from '../../model/pem';
 import type { Spec } from '../../model/state/spec';
-import { ifExists } from '../../snapshots/whole-file';
+import { ifExists, writeWholeFile } from '../../os/files';
 import type { Host } from '../host';
-import { replaceFile } from './files';
 
 /** `server` faces clients, `peer` faces other members, and `agent` is what the agent shows as a client. */
 const ROLES = ['server', 'peer', 'agent'] as const;
@@ -148,7 +147,8 @@ export class TlsStore {
   }
 
   private async replace(path: string, content: string): Promise<void> {
-    if ((await readText(path)) !== content) await replaceFile(path, content, (draft) => this.host.giveToEtcd(draft));
+    if ((await readText(path)) !== content)
+      await writeWholeFile(path, content, { prepare: (draft) => this.host.giveToEtcd(draft) });
   }
 }
 

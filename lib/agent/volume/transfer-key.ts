@@ -1,7 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { ifExists } from '../../snapshots/whole-file';
-import { replaceFile } from './files';
+import { ifExists, writeWholeFile } from '../../os/files';
 
 /** An age key that never leaves the volume. With it an operator can hand this member the key to one snapshot. */
 export class TransferKey {
@@ -26,7 +25,7 @@ export class TransferKey {
 
   private async readOrCreate(): Promise<{ identity: string; recipient: string }> {
     let identity = await ifExists(readFile(this.path, 'utf8'));
-    if (identity === undefined) await replaceFile(this.path, (identity = await generateX25519Identity()));
+    if (identity === undefined) await writeWholeFile(this.path, (identity = await generateX25519Identity()));
     return { identity, recipient: await identityToRecipient(identity) };
   }
 }

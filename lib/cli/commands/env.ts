@@ -5,7 +5,7 @@ import { Command } from 'commander';
 import { ClientCredentials } from '../../etcd/certificates';
 import { endpointOf } from '../../model/layout';
 import { shellWord } from '../../model/shell';
-import { writeWholeFile } from '../../snapshots/whole-file';
+import { writeWholeFile } from '../../os/files';
 import { findCluster } from '../cluster/find';
 import { Context } from '../context';
 import { onCluster } from '../input/options';
@@ -27,7 +27,7 @@ export function envCommand(): Command {
       await mkdir(directory, { recursive: true, mode: 0o700 });
       const save = async (name: 'ca' | 'cert' | 'key'): Promise<string> => {
         const path = join(directory, `${name}.pem`);
-        await writeWholeFile(path, [Buffer.from(pems[name])]);
+        await writeWholeFile(path, pems[name]);
         return path;
       };
       const variables = {

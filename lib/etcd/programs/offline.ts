@@ -2,7 +2,8 @@ import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
 import { exitReason } from './exit-reason';
-import { run, RunError } from './run';
+import { run, RunError } from '../../os/run';
+import { programEnvironment } from './environment';
 
 /** Far longer than the largest database takes. */
 const TIMEOUT_MS = 60 * 60_000;
@@ -56,7 +57,8 @@ export class OfflineTool {
 
   private async run(...args: string[]): Promise<string> {
     try {
-      return (await run([this.program, ...args], { timeoutMs: TIMEOUT_MS, signal: this.signal })).stdout;
+      const options = { env: programEnvironment(), timeoutMs: TIMEOUT_MS, signal: this.signal };
+      return (await run([this.program, ...args], options)).stdout;
     } catch (error) {
       throw error instanceof RunError && error.stderr ? new Error(exitReason(error.stderr)) : error;
     }

@@ -9,7 +9,7 @@ import { createAuthority, issueLeaf } from '../certificates';
 import { EtcdClient } from '../client';
 import { exitReason } from './exit-reason';
 import { asArguments, REPLAY_ENVIRONMENT, REPLAY_LIMITS } from './flags';
-import { environment } from './run';
+import { programEnvironment } from './environment';
 
 /** etcd names a socket's file after the URL's host and port. */
 const SOCKETS = { client: 'localhost:1', peer: 'localhost:2' };
@@ -39,7 +39,7 @@ export async function withScratchEtcd<T>(etcd: ScratchEtcd, work: (client: EtcdC
   await writeFile(join(home, 'ca.pem'), authority.cert);
   await writeFile(join(home, 'leaf.pem'), leaf.cert + leaf.key);
 
-  const env = { ...environment(), ...etcd.env, ...(etcd.isWrittenTo && REPLAY_ENVIRONMENT) };
+  const env = programEnvironment({ ...etcd.env, ...(etcd.isWrittenTo && REPLAY_ENVIRONMENT) });
   const child = spawn(etcd.binary, flags(etcd), { cwd: home, env, stdio: ['ignore', 'ignore', 'pipe'] });
   const kill = (): boolean => child.kill('SIGKILL');
   etcd.signal?.addEventListener('abort', kill);

@@ -9,7 +9,7 @@ import {
   mountDevice,
   probeDevice,
 } from '../../../lib/agent/linux/block-device';
-import { run } from '../../../lib/etcd/programs/run';
+import { run } from '../../../lib/os/run';
 import { AttachedVolume, createVolumeFile, growVolumeFile } from '../../sandbox/tiers/host/volume';
 
 const directory = mkdtempSync(join(tmpdir(), 'disks-'));

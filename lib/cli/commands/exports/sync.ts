@@ -9,7 +9,7 @@ import { isSettled } from '../../../model/exports/scopes';
 import { exportsToPin, planPatch } from '../../../model/exports/sync';
 import { parseTemplate } from '../../../model/exports/template';
 import type { DeployedStack } from '../../../model/exports/types';
-import { writeWholeFile } from '../../../snapshots/whole-file';
+import { writeWholeFile } from '../../../os/files';
 import { table } from '../../output/format';
 import { readExportsFile } from './files';
 import { loadTargets, type Proposal, type Target, type TargetOptions } from './targets';
@@ -72,8 +72,8 @@ export async function sync(options: SyncOptions, command: Command): Promise<Sync
     if (proposal && out) patched = { file: out, ...patch(deployed, proposal, recording.recorded) };
   }
 
-  if (patched) await writeWholeFile(patched.file, [Buffer.from(patched.text)], SOURCE_FILE_MODE);
-  await writeWholeFile(options.file, [Buffer.from(formatExportsFile(file))], SOURCE_FILE_MODE);
+  if (patched) await writeWholeFile(patched.file, patched.text, { mode: SOURCE_FILE_MODE });
+  await writeWholeFile(options.file, formatExportsFile(file), { mode: SOURCE_FILE_MODE });
   return {
     file: options.file,
     stacks,

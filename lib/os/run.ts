@@ -3,7 +3,8 @@ import { execFile } from 'node:child_process';
 export interface RunOptions {
   /** Exit codes, besides 0, that are answers and not failures. */
   readonly answers?: readonly number[];
-  readonly env?: Readonly<Record<string, string>>;
+  /** In place of this process's. */
+  readonly env?: NodeJS.ProcessEnv;
   readonly timeoutMs?: number;
   readonly signal?: AbortSignal;
 }
@@ -24,16 +25,11 @@ export function run(
   { answers = [], env, timeoutMs = 120_000, signal }: RunOptions = {},
 ): Promise<{ code: number; stdout: string; stderr: string }> {
   return new Promise((resolve, reject) => {
-    const options = { timeout: timeoutMs, signal, env: { ...environment(), ...env } };
+    const options = { timeout: timeoutMs, signal, env };
     execFile(program, args, options, (error, stdout, stderr) => {
       const code = error ? error.code : 0;
       if (typeof code === 'number' && (code === 0 || answers.includes(code))) resolve({ code, stdout, stderr });
       else reject(new RunError(stderr.trim().split('\n')[0] || `${program} failed (${code ?? error?.signal})`, stderr));
     });
   });
-}
-
-/** etcd's programs take their flags from variables too, and an operator's shell may hold some. */
-export function environment(): NodeJS.ProcessEnv {
-  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^ETCD(CTL|UTL)?_/.test(name)));
 }

@@ -1,5 +1,5 @@
-import { open, rename, rm, stat } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { messageOf } from '../model/errors';
 
@@ -16,11 +16,18 @@ export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-/** The file gets its name only once it is whole and on disk. By default only its owner can read it. */
+interface WriteOptions {
+  /** By default only its owner can read it. */
+  readonly mode?: number;
+  /** Sees the file before it is in place. */
+  readonly prepare?: (draft: string) => Promise<void>;
+}
+
+/** The file gets its name only once it is whole and on disk, so after a crash it has all of its old content or all of the new. */
 export async function writeWholeFile(
   path: string,
-  chunks: AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  mode = 0o600,
+  content: string | AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
+  { mode = 0o600, prepare }: WriteOptions = {},
 ): Promise<void> {
   if ((await ifExists(stat(path)))?.isFile() === false) throw new Error(`Cannot write ${path}: it is not a file`);
   const draft = `${path}.${process.pid}.part`;
@@ -29,12 +36,27 @@ export async function writeWholeFile(
     throw new Error(`Cannot write ${path}: ${messageOf(error).replace(/, open .*/s, '')}`);
   });
   try {
+    const chunks = typeof content === 'string' ? [Buffer.from(content)] : content;
     await pipeline(chunks, file.createWriteStream({ flush: true, highWaterMark: 4 * 1024 * 1024 }));
-    await rename(draft, path);
+    await prepare?.(draft);
+    await renameDurably(draft, path);
   } finally {
     await file.close();
     await rm(draft, { force: true });
   }
-  const directory = await open(dirname(path), 'r');
-  await directory.sync().finally(() => directory.close());
+}
+
+export async function renameDurably(from: string, to: string): Promise<void> {
+  await rename(from, to);
+  await flush(dirname(to));
+}
+
+export async function flushTree(directory: string): Promise<void> {
+  for (const entry of await readdir(directory, { recursive: true })) await flush(join(directory, entry));
+  await flush(directory);
+}
+
+async function flush(path: string): Promise<void> {
+  const handle = await open(path, 'r');
+  await handle.sync().finally(() => handle.close());
 }
