@@ -1,4 +1,4 @@
-import type { VolumeState } from '../model/decide/observation';
+import type { VolumeState } from '../model/agent/decide/observation';
 import type { MachineLogs } from './machine-logs';
 
 export interface EtcdCommand {

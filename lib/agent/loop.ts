@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decide } from '../model/decide';
-import type { Observation } from '../model/decide/observation';
-import { isInFlux, situationOf } from '../model/decide/situation';
+import { decide } from '../model/agent/decide';
+import type { Observation } from '../model/agent/decide/observation';
+import { isInFlux, situationOf } from '../model/agent/decide/situation';
 import { messageOf } from '../model/errors';
 import { valueOf } from '../model/known';
 import type { BootConfig } from '../model/machine/boot-config';

@@ -1,4 +1,4 @@
-import type { EtcdStatus } from '../model/decide/observation';
+import type { EtcdStatus } from '../model/agent/decide/observation';
 import { messageOf } from '../model/errors';
 import type { KeyspaceHash } from '../model/upkeep/divergence';
 import { Connection, type Target } from './grpc/connection';

@@ -1,5 +1,5 @@
 import { status as codes } from '@grpc/grpc-js';
-import type { EtcdStatus } from '../model/decide/observation';
+import type { EtcdStatus } from '../model/agent/decide/observation';
 import { messageOf } from '../model/errors';
 import { isLoopback, type Examination, type ExaminedMember, type ServedCertificate } from '../model/examination';
 import { EtcdClient, type ListedMember } from './client';

@@ -7,7 +7,7 @@ import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { MonitoringOptions } from '../../lib';
 import { ALARM_ADVICE } from '../../lib/constructs/monitoring/alarm-advice';
-import { situationOf } from '../../lib/model/decide/situation';
+import { situationOf } from '../../lib/model/agent/decide/situation';
 import { downSince, observedFigures, reportingShare, type DownSince } from '../../lib/model/monitoring/figures';
 import { embeddedMetrics, METRICS } from '../../lib/model/monitoring/metrics';
 import { identity, member, observation, present, record, spec, status } from '../model/examples';

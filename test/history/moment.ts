@@ -1,4 +1,4 @@
-import type { SnapshotInput } from '../../lib/model/decide/step';
+import type { SnapshotInput } from '../../lib/model/agent/decide/step';
 
 /** As a staging job gives it. */
 export type Moment = NonNullable<SnapshotInput['moment']>;

@@ -1,4 +1,4 @@
-import type { EtcdMember, Observation } from '../../lib/model/decide/observation';
+import type { EtcdMember, Observation } from '../../lib/model/agent/decide/observation';
 import type { ClusterRecord } from '../../lib/model/state/record';
 import type { Spec } from '../../lib/model/state/spec';
 import type { MemberStatus, Reports } from '../../lib/model/state/status';

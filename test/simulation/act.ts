@@ -1,5 +1,5 @@
-import type { Observation } from '../../lib/model/decide/observation';
-import type { Step } from '../../lib/model/decide/step';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import type { Step } from '../../lib/model/agent/decide/step';
 import { valueOf } from '../../lib/model/known';
 import type { Agent } from './agent';
 import type { Activity } from './clock';

@@ -1,6 +1,6 @@
 import { StepResults, type StepResult } from '../../lib/agent/act/step-result';
-import type { Observation } from '../../lib/model/decide/observation';
-import { isPassive, type Step } from '../../lib/model/decide/step';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import { isPassive, type Step } from '../../lib/model/agent/decide/step';
 import { phaseOf } from '../../lib/model/deploy/progress';
 import type { VolumeNote } from '../../lib/model/machine/volume-note';
 import { STATUS_FORMAT, type MemberStatus } from '../../lib/model/state/status';

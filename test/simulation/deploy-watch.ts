@@ -1,5 +1,5 @@
-import type { Observation } from '../../lib/model/decide/observation';
-import { situationOf } from '../../lib/model/decide/situation';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import { situationOf } from '../../lib/model/agent/decide/situation';
 import { gateProgress, machinesProgress } from '../../lib/model/deploy/progress';
 import { isBusy, isMovingForward } from '../../lib/model/deploy/stack-status';
 import { valueOf } from '../../lib/model/known';

@@ -1,4 +1,4 @@
-import type { Bootstrap } from '../../lib/model/decide/step';
+import type { Bootstrap } from '../../lib/model/agent/decide/step';
 import { peerUrl } from '../../lib/model/layout';
 import type { EtcdConfig } from '../../lib/model/machine/volume-note';
 import { quorumOf } from '../../lib/model/state/record';

@@ -1,6 +1,6 @@
-import type { Observation } from '../../lib/model/decide/observation';
-import { planOf } from '../../lib/model/decide/situation';
-import type { Step } from '../../lib/model/decide/step';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import { planOf } from '../../lib/model/agent/decide/situation';
+import type { Step } from '../../lib/model/agent/decide/step';
 import { valueOf } from '../../lib/model/known';
 import { isRestoring, quorumOf, type ClusterRecord } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';

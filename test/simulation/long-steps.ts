@@ -1,5 +1,5 @@
-import type { Observation } from '../../lib/model/decide/observation';
-import type { Staging, Task } from '../../lib/model/decide/step';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import type { Staging, Task } from '../../lib/model/agent/decide/step';
 import { bumpFor } from '../../lib/model/restore/revision-bump';
 import type { Answer } from '../../lib/model/state/operator-request';
 import { minorOf } from '../../lib/model/upgrades/version';

@@ -5,9 +5,9 @@ import type {
   Observation,
   Service,
   VolumeState,
-} from '../../lib/model/decide/observation';
-import { mayBeginFence } from '../../lib/model/decide/restore';
-import { planOf, type Plan } from '../../lib/model/decide/situation';
+} from '../../lib/model/agent/decide/observation';
+import { mayBeginFence } from '../../lib/model/agent/decide/restore';
+import { planOf, type Plan } from '../../lib/model/agent/decide/situation';
 import { valueOf, type Known } from '../../lib/model/known';
 import { peerUrl } from '../../lib/model/layout';
 import { isRestoring } from '../../lib/model/state/record';

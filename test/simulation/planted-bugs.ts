@@ -1,7 +1,7 @@
-import { decide } from '../../lib/model/decide';
-import type { Observation } from '../../lib/model/decide/observation';
-import { configOf, situationOf } from '../../lib/model/decide/situation';
-import type { Step } from '../../lib/model/decide/step';
+import { decide } from '../../lib/model/agent/decide';
+import type { Observation } from '../../lib/model/agent/decide/observation';
+import { configOf, situationOf } from '../../lib/model/agent/decide/situation';
+import type { Step } from '../../lib/model/agent/decide/step';
 import { groupSignal } from '../../lib/model/deploy/group-signal';
 import { valueOf } from '../../lib/model/known';
 import { peerUrl } from '../../lib/model/layout';

@@ -1,4 +1,4 @@
-import { decide } from '../../lib/model/decide';
+import { decide } from '../../lib/model/agent/decide';
 import { groupSignal } from '../../lib/model/deploy/group-signal';
 import { messageOf } from '../../lib/model/errors';
 import { Violation } from './invariants';

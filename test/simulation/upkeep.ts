@@ -1,4 +1,4 @@
-import type { EtcdMember, UpkeepView } from '../../lib/model/decide/observation';
+import type { EtcdMember, UpkeepView } from '../../lib/model/agent/decide/observation';
 import type { DatabaseSize } from '../../lib/model/upkeep/space';
 import type { Agent } from './agent';
 import type { Activity } from './clock';

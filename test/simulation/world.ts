@@ -1,6 +1,6 @@
 import type { StepResult } from '../../lib/agent/act/step-result';
-import type { decide } from '../../lib/model/decide';
-import type { Step } from '../../lib/model/decide/step';
+import type { decide } from '../../lib/model/agent/decide';
+import type { Step } from '../../lib/model/agent/decide/step';
 import type { groupSignal } from '../../lib/model/deploy/group-signal';
 import { Agent } from './agent';
 import { Clock } from './clock';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { EtcdCommand, Host } from '../../lib/agent/host';
-import type { VolumeState } from '../../lib/model/decide/observation';
+import type { VolumeState } from '../../lib/model/agent/decide/observation';
 import { until } from '../sandbox/until';
 import { FileLogs } from './file-logs';
 

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../../aws/bucket';
 import { Fence } from '../../etcd/fence';
-import { shutsClientsOut, type Situation } from '../../model/decide/situation';
+import { shutsClientsOut, type Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { chainAfter } from '../../model/history/segments';
 import { freshStatus } from '../../model/state/status';

@@ -1,5 +1,5 @@
 import { etcdFlags, REPLAY_ENVIRONMENT } from '../../etcd/programs/flags';
-import type { Bootstrap } from '../../model/decide/step';
+import type { Bootstrap } from '../../model/agent/decide/step';
 import type { EtcdConfig } from '../../model/machine/volume-note';
 import type { EtcdCommand } from '../host';
 import type { Node } from '../node';

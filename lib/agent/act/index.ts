@@ -1,7 +1,7 @@
 import { mkdir } from 'node:fs/promises';
 import type { EtcdClient } from '../../etcd/client';
-import type { Observation } from '../../model/decide/observation';
-import type { Step } from '../../model/decide/step';
+import type { Observation } from '../../model/agent/decide/observation';
+import type { Step } from '../../model/agent/decide/step';
 import { peerUrl } from '../../model/layout';
 import type { Node } from '../node';
 import { etcdCommand } from './etcd-command';

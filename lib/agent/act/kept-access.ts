@@ -1,6 +1,6 @@
 import { Database } from '../../etcd/database';
 import { takeAccess } from '../../history/handed-access';
-import type { AccessTerms } from '../../model/decide/step';
+import type { AccessTerms } from '../../model/agent/decide/step';
 import { messageOf } from '../../model/errors';
 import { accessDifferences, versionOf, type Access } from '../../model/history/roster';
 import type { OfferedAccess, Staged } from '../../model/state/record';

@@ -1,7 +1,7 @@
-import type { Observation } from '../../model/decide/observation';
-import { situationOf, type Situation } from '../../model/decide/situation';
-import { isWithdrawn } from '../../model/decide/stage';
-import type { Staging, Task } from '../../model/decide/step';
+import type { Observation } from '../../model/agent/decide/observation';
+import { situationOf, type Situation } from '../../model/agent/decide/situation';
+import { isWithdrawn } from '../../model/agent/decide/stage';
+import type { Staging, Task } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 import type { Answer } from '../../model/state/operator-request';
 import type { Work } from '../../model/state/status';

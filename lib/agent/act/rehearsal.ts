@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdClient } from '../../etcd/client';
 import { readVersions } from '../../etcd/http/versions';
 import { withScratchEtcd } from '../../etcd/programs/scratch-etcd';
-import type { Task } from '../../model/decide/step';
+import type { Task } from '../../model/agent/decide/step';
 import { PermanentError } from '../../model/errors';
 import { minorOf } from '../../model/upgrades/version';
 import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { compareMembers } from '../../etcd/compare-members';
 import { readVersions, type Versions } from '../../etcd/http/versions';
-import type { EtcdMember } from '../../model/decide/observation';
-import type { Task } from '../../model/decide/step';
+import type { EtcdMember } from '../../model/agent/decide/observation';
+import type { Task } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 import { minorOf } from '../../model/upgrades/version';
 import { describeDivergence } from '../../model/upkeep/divergence';

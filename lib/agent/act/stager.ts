@@ -9,7 +9,7 @@ import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-e
 import { readReplay } from '../../history/handed-replay';
 import { PointInTime, type Replay } from '../../history/point-in-time';
 import { replayOnto } from '../../history/replay-onto';
-import type { ClusterInput, SnapshotInput, Staging } from '../../model/decide/step';
+import type { ClusterInput, SnapshotInput, Staging } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 import { peerUrl } from '../../model/layout';
 import { whyTooNew } from '../../model/restore/rebuild';

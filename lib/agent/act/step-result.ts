@@ -1,4 +1,4 @@
-import { describeStep, type Step } from '../../model/decide/step';
+import { describeStep, type Step } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
 
 /**

@@ -1,6 +1,6 @@
 import { compareMembers } from '../../etcd/compare-members';
-import type { Observation } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
+import type { Observation } from '../../model/agent/decide/observation';
+import type { Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { describeDivergence } from '../../model/upkeep/divergence';
 import type { Node } from '../node';

@@ -1,6 +1,6 @@
-import { passesClientsOn } from '../../model/decide/copy';
-import type { Observation } from '../../model/decide/observation';
-import { shutsClientsOut, situationOf, type Situation } from '../../model/decide/situation';
+import { passesClientsOn } from '../../model/agent/decide/copy';
+import type { Observation } from '../../model/agent/decide/observation';
+import { shutsClientsOut, situationOf, type Situation } from '../../model/agent/decide/situation';
 
 /** Whether this member may take turns at the cluster's chores, and since when. */
 export class Eligibility {

@@ -1,4 +1,4 @@
-import type { Situation } from '../../model/decide/situation';
+import type { Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { isFilled, type Span } from '../../model/history/segments';
 import type { ChangeLog } from '../../snapshots/change-log';

@@ -1,6 +1,6 @@
-import { passesClientsOn } from '../../model/decide/copy';
-import type { Observation } from '../../model/decide/observation';
-import { situationOf } from '../../model/decide/situation';
+import { passesClientsOn } from '../../model/agent/decide/copy';
+import type { Observation } from '../../model/agent/decide/observation';
+import { situationOf } from '../../model/agent/decide/situation';
 import { LongSteps } from '../act/long-steps';
 import { AfterCutover } from '../copy/after-cutover';
 import { ClientDoor } from '../copy/client-door';

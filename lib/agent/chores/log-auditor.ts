@@ -1,6 +1,6 @@
 import { Bucket } from '../../aws/bucket';
-import type { Observation } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
+import type { Observation } from '../../model/agent/decide/observation';
+import type { Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { describeHoles, holesIn } from '../../model/history/segments';
 import { Catalogue } from '../../snapshots/catalogue';

@@ -1,6 +1,6 @@
 import { Bucket } from '../../aws/bucket';
-import type { Observation } from '../../model/decide/observation';
-import { situationOf, type Situation } from '../../model/decide/situation';
+import type { Observation } from '../../model/agent/decide/observation';
+import { situationOf, type Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { versionOf } from '../../model/history/roster';
 import type { EncryptionConfig } from '../../model/snapshots/config';

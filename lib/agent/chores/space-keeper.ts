@@ -1,6 +1,6 @@
-import type { EtcdStatus, UpkeepView } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
-import { isDefragmentDue } from '../../model/decide/upkeep';
+import type { EtcdStatus, UpkeepView } from '../../model/agent/decide/observation';
+import type { Situation } from '../../model/agent/decide/situation';
+import { isDefragmentDue } from '../../model/agent/decide/upkeep';
 import { messageOf } from '../../model/errors';
 import { defragmentNeed, whyNoRoom } from '../../model/upkeep/space';
 import type { Node } from '../node';

@@ -1,7 +1,7 @@
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import { undoAskedFor } from '../../model/decide/handover';
-import type { HandoverView } from '../../model/decide/observation';
-import type { Situation } from '../../model/decide/situation';
+import { undoAskedFor } from '../../model/agent/decide/handover';
+import type { HandoverView } from '../../model/agent/decide/observation';
+import type { Situation } from '../../model/agent/decide/situation';
 import { describeStranding } from '../../model/replication/handover';
 import { proveUnwritten } from '../../replication/copy/cutover';
 import { awaitWrite } from '../../replication/copy/first-write';

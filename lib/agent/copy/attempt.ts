@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { isFenceRecorded } from '../../model/decide/handover';
-import type { Situation } from '../../model/decide/situation';
+import { isFenceRecorded } from '../../model/agent/decide/handover';
+import type { Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import type { Proof } from '../../model/replication/copy';
 import type { RecordedFence } from '../../model/state/record';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { holdsCopy } from '../../model/decide/copy';
-import type { Situation } from '../../model/decide/situation';
+import { holdsCopy } from '../../model/agent/decide/copy';
+import type { Situation } from '../../model/agent/decide/situation';
 import { LeaseKeeper } from '../../replication/lease-keeper';
 import type { Node } from '../node';
 import { StandingJob } from './standing-job';

@@ -1,6 +1,6 @@
 import { Fence } from '../../etcd/fence';
-import { fenceToLift } from '../../model/decide/handover';
-import type { Situation } from '../../model/decide/situation';
+import { fenceToLift } from '../../model/agent/decide/handover';
+import type { Situation } from '../../model/agent/decide/situation';
 import type { RecordedFence } from '../../model/state/record';
 import type { Spec } from '../../model/state/spec';
 import type { Node } from '../node';

@@ -1,5 +1,5 @@
-import { followsSource } from '../../model/decide/copy';
-import type { Situation } from '../../model/decide/situation';
+import { followsSource } from '../../model/agent/decide/copy';
+import type { Situation } from '../../model/agent/decide/situation';
 import type { CopyReport } from '../../model/replication/copy';
 import type { Node } from '../node';
 import type { AttemptParts } from './attempt';

@@ -1,6 +1,6 @@
 import { open, readFile, stat, statfs } from 'node:fs/promises';
 import { run } from '../../os/run';
-import type { VolumeState } from '../../model/decide/observation';
+import type { VolumeState } from '../../model/agent/decide/observation';
 import { looksUnwritten } from '../../model/machine/blank-disk';
 import { ifExists } from '../../os/files';
 

@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { basename } from 'node:path';
 import { run } from '../../os/run';
-import type { VolumeState } from '../../model/decide/observation';
+import type { VolumeState } from '../../model/agent/decide/observation';
 import type { EtcdCommand, Host, ServiceState } from '../host';
 import { devicePath, formatDevice, growFileSystem, mountDevice, probeDevice } from './block-device';
 import { ETCD_UNIT, ETCD_USER, etcdUnit } from './etcd-unit';

@@ -4,7 +4,7 @@ import { EtcdClient, type ListedMember } from '../../etcd/client';
 import { ClusterConnection, type ClusterOptions } from '../../etcd/grpc/cluster-connection';
 import { hostOf, type Target, type TlsOptions } from '../../etcd/grpc/connection';
 import { readVersions } from '../../etcd/http/versions';
-import type { EtcdMember, EtcdStatus } from '../../model/decide/observation';
+import type { EtcdMember, EtcdStatus } from '../../model/agent/decide/observation';
 import { PORTS } from '../../model/layout';
 
 export interface Answer {

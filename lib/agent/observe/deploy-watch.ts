@@ -1,5 +1,5 @@
 import { Wait, type WaitState } from '../../heartbeat/wait';
-import type { Observation } from '../../model/decide/observation';
+import type { Observation } from '../../model/agent/decide/observation';
 import { isBusy, isMovingForward, isRollingBack } from '../../model/deploy/stack-status';
 import { messageOf } from '../../model/errors';
 import type { Attempt } from '../../model/heartbeat/formats';

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { exitReason } from '../../etcd/programs/exit-reason';
 import { offerAccess } from '../../history/handed-access';
-import type { Disk, EtcdStatus, Observation, Service } from '../../model/decide/observation';
-import { mayBeginFence } from '../../model/decide/restore';
-import { planOf, type Plan } from '../../model/decide/situation';
+import type { Disk, EtcdStatus, Observation, Service } from '../../model/agent/decide/observation';
+import { mayBeginFence } from '../../model/agent/decide/restore';
+import { planOf, type Plan } from '../../model/agent/decide/situation';
 import { lookUp, valueOf } from '../../model/known';
 import type { VolumeNote } from '../../model/machine/volume-note';
 import { isRestoring, type OfferedAccess } from '../../model/state/record';

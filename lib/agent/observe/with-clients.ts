@@ -1,5 +1,5 @@
 import type { EtcdClient } from '../../etcd/client';
-import type { EtcdMember } from '../../model/decide/observation';
+import type { EtcdMember } from '../../model/agent/decide/observation';
 import type { Node } from '../node';
 
 /** Connections of its own, by member id, for work that outlasts a round: the loop closes those that stop answering. */

@@ -1,5 +1,5 @@
-import type { Observation } from '../../model/decide/observation';
-import { situationOf } from '../../model/decide/situation';
+import type { Observation } from '../../model/agent/decide/observation';
+import { situationOf } from '../../model/agent/decide/situation';
 import { fatalFault, gateProgress, machinesProgress } from '../../model/deploy/progress';
 import { groupSignal, type WaitingGroup } from '../../model/deploy/group-signal';
 import { valueOf } from '../../model/known';

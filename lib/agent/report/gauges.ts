@@ -1,7 +1,7 @@
 import { statfs } from 'node:fs/promises';
 import { Bucket } from '../../aws/bucket';
 import { readMetrics } from '../../etcd/http/metrics';
-import type { Situation } from '../../model/decide/situation';
+import type { Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { expiryFigures } from '../../model/monitoring/expiry';
 import { needsBackups } from '../../model/monitoring/figures';

@@ -1,4 +1,4 @@
-import type { Observation } from '../../model/decide/observation';
+import type { Observation } from '../../model/agent/decide/observation';
 import { isCutOff, phaseOf } from '../../model/deploy/progress';
 import { lookUp, valueOf } from '../../model/known';
 import { STATUS_FORMAT, STATUS_INTERVAL_MS, type MemberStatus } from '../../model/state/status';

@@ -1,5 +1,5 @@
-import type { Observation } from '../../model/decide/observation';
-import { planOf, situationOf, type Plan, type Situation } from '../../model/decide/situation';
+import type { Observation } from '../../model/agent/decide/observation';
+import { planOf, situationOf, type Plan, type Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import { valueOf } from '../../model/known';
 import { downSince, observedFigures, problemsOf, reportingShare, type DownSince } from '../../model/monitoring/figures';

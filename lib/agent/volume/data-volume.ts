@@ -1,6 +1,6 @@
 import { mkdir, readdir, readFile, rm, statfs } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Disk } from '../../model/decide/observation';
+import type { Disk } from '../../model/agent/decide/observation';
 import { EMPTY_NOTE, VolumeNote } from '../../model/machine/volume-note';
 import { Staged } from '../../model/state/record';
 import { flushTree, ifExists, renameDurably, writeWholeFile } from '../../os/files';

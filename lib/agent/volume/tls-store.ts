@@ -6,7 +6,7 @@ import { issueCheckedLeaf } from '../../etcd/certificates/checked-leaf';
 import type { TlsFiles } from '../../etcd/programs/flags';
 import { DEFAULT_LIFETIME_DAYS } from '../../model/certificates/defaults';
 import { issuersFor, type Issuer, type Issuers } from '../../model/certificates/trust';
-import { configOf, type Plan } from '../../model/decide/situation';
+import { configOf, type Plan } from '../../model/agent/decide/situation';
 import type { BootConfig } from '../../model/machine/boot-config';
 import { pemBundle } from '../../model/pem';
 import type { Spec } from '../../model/state/spec';

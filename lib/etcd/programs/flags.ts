@@ -1,4 +1,4 @@
-import type { Bootstrap } from '../../model/decide/step';
+import type { Bootstrap } from '../../model/agent/decide/step';
 import { flagsFor } from '../../model/flags/extra-flags';
 import { peerUrl, PORTS } from '../../model/layout';
 import type { EtcdConfig } from '../../model/machine/volume-note';

@@ -1,4 +1,4 @@
-import { describeStep } from '../decide/step';
+import { describeStep } from '../agent/decide/step';
 import { chooseWorker, type ClusterView } from '../restore/rebuild';
 import type { ClusterRecord } from '../state/record';
 import type { Closing, Spec } from '../state/spec';

@@ -1,5 +1,5 @@
-import type { Observation } from '../decide/observation';
-import { situationOf, type Situation } from '../decide/situation';
+import type { Observation } from '../agent/decide/observation';
+import { situationOf, type Situation } from '../agent/decide/situation';
 import { isCopying } from '../replication/copy';
 import { isRestoring, isVoter, quorumOf, seedAmong } from '../state/record';
 import type { SpecMember } from '../state/spec';

@@ -1,4 +1,4 @@
-import type { Plan, Situation } from '../decide/situation';
+import type { Plan, Situation } from '../agent/decide/situation';
 import type { MemberStatus } from '../state/status';
 import { driftOf } from '../upgrades/roll';
 import type { Figures } from './metrics';

@@ -1,4 +1,4 @@
-import type { EtcdStatus } from '../decide/observation';
+import type { EtcdStatus } from '../agent/decide/observation';
 
 export interface Candidate {
   readonly url: string;

@@ -1,4 +1,4 @@
-import type { EtcdMember } from '../decide/observation';
+import type { EtcdMember } from '../agent/decide/observation';
 
 const LONGEST_HEAD_START_MS = 5 * 60_000;
 const FIRST_SNAPSHOT_HEAD_START_MS = 15_000;

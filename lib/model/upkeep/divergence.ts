@@ -1,4 +1,4 @@
-import type { EtcdMember } from '../decide/observation';
+import type { EtcdMember } from '../agent/decide/observation';
 import { quorumOf } from '../state/record';
 
 /** Of a member's keys and values. Two say nothing of each other unless both their revisions are equal. */

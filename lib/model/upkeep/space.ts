@@ -1,4 +1,4 @@
-import type { EtcdStatus } from '../decide/observation';
+import type { EtcdStatus } from '../agent/decide/observation';
 
 const MIB = 2 ** 20;
 /** What the running etcd may need beside any working copy: a few segments of its log. */

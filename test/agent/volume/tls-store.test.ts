@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { TlsStore } from '../../../lib/agent/volume/tls-store';
 import type { Secrets } from '../../../lib/aws/secrets';
 import { certificatesIn, issueLeaf, type KeyPair } from '../../../lib/etcd/certificates';
-import type { Plan } from '../../../lib/model/decide/situation';
+import type { Plan } from '../../../lib/model/agent/decide/situation';
 import { observation, record, spec } from '../../model/examples';
 import { CA_EXTENSIONS, opensslCertificate } from '../../support/openssl-ca';
 

@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { trustEachOther, whyNameTaken, withEarlierIssuers, type Issuer } from '../../../lib/model/certificates/trust';
-import { decide } from '../../../lib/model/decide';
+import { decide } from '../../../lib/model/agent/decide';
 import { whyForbidden, type Change } from '../../../lib/model/deploy/change-check';
 import type { ClusterRecord, Roll } from '../../../lib/model/state/record';
 import type { Spec } from '../../../lib/model/state/spec';
-import { ToyCluster } from '../decide/toy-cluster';
+import { ToyCluster } from '../agent/decide/toy-cluster';
 import { observation, present, record, spec } from '../examples';
 
 /** The signer comes first. */

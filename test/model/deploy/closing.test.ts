@@ -1,5 +1,5 @@
-import { decide } from '../../../lib/model/decide';
-import { describeStep } from '../../../lib/model/decide/step';
+import { decide } from '../../../lib/model/agent/decide';
+import { describeStep } from '../../../lib/model/agent/decide/step';
 import {
   closingId,
   DEPARTURES_APART_SECONDS,

@@ -1,4 +1,4 @@
-import { situationOf } from '../../../lib/model/decide/situation';
+import { situationOf } from '../../../lib/model/agent/decide/situation';
 import {
   disturbsMembers,
   whyForbidden,

@@ -1,5 +1,5 @@
 import { createAuthority, issueLeaf } from '../../../lib/etcd/certificates';
-import { situationOf } from '../../../lib/model/decide/situation';
+import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { expiryFigures } from '../../../lib/model/monitoring/expiry';
 import { downSince, observedFigures, problemsOf } from '../../../lib/model/monitoring/figures';
 import { fsyncHistogram, slowFsyncMs } from '../../../lib/model/monitoring/fsync';

@@ -1,6 +1,6 @@
-import { decide } from '../../../lib/model/decide';
-import { followsSource, passesClientsOn } from '../../../lib/model/decide/copy';
-import { situationOf } from '../../../lib/model/decide/situation';
+import { decide } from '../../../lib/model/agent/decide';
+import { followsSource, passesClientsOn } from '../../../lib/model/agent/decide/copy';
+import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { gateProgress } from '../../../lib/model/deploy/progress';
 import type { CopyReport } from '../../../lib/model/replication/copy';
 import { Quiet } from '../../../lib/model/replication/quiet';

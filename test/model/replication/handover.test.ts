@@ -1,5 +1,5 @@
-import { decide } from '../../../lib/model/decide';
-import { fenceToLift } from '../../../lib/model/decide/handover';
+import { decide } from '../../../lib/model/agent/decide';
+import { fenceToLift } from '../../../lib/model/agent/decide/handover';
 import { outlast, whyNoFence } from '../../../lib/model/replication/handover';
 import type { ClusterRecord, Generation } from '../../../lib/model/state/record';
 import { observation, present, record, spec } from '../examples';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ZodType } from 'zod';
-import { decide } from '../../../lib/model/decide';
+import { decide } from '../../../lib/model/agent/decide';
 import { BootConfig } from '../../../lib/model/machine/boot-config';
 import { VolumeNote } from '../../../lib/model/machine/volume-note';
 import { Drill } from '../../../lib/model/state/drill';

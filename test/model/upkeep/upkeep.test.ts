@@ -1,4 +1,4 @@
-import { decide } from '../../../lib/model/decide';
+import { decide } from '../../../lib/model/agent/decide';
 import { divergenceIn } from '../../../lib/model/upkeep/divergence';
 import { defragmentNeed, setAsideToDiscard, whyNoRoom } from '../../../lib/model/upkeep/space';
 import { etcdStatus, member, observation, present, record, spec } from '../examples';

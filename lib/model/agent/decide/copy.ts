@@ -1,6 +1,6 @@
-import { isCopying, type CopyReport } from '../replication/copy';
-import type { RequestOf } from '../state/operator-request';
-import { hasVoterOn, succeededBy, type Generation } from '../state/record';
+import { isCopying, type CopyReport } from '../../replication/copy';
+import type { RequestOf } from '../../state/operator-request';
+import { hasVoterOn, succeededBy, type Generation } from '../../state/record';
 import { followCutover } from './handover';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 import type { Step } from './step';

@@ -1,5 +1,5 @@
-import { peerUrl } from '../layout';
-import type { Generation } from '../state/record';
+import { peerUrl } from '../../layout';
+import type { Generation } from '../../state/record';
 import { underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { healDamage } from './replace';

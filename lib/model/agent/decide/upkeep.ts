@@ -1,5 +1,5 @@
-import { describeDivergence } from '../upkeep/divergence';
-import { defragmentNeed, isBelowQuota, setAsideToDiscard, whyNoRoom } from '../upkeep/space';
+import { describeDivergence } from '../../upkeep/divergence';
+import { defragmentNeed, isBelowQuota, setAsideToDiscard, whyNoRoom } from '../../upkeep/space';
 import { canRemove, canRestart, underClaim } from './claim';
 import type { EtcdMember, EtcdStatus } from './observation';
 import type { Situation } from './situation';

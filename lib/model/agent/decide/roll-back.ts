@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Roll } from '../state/record';
-import { describeRoll } from '../upgrades/roll';
-import { minorOf } from '../upgrades/version';
+import type { Roll } from '../../state/record';
+import { describeRoll } from '../../upgrades/roll';
+import { minorOf } from '../../upgrades/version';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { amendRecord, amendRoll, answerTo, configOf, wait, type Situation } from './situation';

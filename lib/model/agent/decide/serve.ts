@@ -1,5 +1,5 @@
-import { isCopying } from '../replication/copy';
-import { hasVoterOn, isVoter } from '../state/record';
+import { isCopying } from '../../replication/copy';
+import { hasVoterOn, isVoter } from '../../state/record';
 import { withoutClaim } from './claim';
 import { takePartInClosing } from './close';
 import { makeWayForSuccessors, removeAbandonedLearner, seeOffDeparted } from './leave';

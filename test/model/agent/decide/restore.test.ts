@@ -1,9 +1,9 @@
-import { decide } from '../../../lib/model/decide';
-import { hasLatestDisk, highestRevision, vouchedVolumes, whyTooNew } from '../../../lib/model/restore/rebuild';
-import { bumpFor } from '../../../lib/model/restore/revision-bump';
-import type { OperatorRequest } from '../../../lib/model/state/operator-request';
-import type { ClusterRecord, Restore } from '../../../lib/model/state/record';
-import { identity, member, observation, present, record, reports, spec, status } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import { hasLatestDisk, highestRevision, vouchedVolumes, whyTooNew } from '../../../../lib/model/restore/rebuild';
+import { bumpFor } from '../../../../lib/model/restore/revision-bump';
+import type { OperatorRequest } from '../../../../lib/model/state/operator-request';
+import type { ClusterRecord, Restore } from '../../../../lib/model/state/record';
+import { identity, member, observation, present, record, reports, spec, status } from '../../examples';
 
 type Changes = NonNullable<Parameters<typeof observation>[0]>;
 const next = (change: Changes) => decide(observation(change));

@@ -1,4 +1,4 @@
-import { isFull } from '../upkeep/space';
+import { isFull } from '../../upkeep/space';
 import { closeClientPort } from './close';
 import { tendCopy } from './copy';
 import { recordStranding, tendFence } from './handover';

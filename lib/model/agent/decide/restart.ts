@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { peerUrl } from '../layout';
+import { peerUrl } from '../../layout';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { configOf, wait, type Situation } from './situation';

@@ -1,12 +1,12 @@
-import { valueOf } from '../known';
-import type { EtcdConfig, VolumeNote } from '../machine/volume-note';
-import { isCopying } from '../replication/copy';
-import type { Answer, OperatorRequest } from '../state/operator-request';
-import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../state/record';
-import { hasOwnId, whyBeyondGrant } from '../state/request-limits';
-import type { Spec } from '../state/spec';
-import { runningConfig } from '../upgrades/roll';
-import { minorOf } from '../upgrades/version';
+import { valueOf } from '../../known';
+import type { EtcdConfig, VolumeNote } from '../../machine/volume-note';
+import { isCopying } from '../../replication/copy';
+import type { Answer, OperatorRequest } from '../../state/operator-request';
+import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../../state/record';
+import { hasOwnId, whyBeyondGrant } from '../../state/request-limits';
+import type { Spec } from '../../state/spec';
+import { runningConfig } from '../../upgrades/roll';
+import { minorOf } from '../../upgrades/version';
 import type { Disk, EtcdMember, Observation } from './observation';
 import type { Step } from './step';
 

@@ -1,6 +1,6 @@
-import { decide } from '../../../lib/model/decide';
-import type { OperatorRequest } from '../../../lib/model/state/operator-request';
-import { observation, present, record, spec } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import type { OperatorRequest } from '../../../../lib/model/state/operator-request';
+import { observation, present, record, spec } from '../../examples';
 
 const terms = { volumeId: 'vol-0', revisionFloor: 200, assumedDown: [] };
 const restore = { kind: 'restore', ...terms, location: 's3://backups/p/k', version: '3.5.30', confirmed: false };

@@ -1,14 +1,14 @@
-import { decide } from '../../../lib/model/decide';
-import type { Observation } from '../../../lib/model/decide/observation';
-import { isPassive, type Step } from '../../../lib/model/decide/step';
-import type { EtcdConfig } from '../../../lib/model/machine/volume-note';
-import type { Answer } from '../../../lib/model/state/operator-request';
-import type { ClusterRecord } from '../../../lib/model/state/record';
-import type { Spec } from '../../../lib/model/state/spec';
-import { planFor, releasesFor, withEarlier } from '../../../lib/model/upgrades/release-supply';
-import { KNOWN_CHECKSUMS } from '../../../lib/model/upgrades/releases';
-import { minorOf } from '../../../lib/model/upgrades/version';
-import { etcdStatus, identity, member, observation, present, record, spec } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import type { Observation } from '../../../../lib/model/agent/decide/observation';
+import { isPassive, type Step } from '../../../../lib/model/agent/decide/step';
+import type { EtcdConfig } from '../../../../lib/model/machine/volume-note';
+import type { Answer } from '../../../../lib/model/state/operator-request';
+import type { ClusterRecord } from '../../../../lib/model/state/record';
+import type { Spec } from '../../../../lib/model/state/spec';
+import { planFor, releasesFor, withEarlier } from '../../../../lib/model/upgrades/release-supply';
+import { KNOWN_CHECKSUMS } from '../../../../lib/model/upgrades/releases';
+import { minorOf } from '../../../../lib/model/upgrades/version';
+import { etcdStatus, identity, member, observation, present, record, spec } from '../../examples';
 
 interface ToyMember {
   started: EtcdConfig;

@@ -1,4 +1,4 @@
-import type { EnrolledMember } from '../state/record';
+import type { EnrolledMember } from '../../state/record';
 import { canRemove, underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { amendRecord, wait, type Situation } from './situation';

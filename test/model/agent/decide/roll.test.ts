@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { decide } from '../../../lib/model/decide';
-import { driftOf, nextRoll } from '../../../lib/model/upgrades/roll';
-import { member, observation, present, record, spec } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import { driftOf, nextRoll } from '../../../../lib/model/upgrades/roll';
+import { member, observation, present, record, spec } from '../../examples';
 import { ToyCluster } from './toy-cluster';
 
 const starts = ({ history }: ToyCluster) => history.filter((entry) => / 3\./.test(entry));

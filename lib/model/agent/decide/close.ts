@@ -1,4 +1,4 @@
-import { closingId } from '../deploy/closing';
+import { closingId } from '../../deploy/closing';
 import { answerTo, shutsClientsOut, wait, type Situation } from './situation';
 import type { Step } from './step';
 

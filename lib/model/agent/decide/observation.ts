@@ -1,12 +1,12 @@
-import type { Known } from '../known';
-import type { BootConfig } from '../machine/boot-config';
-import type { VolumeNote } from '../machine/volume-note';
-import type { CopyReport, Proof } from '../replication/copy';
-import type { OperatorRequest } from '../state/operator-request';
-import type { ClusterRecord, OfferedAccess, Staged } from '../state/record';
-import type { Spec } from '../state/spec';
-import type { Architecture } from '../upgrades/releases';
-import type { DatabaseSize } from '../upkeep/space';
+import type { Known } from '../../known';
+import type { BootConfig } from '../../machine/boot-config';
+import type { VolumeNote } from '../../machine/volume-note';
+import type { CopyReport, Proof } from '../../replication/copy';
+import type { OperatorRequest } from '../../state/operator-request';
+import type { ClusterRecord, OfferedAccess, Staged } from '../../state/record';
+import type { Spec } from '../../state/spec';
+import type { Architecture } from '../../upgrades/releases';
+import type { DatabaseSize } from '../../upkeep/space';
 
 export type VolumeState =
   | { readonly state: 'detached' | 'blank' | 'formatted' }

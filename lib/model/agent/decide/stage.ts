@@ -1,7 +1,7 @@
-import type { SourceCluster } from '../replication/source-cluster';
-import { canDecrypt } from '../snapshots/config';
-import type { Generation, Staged } from '../state/record';
-import { restoreToolFor } from '../upgrades/releases';
+import type { SourceCluster } from '../../replication/source-cluster';
+import { canDecrypt } from '../../snapshots/config';
+import type { Generation, Staged } from '../../state/record';
+import { restoreToolFor } from '../../upgrades/releases';
 import { install } from './machine';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 import type { Staging, Step } from './step';

@@ -1,10 +1,10 @@
-import type { EtcdConfig } from '../machine/volume-note';
-import type { SourceCluster } from '../replication/source-cluster';
-import type { EncryptionConfig } from '../snapshots/config';
-import type { Moment } from '../history/moment';
-import type { Answer, HandedChanges } from '../state/operator-request';
-import type { ClusterRecord, OfferedAccess } from '../state/record';
-import type { Release, Spec } from '../state/spec';
+import type { EtcdConfig } from '../../machine/volume-note';
+import type { SourceCluster } from '../../replication/source-cluster';
+import type { EncryptionConfig } from '../../snapshots/config';
+import type { Moment } from '../../history/moment';
+import type { Answer, HandedChanges } from '../../state/operator-request';
+import type { ClusterRecord, OfferedAccess } from '../../state/record';
+import type { Release, Spec } from '../../state/spec';
 
 /** How an etcd without data finds its cluster. */
 export interface Bootstrap {

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import { trustEachOther, trustOf } from '../certificates/trust';
-import { isRestoring, type RunningConfig } from '../state/record';
+import { trustEachOther, trustOf } from '../../certificates/trust';
+import { isRestoring, type RunningConfig } from '../../state/record';
 import type { Observation } from './observation';
 import { amendRecord, blocked, configOf, openRequest, planOf, wait, missingStateOf, type Situation } from './situation';
 import type { Step } from './step';

@@ -1,4 +1,4 @@
-import { quorumOf } from '../state/record';
+import { quorumOf } from '../../state/record';
 import type { EtcdMember } from './observation';
 import { amendRecord, wait, type Situation } from './situation';
 import type { Step } from './step';

@@ -1,7 +1,7 @@
-import { isCopying, type Proof } from '../replication/copy';
-import { whyNoUndo } from '../replication/handover';
-import type { RequestOf } from '../state/operator-request';
-import { succeededBy, type ClusterRecord, type Generation, type RecordedFence } from '../state/record';
+import { isCopying, type Proof } from '../../replication/copy';
+import { whyNoUndo } from '../../replication/handover';
+import type { RequestOf } from '../../state/operator-request';
+import { succeededBy, type ClusterRecord, type Generation, type RecordedFence } from '../../state/record';
 import { amendRecord, answerTo, type Situation } from './situation';
 import type { Step } from './step';
 

@@ -1,5 +1,5 @@
-import { decide } from '../../../lib/model/decide';
-import { identity, member, observation, present, record, spec } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import { identity, member, observation, present, record, spec } from '../../examples';
 
 /** a-0 comes up blank after the other two have formed a cluster, which had a snapshot to start from. */
 const late = {

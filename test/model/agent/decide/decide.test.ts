@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { decide } from '../../../lib/model/decide';
-import type { Step } from '../../../lib/model/decide/step';
-import { etcdStatus, identity, member, observation, present, record, spec } from '../examples';
+import { decide } from '../../../../lib/model/agent/decide';
+import type { Step } from '../../../../lib/model/agent/decide/step';
+import { etcdStatus, identity, member, observation, present, record, spec } from '../../examples';
 
 const unknown = { state: 'unknown', reason: 'Access Denied' } as const;
 const absent = { state: 'absent' } as const;

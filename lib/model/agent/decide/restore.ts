@@ -1,7 +1,7 @@
-import { isBusy } from '../deploy/stack-status';
-import { isCopying } from '../replication/copy';
-import type { OperatorRequest, RequestOf } from '../state/operator-request';
-import { quorumWithout, succeededBy, type Restore, type Staged } from '../state/record';
+import { isBusy } from '../../deploy/stack-status';
+import { isCopying } from '../../replication/copy';
+import type { OperatorRequest, RequestOf } from '../../state/operator-request';
+import { quorumWithout, succeededBy, type Restore, type Staged } from '../../state/record';
 import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
 import { stage, stagedFor } from './stage';

@@ -1,6 +1,6 @@
-import { trustOf, whyStageSkipped } from '../certificates/trust';
-import { hasVoterOn, type EnrolledMember, type Roll } from '../state/record';
-import { describeRoll, hopsLeft, nextRoll } from '../upgrades/roll';
+import { trustOf, whyStageSkipped } from '../../certificates/trust';
+import { hasVoterOn, type EnrolledMember, type Roll } from '../../state/record';
+import { describeRoll, hopsLeft, nextRoll } from '../../upgrades/roll';
 import { withoutClaim } from './claim';
 import { certify } from './machine';
 import type { EtcdMember } from './observation';
