@@ -3,7 +3,7 @@ import { timeOption, waitOption } from '../heartbeat/arguments';
 import { parseProgress } from '../heartbeat/progress-line';
 import { ReceiptFile } from '../heartbeat/receipt';
 import { supervise } from '../heartbeat/supervise';
-import type { Verdict } from '../heartbeat/wait';
+import type { Verdict } from '../model/heartbeat/formats';
 import { Worker } from '../heartbeat/worker';
 import { formatWaitAddress, formatWorkerAddress, type WorkerAddress } from '../model/heartbeat/wait-address';
 import { beFrugal } from './frugal-memory';

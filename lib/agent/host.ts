@@ -1,4 +1,5 @@
 import type { VolumeState } from '../model/agent/decide/observation';
+import type { UnitReading } from '../model/agent/readings';
 import type { MachineLogs } from './machine-logs';
 
 export interface EtcdCommand {
@@ -7,11 +8,7 @@ export interface EtcdCommand {
   readonly env: Readonly<Record<string, string>>;
 }
 
-export interface ServiceState {
-  /** Started and not since stopped, though it may be between two tries. */
-  readonly active: boolean;
-  /** How often it has exited with an error since it was started. */
-  readonly crashes: number;
+export interface ServiceState extends UnitReading {
   /** The command line of the etcd that is running now, if one is. */
   readonly args?: readonly string[];
 }

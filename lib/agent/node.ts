@@ -10,15 +10,20 @@ import { LogStreams } from '../aws/log-streams';
 import { Secrets } from '../aws/secrets';
 import { Stacks } from '../aws/stacks';
 import { StateStore } from '../aws/state-store';
+import { Wait } from '../heartbeat/wait';
+import type { WaitName } from '../model/agent/deploy-watch';
+import { STATE_KEYS } from '../model/layout';
 import type { BootConfig } from '../model/machine/boot-config';
 import type { Architecture } from '../model/upgrades/releases';
 import { createKeyring, type Keyring } from '../snapshots/keyring';
+import { SYSTEM_CLOCK, type Clock } from './clock';
+import { ClusterProbe } from './cluster-probe';
 import type { Host } from './host';
 import { Log } from './log';
 import { keepMetadataFromProxies } from './no-proxy';
-import { ClusterProbe } from './observe/cluster-probe';
 import { DataVolume } from './volume/data-volume';
 import { Installation } from './volume/installation';
+import { KeptAccess } from './volume/kept-access';
 import { TlsStore } from './volume/tls-store';
 import { TransferKey } from './volume/transfer-key';
 
@@ -26,6 +31,7 @@ import { TransferKey } from './volume/transfer-key';
 export interface Node {
   readonly self: BootConfig;
   readonly architecture: Architecture;
+  readonly clock: Clock;
   readonly log: Log;
   readonly logStreams: LogStreams;
   readonly host: Host;
@@ -33,10 +39,12 @@ export interface Node {
   readonly installation: Installation;
   readonly tls: TlsStore;
   readonly transferKey: TransferKey;
+  readonly access: KeptAccess;
   readonly etcd: ClusterProbe;
   readonly instance: ThisInstance;
   readonly state: StateStore;
   readonly stacks: Stacks;
+  readonly waits: Record<WaitName, Wait>;
   readonly secrets: Secrets;
   readonly s3: S3Client;
   readonly keyring: Keyring;
@@ -48,20 +56,30 @@ export function assembleNode(self: BootConfig, host: Host): Node {
   const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
   const volume = new DataVolume(host.mountPoint);
   const s3 = new S3Client({ ...config, followRegionRedirects: true });
+  const log = new Log(self.name);
+  const transferKey = new TransferKey(volume.transferKeyPath);
+  const bucket = new Bucket(s3, self.stateBucket);
+  const stacks = new Stacks(new CloudFormationClient(config));
   return {
     self,
     architecture,
-    log: new Log(self.name),
+    clock: SYSTEM_CLOCK,
+    log,
     logStreams: new LogStreams(new CloudWatchLogsClient(config)),
     host,
     volume,
     installation: new Installation(volume.releasesDirectory, architecture),
     tls: new TlsStore(volume.tlsDirectory, self, host),
-    transferKey: new TransferKey(volume.transferKeyPath),
+    transferKey,
+    access: new KeptAccess(volume, transferKey, log),
     etcd: new ClusterProbe(),
     instance: new ThisInstance(new EC2Client(config)),
-    state: new StateStore(new Bucket(s3, self.stateBucket)),
-    stacks: new Stacks(new CloudFormationClient(config)),
+    state: new StateStore(bucket),
+    stacks,
+    waits: {
+      machines: new Wait(bucket, STATE_KEYS.machinesWait, stacks),
+      gate: new Wait(bucket, STATE_KEYS.gateWait, stacks),
+    },
     secrets: new Secrets(new SecretsManagerClient(config)),
     s3,
     keyring: createKeyring(config),

@@ -1,3 +1,4 @@
+import type { ListedMember } from '../model/agent/etcd-view';
 import type { EtcdStatus } from '../model/agent/decide/observation';
 import { messageOf } from '../model/errors';
 import type { KeyspaceHash } from '../model/upkeep/divergence';
@@ -15,14 +16,6 @@ const SCAN_DEADLINE_MS = 120_000;
 const DEFRAGMENT_DEADLINE_MS = 30 * 60_000;
 
 const DOWNGRADE_ACTIONS = { enable: 1, cancel: 2 } as const;
-
-export interface ListedMember {
-  readonly id: string;
-  readonly name: string;
-  readonly peerUrls: readonly string[];
-  readonly clientUrls: readonly string[];
-  readonly isLearner: boolean;
-}
 
 export interface Alarm {
   readonly memberId: string;

@@ -1,10 +1,12 @@
 import { status as codes } from '@grpc/grpc-js';
+import type { ListedMember } from '../model/agent/etcd-view';
+import { hostOf } from '../model/endpoints';
 import type { EtcdStatus } from '../model/agent/decide/observation';
 import { messageOf } from '../model/errors';
 import { isLoopback, type Examination, type ExaminedMember, type ServedCertificate } from '../model/examination';
-import { EtcdClient, type ListedMember } from './client';
+import { EtcdClient } from './client';
 import { hashUpTo } from './compare-members';
-import { EtcdError, hostOf, type Target } from './grpc/connection';
+import { EtcdError, type Target } from './grpc/connection';
 import { quotaBytes, servedCertificate } from './http/port-probes';
 
 const DEADLINE_MS = 5_000;

@@ -1,5 +1,5 @@
 import { isMovingForward, isRollingBack } from '../model/deploy/stack-status';
-import type { WaitState } from './wait';
+import type { WaitState } from '../model/heartbeat/formats';
 
 /** Where a worker stands with its wait. */
 export type Standing =

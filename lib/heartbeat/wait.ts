@@ -2,19 +2,16 @@ import { randomUUID } from 'node:crypto';
 import type { Bucket, Stored } from '../aws/bucket';
 import { hasErrorName } from '../aws/client-config';
 import type { Stacks } from '../aws/stacks';
-import { Attempt, Heartbeat, HEARTBEAT_FORMAT, Outcome, type Progress } from '../model/heartbeat/formats';
+import {
+  Attempt,
+  Heartbeat,
+  HEARTBEAT_FORMAT,
+  Outcome,
+  type Progress,
+  type Verdict,
+  type WaitState,
+} from '../model/heartbeat/formats';
 import { WAIT_KEYS } from '../model/layout';
-
-export type WaitState =
-  /** CloudFormation has not reached the wait, or is between two of its links. */
-  | { readonly state: 'pending' }
-  | { readonly state: 'open'; readonly link: string }
-  | { readonly state: 'passed' | 'failed' };
-
-export interface Verdict {
-  readonly succeeded: boolean;
-  readonly reason?: string;
-}
 
 const UNIQUE_ID_LIMIT = 64;
 

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isMovingForward } from '../model/deploy/stack-status';
 import { messageOf } from '../model/errors';
-import type { Attempt, Outcome, Progress } from '../model/heartbeat/formats';
+import type { Attempt, Outcome, Progress, Verdict } from '../model/heartbeat/formats';
 import { AWAITED, isGivenUp, NO_ATTEMPT, standingBeforeJoining, type Standing } from './standing';
-import type { Verdict, Wait } from './wait';
+import type { Wait } from './wait';
 
 /** After these, signalling is left to the watchdog, which finds the outcome within a minute. */
 const SIGNAL_TRIES = 8;

@@ -19,7 +19,7 @@ export class Lookout {
   readonly journal = new RosterJournal();
   /** Why the database's file cannot be read. */
   error?: string;
-  private stopping?: AbortController;
+  private isLooking = false;
   private committed = 0;
   private leasesAtMs = 0;
 
@@ -28,15 +28,15 @@ export class Lookout {
     private readonly database: Database,
   ) {}
 
-  /** Does nothing if it has started. */
-  start(connect: () => ClusterConnection): void {
-    if (this.stopping) return;
-    void this.keepLooking(connect(), (this.stopping = new AbortController()).signal);
-  }
-
-  stop(): void {
-    this.stopping?.abort();
-    this.stopping = this.error = undefined;
+  /** Until the signal comes. What it has seen stays, for the next run. */
+  async run(cluster: ClusterConnection, signal: AbortSignal): Promise<void> {
+    this.isLooking = true;
+    do {
+      // A look that fails leaves a time in which nobody looked, and the clock knows what to make of that.
+      const reading = await this.ask(cluster).catch(() => undefined);
+      if (reading && !signal.aborted) this.note(reading);
+    } while (await sleep(LOOK_EVERY_MS, true, { signal }).catch(() => false));
+    [this.isLooking, this.error] = [false, undefined];
   }
 
   /**
@@ -45,7 +45,7 @@ export class Lookout {
    */
   async lookPast(revision: number): Promise<Look | undefined> {
     const giveUpAtMs = performance.now() + PRECISION_MS;
-    while (this.stopping && this.committed < revision && performance.now() < giveUpAtMs) await sleep(20);
+    while (this.isLooking && this.committed < revision && performance.now() < giveUpAtMs) await sleep(20);
     const { last } = this.journal;
     const unjournaled = this.committed < revision ? this.glance() : undefined;
     return unjournaled && last && unjournaled.accessVersion > last.accessVersion ? unjournaled : last;
@@ -59,15 +59,6 @@ export class Lookout {
       // The looks report a file that cannot be read.
       return undefined;
     }
-  }
-
-  private async keepLooking(cluster: ClusterConnection, signal: AbortSignal): Promise<void> {
-    do {
-      // A look that fails leaves a time in which nobody looked, and the clock knows what to make of that.
-      const reading = await this.ask(cluster).catch(() => undefined);
-      if (reading && !signal.aborted) this.note(reading);
-    } while (await sleep(LOOK_EVERY_MS, true, { signal }).catch(() => false));
-    cluster.close();
   }
 
   /** Through the quorum, since a member that is frozen or cut off looks idle. */

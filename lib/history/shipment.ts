@@ -1,6 +1,7 @@
 import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
 import { CompactedError, currentRevision } from '../etcd/kv';
-import { chainAfter, headOf, type Span } from '../model/history/segments';
+import type { Span } from '../model/history/segments';
+import { mayBeShipped, portionOf } from '../model/history/shipping';
 import { bytesOf, changeStream } from '../replication/change-stream';
 import { encodeLog, type LoggedRevision } from './log-file';
 import { LOOK_EVERY_MS, type Lookout } from './lookout';
@@ -128,17 +129,12 @@ export class Shipment {
 
   private async ship(revisions: readonly LoggedRevision[], skippedTo: number): Promise<void> {
     const { log, clusterId, standsIn, onShipped } = this.parts;
-    // A listing costs as much as a segment, and it does no harm to ship a revision twice.
-    const mayBeShipped = standsIn || skippedTo > this.shipped || revisions[0]?.wasSeenLate;
-    const theirs = mayBeShipped ? await log.from(clusterId, this.shipped + 1) : [];
-    if (standsIn && headOf(theirs) !== undefined) this.stop();
-    const covered = chainAfter(this.shipped, theirs).at(-1)?.last ?? this.shipped;
-    if (skippedTo > covered) await this.addGap(covered + 1, skippedTo);
-
-    // This member's times may be better than theirs, unless it was not looking.
-    const from = revisions.findIndex(({ revision, wasSeenLate }) => revision > covered || !wasSeenLate);
-    await this.addChanges(from < 0 ? [] : revisions.slice(from));
-    this.shipped = Math.max(covered, skippedTo, revisions.at(-1)?.revision ?? 0);
+    const batch = { shipped: this.shipped, skippedTo, revisions, standsIn };
+    const portion = portionOf(batch, mayBeShipped(batch) ? await log.from(clusterId, this.shipped + 1) : []);
+    if (portion.givesWay) this.stop();
+    if (portion.gap) await this.addGap(portion.gap.first, portion.gap.last);
+    await this.addChanges(portion.revisions);
+    this.shipped = portion.shipped;
     onShipped(this.shipped);
   }
 

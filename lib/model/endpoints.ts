@@ -26,3 +26,7 @@ function parseEndpoint(word: string, secure: boolean): string {
   // From the text, because URL drops a port that is the scheme's default.
   return `${protocol}//${hostname}:${/:(\d+)$/.exec(authority)?.[1] ?? PORTS.client}`;
 }
+
+export function hostOf(url: string): string {
+  return new URL(url).hostname.replace(/^\[|\]$/g, '');
+}

@@ -9,3 +9,13 @@ export function messageOf(error: unknown): string {
   if (own.includes(cause)) return own;
   return cause.startsWith(own) ? cause : `${own}: ${cause}`;
 }
+
+/** An error as a plain value. */
+export interface Failure {
+  readonly reason: string;
+  readonly isPermanent: boolean;
+}
+
+export function failureOf(error: unknown): Failure {
+  return { reason: messageOf(error), isPermanent: error instanceof PermanentError };
+}

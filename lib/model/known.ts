@@ -18,3 +18,8 @@ export async function lookUp<T>(read: Promise<T | undefined>): Promise<Known<T>>
 export function valueOf<T>(known: Known<T>): T | undefined {
   return known.state === 'present' ? known.value : undefined;
 }
+
+/** For what a caller can do without, whether it is absent or unknown. */
+export function ifItAnswers<T>(read: Promise<T>): Promise<T | undefined> {
+  return read.catch(() => undefined);
+}

@@ -25,7 +25,7 @@ for (const fault of [DOWN, THROTTLED, DENIED]) {
 
     for (const member of MEMBERS) await story.untilLogged(member, 'cannot be read');
     await story.eventually('a snapshot to fail', async () =>
-      (await Promise.all(MEMBERS.map((member) => story.logOf(member)))).join().includes('snapshot failed'),
+      (await Promise.all(MEMBERS.map((member) => story.logOf(member)))).join().includes('cannot list the snapshots'),
     );
     await story.untilWritesThrough(MEMBERS);
     const missed = story.witness.writes.at(-1)!.revision;

@@ -1,27 +1,33 @@
-import { StepResults, type StepResult } from '../../lib/agent/act/step-result';
-import type { Observation } from '../../lib/model/agent/decide/observation';
-import { isPassive, type Step } from '../../lib/model/agent/decide/step';
-import { phaseOf } from '../../lib/model/deploy/progress';
-import type { VolumeNote } from '../../lib/model/machine/volume-note';
-import { STATUS_FORMAT, type MemberStatus } from '../../lib/model/state/status';
-import { act } from './act';
-import type { Activity } from './clock';
-import { DeployWatch } from './deploy-watch';
+import { Member as Program } from '../../lib/agent/member';
+import type { Round } from '../../lib/model/agent/round';
+import type { Life, Pause, Timer } from './clock';
 import type { Server } from './etcd';
 import { Refusal } from './etcd-calls';
+import { Violation } from './invariants';
+import { workOf } from './jobs';
+import { Lookout } from './jobs/lookout';
 import type { Machine, Member } from './member';
-import { observe, type Sight } from './observe';
+import { nodeOf } from './node';
 import type { World } from './world';
 
-const LONGEST_PAUSE_SECONDS = 30;
+const LONGEST_NAP_SECONDS = 30;
 
-/** One life of an agent's process. All that it holds is lost in a crash. */
-export class Agent {
-  readonly deployWatch = new DeployWatch(this);
-  steady?: { readonly since: number; readonly moved?: number };
-  fragmentedSince?: number;
-  divergedIds: readonly string[] = [];
-  private readonly results = new StepResults();
+/** A round, and when it read what it went by. */
+export interface Sight extends Pick<Round, 'observation' | 'step'> {
+  readonly beganAt: number;
+  readonly etcdAskedAt: number;
+}
+
+/** One life of an agent's process: the shipped code, in this world. All that it holds is lost in a crash. */
+export class Agent implements Life {
+  isDead = false;
+  frozenUntil = 0;
+  isDoorOpen = false;
+  readonly lookout = new Lookout(this);
+  sight!: Sight;
+  etcdAskedAt = 0;
+  private pausing?: Timer;
+  private isWoken = false;
 
   constructor(
     readonly world: World,
@@ -29,34 +35,73 @@ export class Agent {
     readonly machine: Machine,
   ) {}
 
-  *run(): Activity {
+  async run(afterSeconds: number): Promise<never> {
     const { world, member } = this;
-    let pause = 0;
-    let previous: string | undefined;
-    for (;;) {
-      const changesBefore = world.clock.changes;
-      const sight = yield* observe(this);
-      const step = world.judgement.decide(sight.observation);
-      const result = isPassive(step) ? this.results.finished(step, undefined) : yield* this.take(step, sight);
-      const isRepeat = result.message === previous;
-      world.noteStep(member, step, result, isRepeat);
-      if (this.reachesAws()) this.report(sight.observation, result);
-
-      pause = isRepeat ? Math.min(pause * 3, LONGEST_PAUSE_SECONDS) : 2;
+    const { clock, random } = world;
+    await this.sleep(afterSeconds);
+    let beganAt = 0;
+    const node = nodeOf(this);
+    const program = new Program(node, {
+      work: workOf(this, node),
+      wake: () => ((this.isWoken = true), this.cutShort(this.pausing)),
+      judge: (...given) => {
+        const round = world.judgement.round(...given);
+        this.sight = { observation: round.observation, step: round.step, beganAt, etcdAskedAt: this.etcdAskedAt };
+        return round;
+      },
+    });
+    for (let quietRounds = 0, previous; ;) {
+      const changesBefore = clock.changes;
+      [beganAt, this.isWoken] = [clock.now, false];
+      const { result, observation, memory } = await program.round();
+      if (!observation || program.jobs.stuck) throw new Error(program.jobs.stuck ?? result.message);
+      world.noteStep(member, this.sight.step, result, result.message === previous);
       previous = result.message;
-      if (result.state === 'done' || world.clock.changes !== changesBefore) yield world.random.between(0.05, 0.3);
-      else yield { nap: isPassive(step) && !member.server?.failure ? LONGEST_PAUSE_SECONDS : pause };
+      const isBusy = result.state === 'done' || this.isWoken || clock.changes !== changesBefore;
+      // The agent learns of a deploy's steps, and tries a step again, only as time passes.
+      const isTimely = memory.deploy.current ?? result.failing ?? member.server?.failure;
+      const nap = isTimely ? Math.min(4 * 2 ** quietRounds, LONGEST_NAP_SECONDS) : LONGEST_NAP_SECONDS;
+      await this.sleep(isBusy ? random.between(0.05, 0.3) : { nap }, (timer) => (this.pausing = timer));
+      quietRounds = clock.changes === changesBefore ? quietRounds + 1 : 0;
     }
   }
 
-  reachesAws(): boolean {
-    return this.member.awsOutages === 0 && !this.world.faults.dropsCall();
+  sleep(pause: Pause, withTimer?: (timer: Timer) => unknown): Promise<void> {
+    return new Promise((resolve) => {
+      const timer = this.world.clock.setTimer(this, pause, resolve);
+      withTimer?.(timer);
+    });
+  }
+
+  /** Also ends when the signal comes. */
+  async sleepUnless(
+    signal: AbortSignal | undefined,
+    pause: Pause,
+    withTimer?: (timer: Timer) => unknown,
+  ): Promise<void> {
+    if (signal?.aborted) return;
+    let own: Timer;
+    const end = () => this.cutShort(own);
+    signal?.addEventListener('abort', end);
+    await this.sleep(pause, (timer) => ((own = timer), withTimer?.(timer)));
+    signal?.removeEventListener('abort', end);
+  }
+
+  cutShort(timer: Timer | undefined): void {
+    if (timer) timer.wakesAt = Math.min(timer.wakesAt, this.world.clock.now + 0.01);
+  }
+
+  /** A call that changes something. The moment before it is when a fault does most harm. */
+  async write<T>(effect: () => T): Promise<T> {
+    this.world.faults.tempt(this.member);
+    await this.sleep(this.world.faults.latency());
+    return this.guarded(effect);
   }
 
   /** The request may be lost, and so may the reply to one that took effect. */
   call<T>(effect: () => T): T {
     if (this.world.faults.dropsCall()) throw new Refusal('the request timed out');
-    const reply = effect();
+    const reply = this.guarded(effect);
     if (this.world.faults.dropsCall()) throw new Refusal('the reply was lost');
     return reply;
   }
@@ -66,55 +111,23 @@ export class Agent {
     return this.call(effect);
   }
 
+  /** The agent takes any error for a failed call, and so must not be the only one to hear of these. */
+  report(error: unknown): never {
+    if (error instanceof Violation || error instanceof TypeError || error instanceof ReferenceError)
+      this.world.clock.fail(error);
+    throw error;
+  }
+
   serverAt(address: string): Server | undefined {
     const { side } = this.member;
     return this.world.etcd.servers.find(({ member }) => member.self.address === address && member.side === side);
   }
 
-  amendNote(change: Partial<VolumeNote>): void {
-    this.member.volume.note = { ...this.member.volume.note, ...change };
-  }
-
-  install(version: string): void {
-    const { volume } = this.member;
-    if (!volume.installedVersions.includes(version)) volume.installedVersions = [...volume.installedVersions, version];
-  }
-
-  /** The moment before a write, which is when a fault does most harm. */
-  betweenWrites(): number {
-    this.world.faults.tempt(this.member);
-    return this.world.faults.latency();
-  }
-
-  private *take(step: Step, sight: Sight): Activity<StepResult> {
-    yield this.betweenWrites();
+  private guarded<T>(effect: () => T): T {
     try {
-      return this.results.finished(step, yield* act(this, step, sight));
+      return effect();
     } catch (error) {
-      if (!(error instanceof Refusal)) throw error;
-      return this.results.failed(step, error, this.world.clock.now * 1000);
+      return this.report(error);
     }
-  }
-
-  private report(observation: Observation, result: StepResult): void {
-    const { disk, members = [], local, spec } = observation;
-    const phase = phaseOf(observation);
-    const status: MemberStatus = {
-      format: STATUS_FORMAT,
-      name: this.member.name,
-      launchVersion: this.machine.launch.version,
-      phase,
-      acceptsClients: phase === 'serving' && disk?.note.started?.acceptsClients === true,
-      waitingFor: result.state === 'waiting' ? result.message : undefined,
-      fault: result.state === 'fault' ? result.message : undefined,
-      votersDown: members.filter(({ isLearner, healthy }) => !isLearner && !healthy).map(({ name }) => name),
-      etcd: local && { ...local },
-      volume: observation.volume.state,
-      hasData: disk?.hasData,
-      staged: disk?.staged,
-      answer: disk?.note.answer,
-    };
-    this.world.store.writeStatus(status);
-    if (spec.state === 'present') this.deployWatch.report(spec.value, status, observation);
   }
 }

@@ -1,29 +1,38 @@
 import { isDeepStrictEqual } from 'node:util';
+import { isCopying } from '../../lib/model/replication/copy';
 import { runningConfig } from '../../lib/model/upgrades/roll';
 import { minorOf } from '../../lib/model/upgrades/version';
 import { isHealthy } from './etcd';
 import type { World } from './world';
 
 /** What keeps the cluster from being at rest with every member of the template serving, if anything does. */
-export function whyNotConverged({ store, members, lastResults }: World): string | undefined {
+export function whyNotConverged({ store, members, lastResults, source }: World): string | undefined {
   const record = store.record!;
   for (const member of members) {
     const result = lastResults.get(member);
     if (result?.state !== 'idle') return `${member.name} is ${result?.message ?? 'silent'}`;
   }
-  if (record.claim ?? record.roll ?? record.restore) return 'the record has a claim, a roll or a restore';
+  if (record.claim ?? record.roll ?? record.restore ?? record.fence)
+    return 'the record has a claim, a roll, a restore or a fence';
   if (record.members.length !== members.length) return `the record has ${record.members.length} members`;
+  const isCopy = isCopying(record);
+  if (isCopy && source.fences.size > 0) return 'the source is fenced';
   const config = { ...runningConfig(record), acceptsClients: true };
   for (const { name, server, volume } of members) {
     if (!isHealthy(server)) return `${name} is not a healthy voter`;
-    const { peers, minor, isDowngrading, hasAlarm } = server.data.log;
-    if (!isDeepStrictEqual(server.config, config)) return `${name} does not run what the record names`;
+    const { peers, minor, isDowngrading, alarms } = server.data.log;
+    if (!isCopy && !isDeepStrictEqual(server.config, config)) return `${name} does not run what the record names`;
     if (peers.length !== members.length) return `etcd has ${peers.length} members`;
     if (minor !== minorOf(record.version) || isDowngrading) return `the cluster's version is 3.${minor}`;
-    if (hasAlarm) return 'an alarm is raised';
+    if (alarms.length > 0) return 'an alarm is raised';
+    if (peers.some(({ wrongUrl }) => wrongUrl)) return 'a peer URL is wrong';
+    if (volume.canGrow) return `${name} has yet to grow its file system`;
+    if (volume.staging) return `${name} keeps staged data`;
+    // Upkeep begins with the cutover.
+    if (isCopy) continue;
     if (server.data.isFragmented) return `${name} is fragmented`;
     if (server.data.isDiverged && members.length > 1) return `${name} serves diverged data`;
-    if (volume.staging) return `${name} keeps staged data`;
+    if (volume.setAside.length > 1) return `${name} keeps too many old directories`;
   }
   return undefined;
 }

@@ -1,4 +1,5 @@
 import { quorumOf } from '../../lib/model/state/record';
+import type { History } from './history';
 import { isHealthy, votersOf, type Etcd, type Log, type Peer, type Server } from './etcd';
 
 /** What a call to etcd or to AWS can answer instead of doing as asked. Any other error is a fault in the simulator. */
@@ -15,7 +16,7 @@ export class Refusal extends Error {
 /** etcd's calls for changing a cluster, with the checks that it makes by default. */
 export class EtcdCalls {
   private readonly leader: Server;
-  private readonly log: Log;
+  readonly log: Log;
 
   constructor(
     private readonly etcd: Etcd,
@@ -61,20 +62,54 @@ export class EtcdCalls {
     this.etcd.dropBrokenLinks();
   }
 
-  /** False if the target is not the minor below the cluster's. */
-  enableDowngrade(minor: number): boolean {
-    if (this.log.isDowngrading) return true;
-    if (minor !== this.log.minor - 1) return false;
+  setWrongUrl(id: string, wrongUrl: string | undefined): void {
+    const peers = this.log.peers.map((peer) => (peer.id === id ? { ...peer, wrongUrl } : peer));
+    this.etcd.commit(this.leader, { peers });
+  }
+
+  /** The target must be the minor below the cluster's, which an earlier call has lowered. */
+  enableDowngrade(minor: number): void {
+    if (minor !== this.log.minor - 1) throw new Refusal('invalid downgrade target version');
     this.etcd.commit(this.leader, { minor, isDowngrading: true });
-    return true;
   }
 
   cancelDowngrade(): void {
-    this.etcd.commit(this.leader, { isDowngrading: false });
+    if (!this.log.isDowngrading) throw new Refusal('no inflight downgrade job');
+    this.change({ isDowngrading: false });
   }
 
-  disarmAlarms(): void {
-    this.etcd.commit(this.leader, { hasAlarm: false });
+  disarm(only?: string): void {
+    this.change({ alarms: this.log.alarms.filter(({ kind }) => only && kind !== only) });
+  }
+
+  raise(fence: string): void {
+    this.change({ alarms: [...this.log.alarms, { kind: 'CORRUPT', fence }] });
+  }
+
+  lift(fence: string): void {
+    this.change({ alarms: this.log.alarms.filter((alarm) => alarm.fence !== fence) });
+  }
+
+  compact(revision: number): void {
+    const { compacted, isBloated } = this.log;
+    if (revision > compacted) {
+      for (const server of this.etcd.servers)
+        if (server.leader === this.leader) server.cachedHash = { revision, compactRevision: compacted };
+    }
+    const change = { compacted: Math.max(compacted, revision), isBloated: false };
+    if (isBloated) this.change(change);
+    else this.etcd.commit(this.leader, change);
+  }
+
+  replay(history: History): void {
+    if (this.log.alarms.length > 0) throw new Refusal('corrupt cluster');
+    this.etcd.commit(this.leader, { history });
+  }
+
+  /** For what agents will notice. */
+  private change(change: Partial<Log>): void {
+    this.etcd.commit(this.leader, change);
+    this.etcd.dropBrokenLinks();
   }
 
   private peer(id: string): Peer {

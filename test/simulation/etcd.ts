@@ -4,7 +4,7 @@ import type { EtcdConfig } from '../../lib/model/machine/volume-note';
 import { quorumOf } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
 import type { Activity } from './clock';
-import { EMPTY_HISTORY, type History } from './history';
+import { EMPTY_HISTORY, type Contents, type History } from './history';
 import type { Member } from './member';
 import type { World } from './world';
 
@@ -14,6 +14,8 @@ export interface Peer {
   readonly name: string;
   readonly address: string;
   readonly isLearner: boolean;
+  /** The peer URL that it is listed with, if that is not its own. */
+  readonly wrongUrl?: string;
 }
 
 /** A log up to some entry, as the state that it adds up to. */
@@ -26,8 +28,12 @@ export interface Log {
   /** Of the cluster's version. 0 until a leader has set it. */
   readonly minor: number;
   readonly isDowngrading: boolean;
-  readonly hasAlarm: boolean;
+  readonly alarms: readonly { readonly kind: 'NOSPACE' | 'CORRUPT'; readonly fence?: string }[];
   readonly history: History;
+  readonly compacted: number;
+  /** Its history fills the quota, until it is compacted. */
+  readonly isBloated: boolean;
+  readonly access: number;
 }
 
 export interface DataDirectory {
@@ -56,6 +62,10 @@ export interface Server {
   acknowledgedBy?: Set<string>;
   /** It still takes part in raft, and answers no reads. */
   isDefragmenting?: boolean;
+  /** Its process is stopped. To the others it is as if it were down. */
+  isFrozen?: boolean;
+  /** Of the last compaction that this process saw, and the one before. */
+  cachedHash?: { readonly revision: number; readonly compactRevision: number };
   failure?: { readonly reason: string; readonly since: number };
 }
 
@@ -64,10 +74,12 @@ const VERSION_CHECK_SECONDS = 4;
 const REFUSAL = 'cluster cannot be downgraded (current version is lower than determined cluster version)';
 
 /** As in etcd, the ids follow from the token and the address, so seeding twice gives two clusters with one id. */
-export function seededDirectory({ self }: Member, token: string, history = EMPTY_HISTORY): DataDirectory {
+export function seededDirectory({ self }: Member, token: string, contents?: Contents): DataDirectory {
+  const { history = EMPTY_HISTORY, access = 0, hasAlarm } = contents ?? {};
+  const alarms = hasAlarm ? [{ kind: 'CORRUPT' } as const] : [];
   const memberId = `${token}@${self.address}`;
   const peers = [{ id: memberId, name: '', address: self.address, isLearner: false }];
-  return { memberId, log: { ...emptyLog(`cluster ${memberId}`, peers), index: 1, history } };
+  return { memberId, log: { ...emptyLog(`cluster ${memberId}`, peers), index: 1, history, access, alarms } };
 }
 
 function emptyLog(clusterId: string, peers: readonly Peer[]): Log {
@@ -80,8 +92,11 @@ function emptyLog(clusterId: string, peers: readonly Peer[]): Log {
     removedIds: [],
     minor: 0,
     isDowngrading: false,
-    hasAlarm: false,
+    alarms: [],
     history,
+    compacted: 0,
+    isBloated: false,
+    access: 0,
   };
 }
 
@@ -138,8 +153,8 @@ export class Etcd {
   /** Ends the process. systemd starts it again, with the same flags. */
   kill(server: Server, reason?: string): void {
     const { now } = this.world.clock;
-    server.data = server.leader = undefined;
-    server.answers = server.isDefragmenting = false;
+    server.data = server.leader = server.cachedHash = undefined;
+    server.answers = server.isDefragmenting = server.isFrozen = false;
     server.launchesAt = now + RESTART_SECONDS;
     const isNews = reason === undefined || reason !== server.failure?.reason;
     if (reason) server.failure = { reason, since: server.failure?.since ?? now };
@@ -164,7 +179,11 @@ export class Etcd {
     const before = leader.data!.log;
     const log = { ...before, ...change, index: before.index + 1 };
     for (const server of this.servers) if (server.leader === leader) server.data!.log = log;
-    if (log.history === before.history) this.dropBrokenLinks();
+    if (log.peers === before.peers && !change.minor) return;
+    // With nobody left to differ from, its data is the truth.
+    if (log.peers.length === 1)
+      for (const { data } of this.servers) if (data?.memberId === log.peers[0]!.id) data.isDiverged = false;
+    this.dropBrokenLinks();
   }
 
   /** Makes a voter the leader of all that were in step with it. */
@@ -179,7 +198,7 @@ export class Etcd {
   /** Whether two running members of one cluster can talk, as the first sees it. */
   isLinked(from: Server, to: Server): boolean {
     const [ours, theirs] = [from.data, to.data];
-    if (!ours || !theirs || from.member.side !== to.member.side) return false;
+    if (!ours || !theirs || from.isFrozen || to.isFrozen || from.member.side !== to.member.side) return false;
     return ours.log.clusterId === theirs.log.clusterId && ours.log.peers.some(({ id }) => id === theirs.memberId);
   }
 
@@ -212,8 +231,10 @@ export class Etcd {
   private advance(server: Server): boolean {
     const { data } = server;
     if (!data) return this.launch(server);
+    if (server.isFrozen) return false;
     const neighbours = this.servers.filter(
-      (other) => other.member.side === server.member.side && other.data?.log.clusterId === data.log.clusterId,
+      (other) =>
+        !other.isFrozen && other.member.side === server.member.side && other.data?.log.clusterId === data.log.clusterId,
     );
     if (neighbours.some((other) => other.data!.log.removedIds.includes(data.memberId))) {
       // Started again on its old directory, 3.5 was seen to keep running.

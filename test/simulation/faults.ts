@@ -1,11 +1,13 @@
 import type { Activity } from './clock';
+import { isHealthy } from './etcd';
+import { EtcdCalls } from './etcd-calls';
 import { Volume, type Member } from './member';
 import type { World } from './world';
 
 export const FAULT_KINDS = [
-  ...['agent crash', 'pause', 'etcd crash', 'reboot', 'power cut', 'machine lost', 'partition'],
+  ...['agent crash', 'frozen agent', 'etcd crash', 'frozen etcd', 'reboot', 'power cut', 'machine lost', 'partition'],
   ...['S3 outage', 'lost calls', 'slow calls', 'record deleted', 'cancellation', 'failed task'],
-  ...['fragmentation', 'divergence'],
+  ...['fragmentation', 'full database', 'compaction', 'divergence', 'wrong peer URL', 'volume grown'],
   ...['data deleted', 'data damaged', 'volume wiped', 'volume gone'],
 ] as const;
 export type FaultKind = (typeof FAULT_KINDS)[number];
@@ -23,6 +25,8 @@ export class Faults {
   disksLost = 0;
   /** It crashes on these members, or on all, until the user edits the template. */
   badRelease?: { readonly version: string; readonly only?: string };
+  /** Every task of this kind fails. */
+  failingTask?: string;
   private left = 0;
   private lossySpells = 0;
   private slowSpells = 0;
@@ -60,8 +64,9 @@ export class Faults {
     return this.slowSpells > 0 && random.chance(0.2) ? random.between(0.5, 15) : random.between(0.005, 0.05);
   }
 
-  failsTask(): boolean {
-    return this.tasksToFail > 0 && this.tasksToFail-- > 0;
+  /** Giving a downgrade up cannot be given up. */
+  failsTask(kind: string): boolean {
+    return kind === this.failingTask || (kind !== 'cancelDowngrade' && this.tasksToFail > 0 && this.tasksToFail-- > 0);
   }
 
   isBadRelease(version: string, { name }: Member): boolean {
@@ -91,11 +96,13 @@ export class Faults {
     switch (kind) {
       case 'agent crash':
         return world.startAgent(victim, Math.min(seconds, 5));
-      case 'pause': {
+      case 'frozen agent': {
         const agent = victim.machine?.agent;
-        if (agent) [agent.wakesAt, agent.isNapping] = [Math.max(agent.wakesAt, world.clock.now + seconds), false];
+        if (agent) agent.frozenUntil = Math.max(agent.frozenUntil, world.clock.now + seconds);
         return;
       }
+      case 'frozen etcd':
+        return this.freezeEtcd(victim);
       case 'etcd crash':
         return this.killEtcd(victim);
       case 'reboot':
@@ -125,9 +132,23 @@ export class Faults {
       case 'fragmentation':
         return world.members.forEach(({ volume: { data } }) => data && (data.isFragmented = true));
       case 'divergence':
-        if (victim.volume.data && !world.members.some(({ volume }) => volume.data?.isDiverged)) {
+        if (
+          victim.volume.data &&
+          victim.volume.data.log.peers.length > 2 &&
+          !world.members.some(({ volume }) => volume.data?.isDiverged)
+        )
           victim.volume.data.isDiverged = true;
-        }
+        return;
+      case 'full database':
+        return world.clients.fill();
+      case 'compaction':
+        return world.clients.compact();
+      case 'wrong peer URL':
+        return isHealthy(victim.server)
+          ? new EtcdCalls(world.etcd, victim.server).setWrongUrl(victim.server.data.memberId, 'https://localhost:2380')
+          : undefined;
+      case 'volume grown':
+        victim.volume.canGrow = true;
         return;
       case 'failed task':
         this.tasksToFail++;
@@ -138,6 +159,18 @@ export class Faults {
   private killEtcd({ server }: Member): void {
     this.world.invariants.noteBlow();
     if (server) this.world.etcd.kill(server);
+  }
+
+  private freezeEtcd({ server }: Member): (() => void) | void {
+    const { etcd, invariants } = this.world;
+    if (!server?.data) return;
+    const setFrozen = (isFrozen: boolean) => {
+      server.isFrozen = isFrozen;
+      invariants.noteBlow();
+      etcd.dropBrokenLinks();
+    };
+    setFrozen(true);
+    return () => setFrozen(false);
   }
 
   /** Half the time, those that are cut off lose S3 too. */
@@ -159,7 +192,8 @@ export class Faults {
   private loseDisk(kind: FaultKind, victim: Member): void {
     const { world } = this;
     const { volume, machine } = victim;
-    if (volume.isGone || !machine) return;
+    // A copy is not recovered, but deployed again.
+    if (volume.isGone || !machine || world.clients.mayUseSource) return;
     this.disksLost++;
     this.killEtcd(victim);
     if (kind === 'data deleted') volume.data = undefined;

@@ -1,4 +1,5 @@
 import { disturbsMembers, whyForbidden, whyUnready, type Proposal } from '../../lib/model/deploy/change-check';
+import { isBeingClosed, nextClosingMove } from '../../lib/model/deploy/closing';
 import { firstRecord } from '../../lib/model/state/record';
 import { SPEC_FORMAT, type DesiredCluster, type Settings } from '../../lib/model/state/spec';
 import { unhealthyMembers } from '../../lib/model/state/status';
@@ -16,10 +17,13 @@ export interface Template {
   readonly image: Image;
   readonly soakSeconds: number;
   readonly initialData?: string;
+  readonly isCopy?: boolean;
   readonly allowUnhealthyChanges?: boolean;
 }
 
-const PATIENCE_SECONDS = { health: 10, undoing: 8 * 60, leaving: 10 * 60 };
+export const SPEC_ID = 'Spec';
+
+const PATIENCE_SECONDS = { health: 10, undoing: 8 * 60, leaving: 10 * 60, closing: 12 * 60 };
 
 function supplyOf({ version, settings }: Template): Pick<Proposal, 'dnsName' | 'version' | 'settings' | 'releases'> {
   return { dnsName: 'etcd', version, settings, releases: [{ version, architecture: 'amd64', sha256: '', url: '' }] };
@@ -54,8 +58,10 @@ export function writeSpec(world: World, template: Template, members: readonly Me
       return { name, address, volumeId, zone: '', group: name, launchVersion: launch.version };
     }),
     authorities: { peerSecretArn: '', clientSecretArn: '' },
-    snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 1800, encryption: [] },
-    upkeep: { defragmentRestSeconds: 86_400, keepSetAside: 3 },
+    snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 600, changeLogSeconds: 10, encryption: [] },
+    upkeep: { defragmentRestSeconds: 86_400, compareEverySeconds: 120, keepSetAside: 1 },
+    drillEverySeconds: 3_600,
+    sourceCluster: template.isCopy ? { endpoints: ['source'] } : undefined,
     initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
   };
   store.record ??= firstRecord(request);
@@ -70,6 +76,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
     allowUnhealthyChanges: template.allowUnhealthyChanges,
     format: SPEC_FORMAT,
     stackId: 'stack',
+    logicalId: SPEC_ID,
     attempt: world.freshId('attempt'),
   };
   world.clock.stir();
@@ -92,4 +99,28 @@ export function* deleteMembership({ store, clock }: World, { self }: Member): Ac
   clock.stir();
   const hasLeft = (): boolean => store.readRecord()?.members.every((m) => m.volumeId !== self.volumeId) ?? false;
   return yield* clock.until(hasLeft, PATIENCE_SECONDS.leaving);
+}
+
+/** The Membership resources of a stack that is being deleted. Returns the last snapshot's location. */
+export function* closeCluster({ store, clock, members }: World): Activity<string | undefined> {
+  const departures = members.map(({ self }) => self.volumeId);
+  for (const volumeId of departures) store.departures.add(volumeId);
+  const giveUpAt = clock.now + PATIENCE_SECONDS.closing;
+  for (let newsAt = clock.now; clock.now < giveUpAt; yield { nap: 10 }) {
+    const [spec, reports] = [store.spec!, store.readReports()];
+    if (isBeingClosed(spec, reports)) newsAt = clock.now;
+    const move = nextClosingMove({
+      spec,
+      record: store.record!,
+      reports,
+      departures,
+      quietSeconds: clock.now - newsAt,
+    });
+    if (move.kind === 'done') return move.lastSnapshot;
+    if (move.kind === 'giveUp') return undefined;
+    if (move.kind !== 'ask') continue;
+    [store.spec, newsAt] = [{ ...spec, closing: move.closing }, clock.now];
+    clock.stir();
+  }
+  return undefined;
 }

@@ -1,25 +1,42 @@
+import type { StampedRevision } from '../../lib/model/history/replay-plan';
+import type { Segment } from '../../lib/model/history/segments';
+import type { Snapshot } from '../../lib/model/snapshots/manifest';
+
 /** A write, and through it all that came before. Histories that have diverged share only their common past. */
 export interface History {
   readonly revision: number;
+  /** No other write of the run has it. */
+  readonly serial: number;
+  /** When it was acknowledged. */
+  readonly at: number;
   readonly previous?: History;
 }
 
-export const EMPTY_HISTORY: History = { revision: 1 };
+export const EMPTY_HISTORY: History = { revision: 1, serial: 1, at: 0 };
 
-export function withWrite(history: History): History {
-  return { revision: history.revision + 1, previous: history };
+export function asOf(history: History, revision: number): History {
+  let write = history;
+  while (write.previous && write.revision > revision) write = write.previous;
+  return write;
 }
 
 export function includes(history: History, past: History): boolean {
-  let write: History | undefined = history;
-  while (write && write.revision > past.revision) write = write.previous;
-  return write === past;
+  return asOf(history, past.revision) === past;
 }
 
-export interface Snapshot {
-  readonly location: string;
+/** What a database holds. */
+export interface Contents {
   readonly history: History;
-  /** Of the etcd that wrote it. */
-  readonly version: string;
+  /** The version of its users and roles. */
+  readonly access: number;
   readonly hasAlarm: boolean;
+}
+
+/** Its key is its location. */
+export type StoredSnapshot = Snapshot & Contents;
+
+export interface StoredSegment extends Segment {
+  /** Up to its last revision, unless it is a gap. */
+  readonly history?: History;
+  readonly stamps: readonly StampedRevision[];
 }

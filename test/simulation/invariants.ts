@@ -1,14 +1,16 @@
 import type { Observation } from '../../lib/model/agent/decide/observation';
 import { planOf } from '../../lib/model/agent/decide/situation';
-import type { Step } from '../../lib/model/agent/decide/step';
+import type { Bootstrap } from '../../lib/model/agent/decide/step';
 import { valueOf } from '../../lib/model/known';
+import type { EtcdConfig } from '../../lib/model/machine/volume-note';
+import { isCopying } from '../../lib/model/replication/copy';
 import { isRestoring, quorumOf, type ClusterRecord } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
-import { POLL_SECONDS } from './deploy-watch';
+import type { Sight } from './agent';
+import { servesClients } from './clients';
 import { isAhead, isHealthy, votersOf, type Log, type Peer, type Server } from './etcd';
 import { EMPTY_HISTORY, includes, type History } from './history';
 import type { Member } from './member';
-import type { Sight } from './observe';
 import type { World } from './world';
 
 export type Invariant =
@@ -20,8 +22,18 @@ export type Invariant =
   | 'no old binary on newer data'
   | 'a member leaves before it is deleted'
   | 'a rollback finishes'
+  | 'a moment is exact or refused'
+  | 'a restore lets nobody back in'
+  | 'a sound member stays'
+  | 'the source takes no write'
+  | 'healthy is true'
   | 'a calm deploy succeeds'
   | 'the cluster converges';
+
+/** For each member, the longest that an agent goes by one of CloudFormation's answers about a wait. */
+const STALE_SECONDS = 3.75;
+
+const isFenced = ({ alarms }: Log) => alarms.some(({ fence }) => fence);
 
 export class Violation extends Error {
   constructor(
@@ -34,8 +46,12 @@ export class Violation extends Error {
 
 /** Judges by what is true of the world, and by what an agent saw only to tell a wrong decision from bad luck. */
 export class Invariants {
-  /** What clients have been told is stored, less what an operator has agreed to lose. */
-  promised: History = EMPTY_HISTORY;
+  /** What clients have been told is stored, less what an operator has agreed to lose, and since when. */
+  readonly promises: { readonly at: number; readonly history: History }[] = [{ at: 0, history: EMPTY_HISTORY }];
+  /** The version of the users and roles that clients have been told of, unless an operator has asked for older ones. */
+  promisedAccess = 0;
+  /** The ids of the requests that did so. */
+  readonly accessRestorers = new Set<string>();
   /** By the id of a confirmed request: what the generation that it starts must hold. */
   readonly agreedLosses = new Map<string, () => History>();
   /** Set if the deploy under way began with a whole cluster: the number of faults that had struck by then. */
@@ -43,6 +59,27 @@ export class Invariants {
   private lastBlowAt = -Infinity;
 
   constructor(private readonly world: World) {}
+
+  get promised(): History {
+    return this.promises.at(-1)!.history;
+  }
+
+  promise(history: History): void {
+    this.promises.push({ at: this.world.clock.now, history });
+  }
+
+  noteWrite({ history, access }: Log): void {
+    this.promise(history);
+    this.promisedAccess = access;
+    this.world.count('write: acknowledged');
+  }
+
+  checkSourceWrite(history: History): void {
+    const { record } = this.world.store;
+    if (record && !isCopying(record) && record.generation)
+      throw new Violation('the source takes no write', `it has taken revision ${history.revision}`);
+    this.promise(history);
+  }
 
   /** A fault or CloudFormation has taken an etcd away, which no earlier observation could have shown. */
   noteBlow(): void {
@@ -74,7 +111,7 @@ export class Invariants {
   checkServing(): void {
     let leader: Server | undefined;
     for (const server of this.world.etcd.servers) {
-      if (!server.config.acceptsClients || !isHealthy(server) || server.leader === leader) continue;
+      if (!servesClients(server) || server.leader === leader || isFenced(server.data.log)) continue;
       const { name, volume } = server.member;
       if (leader) throw new Violation('one cluster serves', `${name} and ${leader.member.name} serve different ones`);
       leader = server.leader;
@@ -84,14 +121,24 @@ export class Invariants {
       if (!includes(server.data.log.history, this.promised)) {
         throw new Violation('no write is lost', `${name} serves without revision ${this.promised.revision}`);
       }
+      // A lost disk may have been the only one with the last change.
+      if (server.data.log.access < this.promisedAccess && this.world.faults.disksLost === 0) {
+        throw new Violation('a restore lets nobody back in', `${name} serves without access ${this.promisedAccess}`);
+      }
     }
   }
 
   checkRecordChange(before: ClusterRecord, after: ClusterRecord): void {
     if (!before.generation || before.generation.token === after.generation?.token) return;
-    const kept = this.agreedLosses.get(after.generation?.token ?? '');
+    if (isCopying(after)) {
+      if (includes(this.world.source.history, this.promised)) return;
+      throw new Violation('no write is lost', 'the source is copied again, and lacks a write');
+    }
+    const { token = '' } = after.generation ?? {};
+    const kept = this.agreedLosses.get(token);
     if (!kept) throw new Violation('no write is lost', 'a generation ends, and no operator has agreed to that');
-    this.promised = kept();
+    this.promise(kept());
+    if (this.accessRestorers.has(token)) this.promisedAccess = 0;
   }
 
   checkFormat({ name, self, hasHeldData }: Member, { record, request }: Observation): void {
@@ -104,7 +151,7 @@ export class Invariants {
     }
   }
 
-  checkStart(member: Member, { config, bootstrap }: Extract<Step, { kind: 'startEtcd' }>, sight: Sight): void {
+  checkStart(member: Member, config: EtcdConfig, bootstrap: Bootstrap | undefined, sight: Sight): void {
     const { name, self, volume } = member;
     const { observation } = sight;
     const generation = valueOf(observation.record)?.generation;
@@ -120,19 +167,19 @@ export class Invariants {
     const log = volume.data?.log;
     if (!log || log.peers.length === 1 || minorOf(config.version) >= log.minor) return;
     if (this.newestLog()?.removedIds.includes(volume.data!.memberId)) {
-      return this.world.count('limit: a removed member tries the binary of a later downgrade');
+      return this.world.excuse('a removed member tries the binary of a later downgrade');
     }
     if (!record.roll?.mayHaveRisen || observation.members) {
       throw new Violation('no old binary on newer data', `${name} starts ${config.version} on data of 3.${log.minor}`);
     }
-    this.world.count('limit: with no quorum to ask, a crashing member tries the old binary');
+    this.world.excuse('with no quorum to ask, a crashing member tries the old binary');
   }
 
   checkStop({ name, server }: Member, sight: Sight): void {
-    if (!isHealthy(server)) return;
+    if (!isHealthy(server) || isFenced(server.data.log)) return;
     const { record, spec } = sight.observation;
     const seen = planOf({ record, spec }, server.member.volume.note)?.record;
-    if (seen?.restore) return;
+    if (seen?.restore || sight.observation.hasAuth) return;
     const voters = votersOf(server.data.log).length;
     const opensAfterRestore = seen?.generation?.startsFrom === 'restore' && !server.config.acceptsClients;
     if (voters === 1 || (voters === 2 && opensAfterRestore)) return;
@@ -149,6 +196,10 @@ export class Invariants {
 
   checkRemoval({ name }: Member, memberId: string, sight: Sight): void {
     const server = this.world.etcd.servers.find(({ data }) => data?.memberId === memberId);
+    const { step } = sight;
+    if (step.kind === 'removeMember' && /differs/.test(step.reason) && server?.data && !server.data.isDiverged) {
+      throw new Violation('a sound member stays', `${name} removes ${server.member.name}: ${step.reason}`);
+    }
     if (!isHealthy(server)) return;
     const deed = `${name} removes ${server.member.name}`;
     this.checkDisruption(deed, server, quorumOf(votersOf(server.data.log).length - 1), sight);
@@ -186,12 +237,12 @@ export class Invariants {
     const listed = this.newestLog()?.peers.find(({ address }) => address === self.address);
     if (!listed) return;
     // No call to etcd can be made conditional on the record. It holds no data, and convergence requires that it goes.
-    if (listed.isLearner && !listed.name) return this.world.count('limit: a stalled member adds itself after leaving');
+    if (listed.isLearner && !listed.name) return this.world.excuse('a stalled member adds itself after leaving');
     const stays = ({ address }: Peer): boolean => this.world.store.spec!.members.some((m) => m.address === address);
     if (this.world.faults.disksLost === 0 || !(this.isQuorumLost() || this.isQuorumLost(stays))) {
       throw new Violation('a member leaves before it is deleted', `etcd still lists ${name}`);
     }
-    this.world.count('limit: a member is deleted before it could leave');
+    this.world.excuse('a member is deleted before it could leave');
   }
 
   private checkDisruption(deed: string, server: Server, needed: number, { etcdAskedAt }: Sight): void {
@@ -202,7 +253,7 @@ export class Invariants {
 
   private checkMachinesSettled(deed: string, { beganAt }: Sight): void {
     const { replacingSince = Infinity, rolling } = this.world.stack;
-    if (rolling && replacingSince < beganAt - POLL_SECONDS) {
+    if (rolling && replacingSince < beganAt - STALE_SECONDS * this.world.members.length) {
       throw new Violation('one disruption at a time', `${deed} while ${rolling.member.name} gets a new machine`);
     }
   }

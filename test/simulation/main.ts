@@ -1,6 +1,7 @@
 // `npm run simulate -- [--seed N] [--runs N] [--bug NAME]`. Exits 1 if a run fails, and 2 on a wrong argument.
 import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { addCounts, limitsExceeded } from './limits';
 import { PLANTED_BUGS } from './planted-bugs';
 import { simulate } from './simulate';
 
@@ -15,7 +16,7 @@ function wholeNumberFrom(least: number): (text: string) => number {
 }
 
 const options = new Command('npm run simulate --')
-  .description("Runs the agents' decisions for whole clusters under faults, and checks the invariants.")
+  .description('Runs the agents of whole clusters under faults, and checks the invariants.')
   .option('--seed <N>', 'the first seed (default: a random one). Alone, it prints that one run', wholeNumberFrom(0))
   .option('--runs <N>', `how many seeds to run (default: ${DEFAULT_RUNS})`, wholeNumberFrom(1))
   .addOption(
@@ -25,27 +26,36 @@ const options = new Command('npm run simulate --')
   .parse()
   .opts<{ seed?: number; runs?: number; bug?: string }>();
 
-const { seed: firstSeed = randomInt(SEEDS / 2), runs = options.seed === undefined ? DEFAULT_RUNS : 1, bug } = options;
-const judgement = bug ? PLANTED_BUGS[bug]?.judgement : undefined;
-const totals = new Map<string, number>();
-let [done, failures, simulatedSeconds] = [0, 0, 0];
+async function main(): Promise<void> {
+  const { seed: firstSeed = randomInt(SEEDS / 2), runs = options.seed === undefined ? DEFAULT_RUNS : 1, bug } = options;
+  const judgement = bug ? PLANTED_BUGS[bug]?.judgement : undefined;
+  const totals = new Map<string, number>();
+  let [done, failures, simulatedSeconds] = [0, 0, 0];
 
-while (done < runs && !(bug && failures > 0)) {
-  const seed = (firstSeed + done++) % SEEDS;
-  const { violation, counts, seconds } = simulate(seed, { judgement, trace: runs === 1 ? console.log : undefined });
-  for (const [what, count] of counts) totals.set(what, (totals.get(what) ?? 0) + count);
-  simulatedSeconds += seconds;
-  if (!violation) continue;
-  failures++;
-  console.log(`Seed ${seed} breaks: ${violation.message}`);
-  if (runs > 1) console.log(`  To see it: npm run simulate -- --seed ${seed}${bug ? ` --bug "${bug}"` : ''}`);
+  while (done < runs && !(bug && failures > 0)) {
+    const seed = (firstSeed + done++) % SEEDS;
+    const { violation, counts, seconds } = await simulate(seed, {
+      judgement,
+      trace: runs === 1 ? console.log : undefined,
+    });
+    addCounts(totals, counts);
+    simulatedSeconds += seconds;
+    if (!violation) continue;
+    failures++;
+    console.log(`Seed ${seed} breaks: ${violation.message}`);
+    if (runs > 1) console.log(`  To see it: npm run simulate -- --seed ${seed}${bug ? ` --bug "${bug}"` : ''}`);
+  }
+
+  if (runs > 1 && !bug) {
+    for (const what of [...totals.keys()].sort()) console.log(`${String(totals.get(what)).padStart(10)}  ${what}`);
+  }
+  const excesses = bug ? [] : limitsExceeded(totals, done);
+  for (const excess of excesses) console.log(`The limit ${excess}.`);
+  const { user, system } = process.cpuUsage();
+  console.log(
+    `${failures} of ${done} runs from seed ${firstSeed} failed. They simulated ${(simulatedSeconds / 3600).toFixed(1)} hours in ${((user + system) / 1e6).toFixed(1)} s of CPU time.`,
+  );
+  process.exitCode = failures + excesses.length > 0 ? 1 : 0;
 }
 
-if (runs > 1 && !bug) {
-  for (const what of [...totals.keys()].sort()) console.log(`${String(totals.get(what)).padStart(10)}  ${what}`);
-}
-const { user, system } = process.cpuUsage();
-console.log(
-  `${failures} of ${done} runs from seed ${firstSeed} failed. They simulated ${(simulatedSeconds / 3600).toFixed(1)} hours in ${((user + system) / 1e6).toFixed(1)} s of CPU time.`,
-);
-process.exitCode = failures > 0 ? 1 : 0;
+void main();

@@ -1,7 +1,7 @@
 import type { BootConfig } from '../../lib/model/machine/boot-config';
 import { EMPTY_NOTE, type VolumeNote } from '../../lib/model/machine/volume-note';
 import type { Staged } from '../../lib/model/state/record';
-import type { Process } from './clock';
+import type { Agent } from './agent';
 import type { DataDirectory, Server } from './etcd';
 
 export class Volume {
@@ -10,7 +10,10 @@ export class Volume {
   isGone = false;
   note: VolumeNote = EMPTY_NOTE;
   data?: DataDirectory;
-  staging?: { readonly staged: Staged; data?: DataDirectory };
+  staging?: { readonly staged?: Staged; data?: DataDirectory };
+  setAside: readonly string[] = [];
+  /** It is larger than its file system. */
+  canGrow = false;
   installedVersions: readonly string[] = [];
   hasCertificates = false;
 }
@@ -26,11 +29,12 @@ export interface Launch {
 }
 
 export interface Machine {
+  readonly id: string;
   readonly launch: Launch;
   hasAddress: boolean;
   hasVolume: boolean;
   isMounted: boolean;
-  agent?: Process;
+  agent?: Agent;
 }
 
 /** An address and a volume, which last, and a machine and its etcd, which do not. */

@@ -1,6 +1,14 @@
-import { chooseWorker, restoreWaitsFor, vouchedVolumes, type ClusterView } from '../../lib/model/restore/rebuild';
+import { isCopying } from '../../lib/model/replication/copy';
+import {
+  chooseWorker,
+  disksToRecoverFrom,
+  hasLatestDisk,
+  restoreWaitsFor,
+  vouchedVolumes,
+  type ClusterView,
+} from '../../lib/model/restore/rebuild';
 import { REQUEST_FORMAT, type OperatorRequest } from '../../lib/model/state/operator-request';
-import { isVoter } from '../../lib/model/state/record';
+import { seedAmong } from '../../lib/model/state/record';
 import { freshStatus } from '../../lib/model/state/status';
 import { minorOf } from '../../lib/model/upgrades/version';
 import type { Activity } from './clock';
@@ -9,8 +17,9 @@ import type { Member } from './member';
 import type { World } from './world';
 
 const PATIENCE_SECONDS = 10 * 60;
+const FENCE_PATIENCE_SECONDS = 60;
 
-/** The commands `restore`, `recover` and `member replace`, with the checks that they make before they ask. */
+/** The commands that place requests, with the checks that they make before they ask. */
 export class Operator {
   constructor(private readonly world: World) {}
 
@@ -23,11 +32,16 @@ export class Operator {
     const worker = chooseWorker(view, ({ volume }) => volume === 'mounted')?.member;
     const atHand = store.spec!.releases.map(({ version }) => version);
     const snapshot = random.pick(
-      store.snapshots.filter(({ version }) => minorOf(version) <= minorOf(view.record.version)),
+      store.snapshots.filter(({ manifest }) => minorOf(manifest.etcdVersion) <= minorOf(view.record.version)),
     );
     if (!terms || !worker) return;
-    const version = atHand.includes(snapshot.version) && random.chance(0.3) ? snapshot.version : view.record.version;
-    const { location } = snapshot;
+    const {
+      key: location,
+      manifest: { etcdVersion },
+    } = snapshot;
+    const version = atHand.includes(etcdVersion) && random.chance(0.3) ? etcdVersion : view.record.version;
+    const restoresAccess = world.faults.disksLost > 0 || !hasLatestDisk(view) || random.chance(0.2);
+    if (restoresAccess) world.invariants.accessRestorers.add(terms.id);
     // Nobody would restore onto a release that has just been seen to crash.
     if (version === world.faults.badRelease?.version) world.faults.badRelease = undefined;
     const request = {
@@ -36,6 +50,7 @@ export class Operator {
       volumeId: worker.volumeId,
       location,
       version,
+      restoresAccess,
       confirmed: false,
     } as const;
     this.place(request);
@@ -55,14 +70,22 @@ export class Operator {
     const { world } = this;
     const view = this.view();
     const terms = this.terms(view);
-    const survivors = world.members.filter(
-      ({ name, self, volume }) =>
-        view.record.members.some((member) => member.volumeId === self.volumeId && isVoter(member)) &&
-        freshStatus(view.reports, name)?.hasData &&
-        !volume.data?.isDamaged,
+    const isReadable = ({ name, volume }: Member) =>
+      freshStatus(view.reports, name)?.hasData && !volume.data?.isDamaged;
+    const without = view.record.members.filter(
+      ({ name }) => !world.members.some((each) => each.name === name && isReadable(each)),
     );
-    if (survivors.length === 0) return false;
-    if (!terms || view.members.some(({ name }) => freshStatus(view.reports, name)?.phase === 'serving')) return true;
+    let survivors: Member[];
+    try {
+      survivors = disksToRecoverFrom(
+        view,
+        without.map(({ name }) => name),
+      ).map(({ name }) => world.memberNamed(name)!);
+    } catch (error) {
+      return !/No member that reports has data/.test(String(error));
+    }
+    if (!terms) return true;
+    world.invariants.accessRestorers.add(terms.id);
     const request = { ...terms, kind: 'recover', disks: survivors.map(({ self }) => self.volumeId) } as const;
     world.invariants.agreedLosses.set(request.id, () => mostAdvanced(survivors));
     this.place(request);
@@ -72,12 +95,58 @@ export class Operator {
   }
 
   *replace({ name, self }: Member): Activity {
-    const { store, clock } = this.world;
     const view = this.view();
     if (!['mounted', 'blank'].includes(freshStatus(view.reports, name)?.volume ?? '')) return;
-    const request = { ...this.envelope(view), kind: 'replace', volumeId: self.volumeId } as const;
+    yield* this.ask({ ...this.envelope(view), kind: 'replace', volumeId: self.volumeId }, name);
+  }
+
+  *saveSnapshot(): Activity {
+    const view = this.view();
+    const worker = chooseWorker(view, ({ phase }) => phase === 'serving')?.member;
+    if (worker)
+      yield* this.ask(
+        { ...this.envelope(view), kind: 'snapshot', volumeId: worker.volumeId, extraKeys: [] },
+        worker.name,
+      );
+  }
+
+  /** One who is not `determined` may kill the command at any point. */
+  *cutOver(determined: boolean): Activity {
+    const { store, clock, random } = this.world;
+    const view = this.view();
+    const follower = seedAmong(view.members, view.record)!.name;
+    const request = { ...this.envelope(view), kind: 'cutover', timeoutSeconds: 600, confirmed: false } as const;
+    const status = () => store.readReports().get(follower)?.status;
+    const isOver = () =>
+      !isCopying(store.record!) ||
+      store.record!.generation!.number !== request.generation ||
+      [status()?.answer?.id, store.record!.abandoned?.id].includes(request.id);
     this.place(request);
-    yield* clock.until(() => store.readReports().get(name)?.status.answer?.id === request.id, PATIENCE_SECONDS);
+    yield* clock.until(
+      () => isOver() || (status()?.copy?.cutover?.id === request.id && status()!.copy!.cutover!.wantsFence === true),
+      PATIENCE_SECONDS,
+    );
+    this.place({ ...request, confirmed: true });
+    if (determined || random.chance(0.7)) yield* clock.until(isOver, FENCE_PATIENCE_SECONDS);
+    else yield random.between(0, 5);
+    store.placeRequest(undefined);
+  }
+
+  *undoCutover(): Activity {
+    const view = this.view();
+    const worker = chooseWorker(view, ({ phase }) => phase === 'serving')?.member;
+    if (worker)
+      yield* this.ask({ ...this.envelope(view), kind: 'undoCutover', volumeId: worker.volumeId }, worker.name);
+  }
+
+  /** Until the member answers, or the generation ends. */
+  private *ask(request: OperatorRequest, member: string): Activity {
+    const { store, clock } = this.world;
+    this.place(request);
+    const isOver = () =>
+      store.readReports().get(member)?.status.answer?.id === request.id ||
+      store.record!.generation!.number !== request.generation;
+    yield* clock.until(isOver, PATIENCE_SECONDS);
     store.placeRequest(undefined);
   }
 
@@ -96,7 +165,12 @@ export class Operator {
     const isDown = (name: string): boolean => this.world.memberNamed(name)?.volume.isGone ?? true;
     const down = view.record.members.map(({ name }) => name).filter(isDown);
     try {
-      return { ...this.envelope(view), revisionFloor: 0, assumedDown: vouchedVolumes(view, down) };
+      return {
+        ...this.envelope(view),
+        attempt: this.world.store.spec!.attempt,
+        revisionFloor: 0,
+        assumedDown: vouchedVolumes(view, down),
+      };
     } catch {
       return undefined;
     }
@@ -112,9 +186,12 @@ export class Operator {
   private *follow({ id, generation }: OperatorRequest, seconds: number): Activity {
     yield* this.world.clock.until(() => {
       const view = this.view();
-      return (
-        view.record.abandoned?.id === id || !restoreWaitsFor(view, id, view.record.generation?.number ?? generation)
-      );
+      try {
+        return !restoreWaitsFor(view, id, view.record.generation?.number ?? generation);
+      } catch {
+        // It has come to nothing, and the command says why.
+        return true;
+      }
     }, seconds);
   }
 }

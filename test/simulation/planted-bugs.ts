@@ -2,7 +2,7 @@ import { decide } from '../../lib/model/agent/decide';
 import type { Observation } from '../../lib/model/agent/decide/observation';
 import { configOf, situationOf } from '../../lib/model/agent/decide/situation';
 import type { Step } from '../../lib/model/agent/decide/step';
-import { groupSignal } from '../../lib/model/deploy/group-signal';
+import { round, type Round } from '../../lib/model/agent/round';
 import { valueOf } from '../../lib/model/known';
 import { peerUrl } from '../../lib/model/layout';
 import { firstRecord, type ClusterRecord } from '../../lib/model/state/record';
@@ -17,9 +17,13 @@ export interface PlantedBug {
   readonly showsIn: Partial<Profile>;
 }
 
+function deciding(choose: typeof decide): Partial<Judgement> {
+  return { round: (memory, readings, now) => round(memory, readings, now, choose) };
+}
+
 /** The real `decide`, misled. */
 function seeing(doctor: (observation: Observation) => Partial<Observation> | undefined): Partial<Judgement> {
-  return { decide: (observation) => decide(Object.freeze({ ...observation, ...doctor(observation) })) };
+  return deciding((observation) => decide({ ...observation, ...doctor(observation) }));
 }
 
 function seeingRecord(doctor: (record: ClusterRecord, observation: Observation) => ClusterRecord): Partial<Judgement> {
@@ -34,15 +38,23 @@ function seeingRecord(doctor: (record: ClusterRecord, observation: Observation) 
 
 /** The real `decide`, overruled. */
 function doing(swap: (step: Step, observation: Observation) => Step | false | undefined): Partial<Judgement> {
+  return deciding((observation) => {
+    const step = decide(observation);
+    return swap(step, observation) || step;
+  });
+}
+
+/** The real round, with its outcome changed. */
+function amending(change: (judged: Round) => Partial<Round>): Partial<Judgement> {
   return {
-    decide(observation) {
-      const step = decide(observation);
-      return swap(step, observation) || step;
+    round(...given) {
+      const judged = round(...given);
+      return { ...judged, ...change(judged) };
     },
   };
 }
 
-const often = { size: 3, faultRate: 0.15, faultsDuringCreation: false };
+const often = { size: 3, faultRate: 0.15, faultsDuringCreation: false, startsFrom: 'nothing', idleRate: 0 } as const;
 
 export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'an error means absent': {
@@ -75,7 +87,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       (step) => step.kind === 'writeRecord' && step.reason === 'the claim to defragment' && { kind: 'defragment' },
     ),
     breaks: 'one disruption at a time',
-    showsIn: { size: 3, operations: ['idle'], faultKinds: ['fragmentation'] },
+    showsIn: { size: 3, operations: ['wait'], faultKinds: ['fragmentation'] },
   },
   'no quorum means no cluster': {
     judgement: doing((step, observation) => {
@@ -86,7 +98,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       return { kind: 'startEtcd', config: configOf(situation), bootstrap: { state: 'new', token, peers } };
     }),
     breaks: 'unknown is not absent',
-    showsIn: { ...often, operations: ['idle'], faultKinds: ['data deleted'] },
+    showsIn: { ...often, operations: ['wait'], faultKinds: ['data deleted'] },
   },
   "start the template's version": {
     judgement: doing((step, { spec }) => {
@@ -108,7 +120,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
       ...often,
       version: '3.5.33',
       operations: ['version'],
-      faultKinds: ['cancellation', 'pause'],
+      faultKinds: ['cancellation', 'frozen agent'],
       faultRate: 0.03,
     },
   },
@@ -139,7 +151,7 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
         : record;
     }),
     breaks: 'no write is lost',
-    showsIn: { ...often, size: 5, operations: ['idle'], faultKinds: ['reboot', 'data damaged'] },
+    showsIn: { ...often, size: 5, operations: ['wait'], faultKinds: ['reboot', 'data damaged'] },
   },
   'leave the record and not etcd': {
     judgement: seeing(({ members, departures, spec }) => {
@@ -150,9 +162,57 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     showsIn: { size: 3, operations: ['rename'], faultKinds: [] },
   },
   'signal a rollback only when healthy': {
-    judgement: { groupSignal: (status, roll) => groupSignal(status, { ...roll, waitedSeconds: 0 }) },
+    judgement: amending(({ memory }) => {
+      const groupWaiting = memory.deploy.groupWaiting && { ...memory.deploy.groupWaiting, sinceMs: Infinity };
+      return { memory: { ...memory, deploy: { ...memory.deploy, groupWaiting } } };
+    }),
     breaks: 'a rollback finishes',
     showsIn: { ...often, operations: ['machines'], faultKinds: ['cancellation'], rollbackOrder: 'reverse' },
+  },
+  'compare hashes that begin at different compactions': {
+    judgement: {
+      client: (client) => ({
+        ...client,
+        hash: async (revision) => ({
+          ...(await client.hash(revision || (await client.quorumRead()))),
+          compactRevision: 0,
+        }),
+      }),
+    },
+    breaks: 'a sound member stays',
+    showsIn: { ...often, idleRate: 1, operations: ['wait', 'wait', 'wait'], faultKinds: ['etcd crash'] },
+  },
+  'a thawed shipper takes the time for that of the write': {
+    judgement: {
+      stamp: (clock, ...given) => ({ atMs: clock.stamp(...given).atMs, wasSeenLate: false, notBeforeMs: undefined }),
+    },
+    breaks: 'a moment is exact or refused',
+    showsIn: { ...often, size: 1, operations: ['wait'], faultKinds: ['frozen agent'] },
+  },
+  'keep the access as it was when staged': {
+    judgement: seeingRecord((record) =>
+      record.restore ? { ...record, restore: { ...record.restore, keepsAccessFor: undefined } } : record,
+    ),
+    breaks: 'a restore lets nobody back in',
+    showsIn: { ...often, operations: ['restore'], faultKinds: [] },
+  },
+  'lift a fence that the cutover rests on': {
+    judgement: amending(({ situation, duties }) => {
+      const id = situation?.record.generation?.cutover?.id;
+      return id
+        ? { duties: { ...duties, lift: { key: id, terms: { situation, fence: { id, on: 'source' }, isOwn: true } } } }
+        : {};
+    }),
+    breaks: 'the source takes no write',
+    showsIn: { ...often, startsFrom: 'cluster', operations: [], faultKinds: [] },
+  },
+  'ship nothing, and say nothing of it': {
+    judgement: amending(({ memory, duties }) => ({
+      duties: { ...duties, ship: undefined },
+      memory: { ...memory, news: {} },
+    })),
+    breaks: 'healthy is true',
+    showsIn: { ...often, operations: ['wait', 'wait', 'wait'], faultKinds: [] },
   },
   'never promote a learner': {
     judgement: doing((step) => step.kind === 'promoteLearner' && { kind: 'idle' }),

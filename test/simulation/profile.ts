@@ -9,7 +9,8 @@ export const OPERATIONS = [
   'settings',
   'restore',
   'replace',
-  'idle',
+  'snapshot',
+  'wait',
 ] as const;
 export type Operation = (typeof OPERATIONS)[number];
 
@@ -19,7 +20,11 @@ export const VERSIONS = ['3.4.24', '3.5.21', '3.5.33', '3.6.13', '3.6.14', '3.7.
 export interface Profile {
   readonly size: number;
   readonly version: string;
-  readonly hasInitialData: boolean;
+  readonly startsFrom: 'nothing' | 'snapshot' | 'cluster';
+  /** The chance that no client writes during an operation. */
+  readonly idleRate: number;
+  readonly hasAuth: boolean;
+  readonly isDestroyed: boolean;
   readonly operations: readonly Operation[];
   readonly faultKinds: readonly FaultKind[];
   /** The chance of a fault at each write that an agent makes. */
@@ -35,7 +40,10 @@ export function chooseProfile(random: Random): Profile {
   return {
     size: random.pick([1, 3, 3, 3, 3, 3, 5]),
     version: random.pick(VERSIONS),
-    hasInitialData: random.chance(0.15),
+    startsFrom: random.chance(0.3) ? random.pick(['snapshot', 'cluster']) : 'nothing',
+    idleRate: random.pick([0, 0, 0.5, 1]),
+    hasAuth: random.chance(0.3),
+    isDestroyed: random.chance(0.15),
     operations: Array.from({ length: random.pick([1, 1, 2, 3]) }, () =>
       random.pick([...OPERATIONS, 'version'] as const),
     ),

@@ -1,17 +1,21 @@
-import { decide } from '../../lib/model/agent/decide';
-import { groupSignal } from '../../lib/model/deploy/group-signal';
+import { round } from '../../lib/model/agent/round';
 import { messageOf } from '../../lib/model/errors';
+import type { Activity } from './clock';
 import { Violation } from './invariants';
 import { chooseProfile, type Profile } from './profile';
 import { Random } from './random';
 import { Story } from './story';
 import { World, type Judgement } from './world';
 
+const SHIPPED: Judgement = { round, stamp: (clock, ...given) => clock.stamp(...given), client: (client) => client };
+
 export interface Options {
-  /** Stands in for the shipped functions. */
+  /** Stands in for the shipped code. */
   readonly judgement?: Partial<Judgement>;
   /** Overrules what the seed would choose. */
   readonly profile?: Partial<Profile>;
+  /** In place of the story that the profile outlines. */
+  readonly script?: (story: Story, world: World) => Activity;
   readonly trace?: (line: string) => void;
 }
 
@@ -21,14 +25,15 @@ export interface Run {
   readonly seconds: number;
 }
 
-export function simulate(seed: number, options: Options = {}): Run {
+export async function simulate(seed: number, options: Options = {}): Promise<Run> {
   const random = new Random(seed);
   const profile = { ...chooseProfile(random), ...options.profile };
-  const world = new World(random, profile, { decide, groupSignal, ...options.judgement }, options.trace);
+  const world = new World(random, profile, { ...SHIPPED, ...options.judgement }, options.trace);
+  const story = new Story(world);
   world.note(JSON.stringify(profile));
   let violation: Violation | undefined;
   try {
-    world.clock.run(new Story(world).run());
+    await world.clock.run(options.script?.(story, world) ?? story.run());
   } catch (cause) {
     if (!(cause instanceof Violation)) throw new Error(`Seed ${seed} could not be run: ${messageOf(cause)}`, { cause });
     violation = cause;

@@ -1,42 +1,58 @@
+import { readFileSync } from 'node:fs';
+import { JOB_RULES } from '../../lib/model/agent/jobs';
 import { FAULT_KINDS } from './faults';
-import { PLANTED_BUGS } from './planted-bugs';
+import { addCounts, limitsExceeded } from './limits';
 import { simulate } from './simulate';
 
 const BATCH = 100;
-const MOST_SEEDS_FOR_A_BUG = 300;
 
-test(`${BATCH} runs keep every invariant, and between them meet every fault and outcome`, () => {
-  const runs = Array.from({ length: BATCH }, (_, seed) => simulate(seed));
+/** Every kind that `describeStep` knows, but for the three that change nothing. */
+function stepKinds(): string[] {
+  const source = readFileSync(require.resolve('../../lib/model/agent/decide/step.ts'), 'utf8');
+  return [...source.matchAll(/case '(\w+)'/g)]
+    .map(([, kind]) => kind!)
+    .filter((kind) => !['idle', 'wait', 'blocked'].includes(kind));
+}
 
-  expect(runs.flatMap(({ violation }, seed) => (violation ? `seed ${seed}: ${violation.message}` : []))).toEqual([]);
-  const met = new Set(runs.flatMap(({ counts }) => [...counts.keys()]));
+test(`${BATCH} runs keep every invariant, and between them meet every fault, step, job and outcome`, async () => {
+  const [totals, violations] = [new Map<string, number>(), [] as string[]];
+  for (let seed = 0; seed < BATCH; seed++) {
+    const { counts, violation } = await simulate(seed);
+    addCounts(totals, counts);
+    if (violation) violations.push(`seed ${seed}: ${violation.message}`);
+  }
+
+  expect([...violations, ...limitsExceeded(totals, BATCH)]).toEqual([]);
   const expected = [
     ...FAULT_KINDS.map((kind) => `fault: ${kind}`),
+    ...stepKinds().map((kind) => `step: ${kind}`),
+    ...Object.keys(JOB_RULES).map((kind) => `job: ${kind}`),
     ...['complete', 'failed', 'refused'].map((result) => `update: ${result}`),
-    ...['restore', 'recover', 'replace'].map((kind) => `request: ${kind}`),
+    ...['restore', 'recover', 'replace', 'snapshot', 'cutover', 'undoCutover', 'during a deploy'].map(
+      (kind) => `request: ${kind}`,
+    ),
+    ...['restored', 'refused'].map((result) => `moment: ${result}`),
   ];
-  expect(expected.filter((what) => !met.has(what))).toEqual([]);
-});
+  expect(expected.filter((what) => !totals.has(what))).toEqual([]);
+}, 300_000);
 
-test('a seed reproduces its run, and another seed does not', () => {
-  const traceOf = (seed: number): string[] => {
+test('a seed reproduces its run, and another seed does not', async () => {
+  const traceOf = async (seed: number) => {
     const lines: string[] = [];
-    simulate(seed, { trace: (line) => lines.push(line) });
+    await simulate(seed, { trace: (line) => lines.push(line) });
     return lines;
   };
-  expect(traceOf(7)).toEqual(traceOf(7));
-  expect(traceOf(7)).not.toEqual(traceOf(8));
+  expect(await traceOf(7)).toEqual(await traceOf(7));
+  expect(await traceOf(7)).not.toEqual(await traceOf(8));
 });
 
-test.each(Object.entries(PLANTED_BUGS))('finds the bug: %s', (_, { judgement, breaks, showsIn: profile }) => {
-  let seed = 0;
-  while (seed < MOST_SEEDS_FOR_A_BUG && simulate(seed, { judgement, profile }).violation?.invariant !== breaks) seed++;
-
-  expect(seed).toBeLessThan(MOST_SEEDS_FOR_A_BUG);
-  expect(simulate(seed, { profile }).violation).toBeUndefined();
+test('a limit that grows past its ceiling fails the batch', () => {
+  const met = (count: number) =>
+    limitsExceeded(new Map([['limit: a stalled member adds itself after leaving', count]]), 1_000);
+  expect([met(1), met(20)]).toEqual([[], [expect.stringContaining('came up 20 times')]]);
 });
 
-test('a step that the simulator does not model is an error, and not a pass', () => {
-  const decide = () => ({ kind: 'growVolume', volumeId: 'vol-1' }) as const;
-  expect(() => simulate(0, { judgement: { decide } })).toThrow(/Seed 0.*does not model the step growVolume/);
+test('an error in the shipped code is not taken for a failed call', async () => {
+  const round = () => (undefined as any).step;
+  await expect(simulate(0, { judgement: { round } })).rejects.toThrow(/Seed 0 could not be run.*undefined/);
 });

@@ -1,7 +1,16 @@
-import type { DeployProgress } from '../../lib/model/deploy/progress';
-import type { Activity, Clock } from './clock';
-import { awaitUndoing, checkChange, deleteMembership, writeSpec, type Template } from './handlers';
-import type { Launch, Machine, Member } from './member';
+import type { WaitName } from '../../lib/model/agent/deploy-watch';
+import type { Progress, Verdict, WaitState } from '../../lib/model/heartbeat/formats';
+import type { Activity } from './clock';
+import {
+  awaitUndoing,
+  checkChange,
+  closeCluster,
+  deleteMembership,
+  SPEC_ID,
+  writeSpec,
+  type Template,
+} from './handlers';
+import type { Launch, Member } from './member';
 import type { World } from './world';
 
 const STALL_SECONDS = 10 * 60;
@@ -10,32 +19,33 @@ const CLEANUP_TRIES = 3;
 
 /** A heartbeat wait, with its watchdog. */
 export class Wait {
-  isSettled = false;
-  failure?: string;
-  private best?: DeployProgress;
+  readonly attempt: { readonly id: string };
+  outcome?: Verdict;
+  private best?: Progress;
   private progressedAt: number;
 
   constructor(
-    readonly name: 'machines' | 'gate',
-    private readonly clock: Clock,
+    readonly name: WaitName,
+    private readonly world: World,
   ) {
-    this.progressedAt = clock.now;
+    this.attempt = { id: world.freshId(name) };
+    this.progressedAt = world.clock.now;
   }
 
-  settle(failure?: string): void {
-    if (this.isSettled) return;
-    [this.isSettled, this.failure] = [true, failure];
-    this.clock.stir();
+  /** The first outcome stands. */
+  settle(verdict: Verdict): Verdict {
+    if (!this.outcome) this.world.clock.stir();
+    return (this.outcome ??= verdict);
   }
 
-  beat(progress: DeployProgress): void {
-    if (progress.done === progress.total) return this.settle();
-    if (this.best && this.best.phase === progress.phase && this.best.done >= progress.done) return;
-    [this.best, this.progressedAt] = [progress, this.clock.now];
+  beat(progress: Progress): void {
+    if (this.best && this.best.phase === progress.phase && (this.best.done ?? 0) >= (progress.done ?? 0)) return;
+    [this.best, this.progressedAt] = [progress, this.world.clock.now];
   }
 
   watch(): void {
-    if (this.clock.now - this.progressedAt > STALL_SECONDS) this.settle(`the ${this.name} wait stalled`);
+    if (this.world.clock.now - this.progressedAt > STALL_SECONDS)
+      this.settle({ succeeded: false, reason: `the ${this.name} wait stalled` });
   }
 }
 
@@ -47,19 +57,46 @@ export class Stack {
   status = 'CREATE_IN_PROGRESS';
   /** The last that was deployed in full. */
   template?: Template;
-  wait?: Wait;
-  awaitsUndoing = false;
+  /** The latest attempt of each. */
+  readonly waits: Partial<Record<WaitName, Wait>> = {};
   /** The group that is waiting for a signal. */
   rolling?: { readonly member: Member; signal?: 'success' | 'failure' };
   /** Set while groups are taking their turns. */
   replacingSince?: number;
   private cancellation?: string;
+  private wait?: Wait;
+  private awaitsUndoing = false;
+  private readonly attempts = new Map<string, Wait>();
 
   constructor(private readonly world: World) {}
 
-  signal(machine: Machine, signal: 'success' | 'failure'): void {
-    if (this.rolling?.member.machine === machine) this.rolling.signal ??= signal;
+  signal(group: string, instanceId: string, succeeded: boolean): void {
+    const { rolling } = this;
+    if (rolling?.member.name === group && rolling.member.machine?.id === instanceId)
+      rolling.signal ??= succeeded ? 'success' : 'failure';
     this.world.clock.stir();
+  }
+
+  /** A group's logical id is its member's name. */
+  statusOf(logicalId: string): string {
+    const isBusy = logicalId === SPEC_ID ? this.awaitsUndoing : logicalId === this.rolling?.member.name;
+    return isBusy ? 'UPDATE_IN_PROGRESS' : 'UPDATE_COMPLETE';
+  }
+
+  waitOf(attemptId: string): Wait {
+    return this.attempts.get(attemptId)!;
+  }
+
+  stateOf(attemptId: string): WaitState {
+    const wait = this.waitOf(attemptId);
+    if (wait === this.wait) return { state: 'open', link: 'Wait1' };
+    return { state: wait.outcome?.succeeded ? 'passed' : 'failed' };
+  }
+
+  /** Returns the last snapshot's location, if there is one. */
+  *destroy(): Activity<string | undefined> {
+    this.enter('DELETE_IN_PROGRESS');
+    return yield* closeCluster(this.world);
   }
 
   /** As when a user cancels, or another resource of the stack fails. */
@@ -180,22 +217,23 @@ export class Stack {
     this.world.deleteMember(member);
   }
 
-  private open(name: Wait['name']): Wait {
+  private open(name: WaitName): Wait {
     this.world.note(`the ${name} wait opens`);
-    this.wait = new Wait(name, this.world.clock);
+    this.wait = this.waits[name] = new Wait(name, this.world);
+    this.attempts.set(this.wait.attempt.id, this.wait);
     this.world.clock.stir();
     return this.wait;
   }
 
   private *await(wait: Wait): Activity {
-    yield* this.world.clock.until(() => this.failure() !== undefined || wait.isSettled, Infinity);
+    yield* this.world.clock.until(() => this.failure() !== undefined || wait.outcome !== undefined, Infinity);
     yield this.latency();
   }
 
   /** Why the update is to be rolled back. A rollback itself cannot be cancelled. */
   private failure(): string | undefined {
     this.wait?.watch();
-    return this.wait && (this.wait.failure ?? this.cancellation);
+    return this.wait && (this.wait.outcome?.reason ?? this.cancellation);
   }
 
   private enter(status: string): void {

@@ -1,9 +1,20 @@
+import type { StampedRevision } from '../../lib/model/history/replay-plan';
 import type { OperatorRequest } from '../../lib/model/state/operator-request';
 import type { ClusterRecord } from '../../lib/model/state/record';
 import type { Spec } from '../../lib/model/state/spec';
 import type { MemberStatus, Report, Reports } from '../../lib/model/state/status';
-import type { Snapshot } from './history';
+import { wallMsAt } from './clock';
+import { Refusal } from './etcd-calls';
+import type { Contents, History, StoredSegment, StoredSnapshot } from './history';
 import type { World } from './world';
+
+interface Origin {
+  readonly generation: number;
+  readonly clusterId: string;
+  readonly at: number;
+  readonly version: string;
+  readonly withoutQuorum?: boolean;
+}
 
 /** The two buckets. Like S3 they are strongly consistent: a read is stale only by the time that its reader takes. */
 export class StateStore {
@@ -14,7 +25,11 @@ export class StateStore {
   recordDeletions = 0;
   request?: OperatorRequest;
   readonly departures = new Set<string>();
-  readonly snapshots: Snapshot[] = [];
+  /** Newest first. */
+  readonly snapshots: StoredSnapshot[] = [];
+  /** By their last revision. */
+  readonly log: StoredSegment[] = [];
+  drill?: { readonly atMs: number; readonly hasFailed: boolean };
   private readonly statuses = new Map<string, { status: MemberStatus; at: number }>();
 
   constructor(private readonly world: World) {}
@@ -37,10 +52,40 @@ export class StateStore {
     this.world.clock.stir();
   }
 
-  saveSnapshot(snapshot: Omit<Snapshot, 'location'>): Snapshot {
-    const saved = { ...snapshot, location: `s3://snapshots/${this.snapshots.length}` };
-    this.snapshots.push(saved);
+  saveSnapshot(contents: Contents, { generation, clusterId, at, version, withoutQuorum }: Origin): StoredSnapshot {
+    if (generation < (this.snapshots[0]?.manifest.generation ?? 0))
+      throw new Refusal('its generation has been replaced');
+    const { revision } = contents.history;
+    const createdAt = new Date(wallMsAt(at)).toISOString();
+    const manifest = {
+      clusterId,
+      generation,
+      revision,
+      createdAt,
+      upTo: { revision, time: createdAt },
+      etcdVersion: version,
+      withoutQuorum,
+    };
+    const saved = { ...contents, key: `s3://snapshots/${this.snapshots.length}`, manifest } as StoredSnapshot;
+    this.snapshots.unshift(saved);
+    this.snapshots.sort(({ manifest: a }, { manifest: b }) => b.generation - a.generation || b.revision - a.revision);
     return saved;
+  }
+
+  logOf(clusterId: string, from = 0): StoredSegment[] {
+    return this.log.filter((segment) => segment.clusterId === clusterId && segment.last >= from);
+  }
+
+  addSegment(kind: 'changes' | 'gap', clusterId: string, stamps: readonly StampedRevision[], history?: History): void {
+    const [first, last] = [stamps[0]!, stamps.at(-1)!];
+    const span = { clusterId, first: first.revision, last: last.revision, firstAtMs: first.atMs, lastAtMs: last.atMs };
+    this.log.splice(this.log.findLastIndex((each) => each.last <= span.last) + 1, 0, {
+      ...span,
+      key: '',
+      kind,
+      stamps,
+      history,
+    });
   }
 
   writeStatus(status: MemberStatus): void {
@@ -60,5 +105,9 @@ export class StateStore {
 const WATCHED = ['phase', 'acceptsClients', 'fault', 'launchVersion', 'volume', 'staged', 'answer'] as const;
 
 function differsToOthers(before: MemberStatus, after: MemberStatus): boolean {
-  return WATCHED.some((field) => before[field] !== after[field]);
+  const gistOfCopy = ({ copy }: MemberStatus) => [copy?.hasCaughtUp, copy?.trouble?.kind, copy?.cutover?.phase].join();
+  return (
+    WATCHED.some((field) => before[field] !== after[field]) ||
+    (after.copy !== undefined && gistOfCopy(before) !== gistOfCopy(after))
+  );
 }

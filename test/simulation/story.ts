@@ -1,10 +1,11 @@
+import { isCopying } from '../../lib/model/replication/copy';
 import { isRestoring } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
+import { checkMoments, watchHealth } from './backup-checks';
 import type { Activity } from './clock';
 import { whyNotConverged } from './convergence';
-import { isHealthy } from './etcd';
 import type { Template } from './handlers';
-import { EMPTY_HISTORY, withWrite } from './history';
+import { EMPTY_HISTORY } from './history';
 import { Violation } from './invariants';
 import { Operator } from './operator';
 import { VERSIONS, type Operation } from './profile';
@@ -27,52 +28,67 @@ export class Story {
 
   *run(): Activity {
     const { world } = this;
-    const { profile, faults, random, clock } = world;
-    clock.spawn(world.etcd.run());
-    clock.spawn(this.write());
+    const { profile, faults, random, clients } = world;
     if (profile.faultsDuringCreation) faults.allow();
     // A stack that fails to create is deleted.
-    if ((yield* this.deploy(this.firstTemplate())).result !== 'complete') return;
+    if ((yield* this.create()).result !== 'complete') return;
+    if (profile.startsFrom === 'cluster') yield* this.migrate();
 
     for (const operation of profile.operations) {
+      clients.isIdle = random.chance(profile.idleRate);
       if (random.chance(0.5) && !(yield* this.mend())) return;
       faults.allow();
       yield* this.perform(operation);
       yield random.pick([1, 30]) * random.next();
     }
-    yield* this.mend();
+    if (!(yield* this.mend())) return;
+    if (profile.isDestroyed) yield* this.destroy();
+    checkMoments(world);
   }
 
-  /** A client, which writes through any member that lets it. */
-  private *write(): Activity {
-    const { etcd, random, invariants, store } = this.world;
-    for (;;) {
-      yield { nap: 60 };
-      const server = etcd.servers.length > 0 ? random.pick(etcd.servers) : undefined;
-      if (!isHealthy(server) || !server.config.acceptsClients) continue;
-      invariants.checkServing();
-      const history = withWrite(server.data.log.history);
-      etcd.commit(server.leader, { history });
-      invariants.promised = history;
-      this.world.count('write: acknowledged');
-      if (random.chance(0.1))
-        store.saveSnapshot({ history, version: server.config.version, hasAlarm: random.chance(0.2) });
-    }
-  }
-
-  private firstTemplate(): Template {
-    const { profile, store, random, invariants } = this.world;
-    const history = withWrite(EMPTY_HISTORY);
-    const { location } = store.saveSnapshot({ history, version: VERSIONS[0]!, hasAlarm: random.chance(0.2) });
-    if (profile.hasInitialData) invariants.promised = history;
-    return {
+  *create(change: Partial<Template> = {}): Activity<Outcome> {
+    const { world } = this;
+    const { profile, store, random, invariants, clock, clients } = world;
+    for (const activity of [world.etcd.run(), clients.run(), watchHealth(world)]) clock.spawn(activity);
+    const history = world.withWrite(EMPTY_HISTORY);
+    const origin = { generation: 0, clusterId: 'earlier', at: 0, version: VERSIONS[0]! };
+    const { key } = store.saveSnapshot({ history, access: 0, hasAlarm: random.chance(0.2) }, origin);
+    if (profile.startsFrom === 'snapshot') invariants.promise(history);
+    clients.mayUseSource = profile.startsFrom === 'cluster';
+    return yield* this.deploy({
       version: profile.version,
       settings: { quotaBytes: 1 },
       names: this.newGroup(profile.size),
       image: {},
       soakSeconds: random.pick([0, 60]),
-      initialData: profile.hasInitialData ? location : undefined,
-    };
+      initialData: profile.startsFrom === 'snapshot' ? key : undefined,
+      isCopy: clients.mayUseSource,
+      ...change,
+    });
+  }
+
+  /** Cuts over under faults, perhaps goes back, and in the end requires a calm cutover to succeed. */
+  private *migrate(): Activity {
+    const { faults, random, store, clients } = this.world;
+    faults.allow();
+    yield* this.operator.cutOver(false);
+    if (!isCopying(store.record!) && random.chance(0.5)) {
+      yield random.between(0, 30);
+      faults.allow();
+      yield* this.operator.undoCutover();
+    }
+    yield* this.mend();
+    if (isCopying(store.record!)) yield* this.operator.cutOver(true);
+    if (isCopying(store.record!)) throw new Violation('the cluster converges', 'a calm cutover fails');
+    clients.mayUseSource = false;
+  }
+
+  private *destroy(): Activity {
+    const { stack, store, invariants } = this.world;
+    const location = yield* stack.destroy();
+    const last = store.snapshots.find(({ key }) => key === location);
+    if (last?.history !== invariants.promised)
+      throw new Violation('no write is lost', 'the last snapshot lacks the last write');
   }
 
   private newGroup(size: number): string[] {
@@ -84,10 +100,11 @@ export class Story {
     const { random, members, faults } = this.world;
     if (operation === 'restore') return yield* this.operator.restore(false);
     if (operation === 'replace') return yield* this.operator.replace(random.pick(members));
-    if (operation === 'idle') {
+    if (operation === 'snapshot') return yield* this.operator.saveSnapshot();
+    if (operation === 'wait') {
       for (let left = 3; left > 0; left--) {
         faults.tempt(random.pick(members), 1);
-        yield random.between(0, 20);
+        yield random.pick([20, 20, 120]) * random.next();
       }
       // An operator may take an outage for the end of the quorum.
       if (random.chance(0.5)) yield* this.operator.recover();
@@ -96,11 +113,30 @@ export class Story {
     faults.badRelease = undefined;
     const edited = this.edit({ ...this.current(), allowUnhealthyChanges: random.chance(0.2) }, operation);
     const another = random.chance(0.2) && random.pick(['machines', 'resize', 'version', 'settings'] as const);
-    yield* this.deploy(another && another !== operation ? this.edit(edited, another) : edited);
+    const template = another && another !== operation ? this.edit(edited, another) : edited;
+    yield* random.chance(0.1) ? this.deployDuringRequest(template) : this.deploy(template);
+  }
+
+  /** A command refuses to begin during a deploy, but a deploy can begin during a command. */
+  private *deployDuringRequest(template: Template): Activity {
+    const { clock, random, faults } = this.world;
+    const request = this.perform(random.pick(['restore', 'snapshot', 'replace']));
+    let isAnswered = false;
+    function* asking(): Activity {
+      yield* request;
+      isAnswered = true;
+    }
+    clock.spawn(asking());
+    yield random.between(0, 8);
+    this.world.count('request: during a deploy');
+    faults.lasting++;
+    yield* this.deploy(template);
+    faults.lasting--;
+    yield* clock.until(() => isAnswered, Infinity);
   }
 
   /** The template, with the version that runs, as a user is told to set it after a drift. */
-  private current(): Template {
+  current(): Template {
     const { stack, store } = this.world;
     return { ...stack.template!, version: store.record!.version };
   }
@@ -140,7 +176,7 @@ export class Story {
     }
   }
 
-  private *deploy(template: Template): Activity<Outcome> {
+  *deploy(template: Template): Activity<Outcome> {
     const { world } = this;
     const { faults, invariants, stack } = world;
     const isWhole = faults.lasting === 0 && (!stack.template || !whyNotConverged(world));
@@ -156,13 +192,13 @@ export class Story {
   }
 
   /** Heals the faults, and requires the cluster to become whole. False if only a new stack could bring it back. */
-  private *mend(): Activity<boolean> {
+  *mend(): Activity<boolean> {
     const { world } = this;
     yield* world.faults.heal();
     world.note('HEALED');
     for (let remedies = 0; remedies < MOST_REMEDIES; remedies++) {
       if (world.members.every(({ volume }) => volume.isGone)) {
-        world.count('limit: every volume is gone');
+        world.excuse('every volume is gone');
         return false;
       }
       const seconds = this.remedy() ? SECONDS_TO_NOTICE : CONVERGENCE_SECONDS;

@@ -1,22 +1,28 @@
-import type { StepResult } from '../../lib/agent/act/step-result';
-import type { decide } from '../../lib/model/agent/decide';
-import type { Step } from '../../lib/model/agent/decide/step';
-import type { groupSignal } from '../../lib/model/deploy/group-signal';
+import { isLong, type Step } from '../../lib/model/agent/decide/step';
+import type { round } from '../../lib/model/agent/round';
+import type { StepResult } from '../../lib/model/agent/step-result';
+import type { RevisionClock, Stamp } from '../../lib/model/history/revision-clock';
 import { Agent } from './agent';
+import { Clients } from './clients';
 import { Clock } from './clock';
 import { Etcd } from './etcd';
+import type { Client } from './etcd-client';
 import { Faults } from './faults';
+import type { History } from './history';
 import { Invariants } from './invariants';
+import type { Limit } from './limits';
 import { Member, type Image, type Launch } from './member';
 import type { Profile } from './profile';
 import type { Random } from './random';
+import { Source } from './source';
 import { Stack } from './stack';
 import { StateStore } from './state-store';
 
-/** The shipped functions that are under test. */
+/** Where a bug can be planted in the shipped code. */
 export interface Judgement {
-  readonly decide: typeof decide;
-  readonly groupSignal: typeof groupSignal;
+  readonly round: typeof round;
+  readonly stamp: (clock: RevisionClock, revision: number, nowMs: number) => Stamp;
+  readonly client: (client: Client) => Client;
 }
 
 /** All that there is in one run. */
@@ -27,7 +33,11 @@ export class World {
   readonly stack = new Stack(this);
   readonly faults = new Faults(this);
   readonly invariants = new Invariants(this);
+  readonly source = new Source();
+  readonly clients = new Clients(this);
   members: Member[] = [];
+  /** `<member> <what it did>`, for starts of etcd and for tasks. */
+  readonly deeds: string[] = [];
   readonly lastResults = new Map<Member, StepResult>();
   /** How often each kind of step, fault and outcome has come up. */
   readonly counts = new Map<string, number>();
@@ -45,6 +55,10 @@ export class World {
 
   freshId(kind: string): string {
     return `${kind}-${++this.serial}`;
+  }
+
+  withWrite(previous: History): History {
+    return { revision: previous.revision + 1, serial: ++this.serial + 1, at: this.clock.now, previous };
   }
 
   newLaunch(image: Image): Launch {
@@ -72,7 +86,7 @@ export class World {
   /** Terminates the member's machine, if it has one, and launches another. */
   launchMachine(member: Member, launch = member.launch): void {
     this.halt(member);
-    member.machine = { launch, hasAddress: false, hasVolume: false, isMounted: false };
+    member.machine = { id: this.freshId('machine'), launch, hasAddress: false, hasVolume: false, isMounted: false };
     this.startAgent(member, this.random.between(10, 60));
   }
 
@@ -88,26 +102,36 @@ export class World {
     if (!machine || machine.launch.image.flaw === 'unbootable') return;
     this.clock.kill(machine.agent);
     this.lastResults.delete(member);
-    machine.agent = this.clock.spawn(new Agent(this, member, machine).run(), afterSeconds);
+    machine.agent = new Agent(this, member, machine);
+    machine.agent.run(afterSeconds).catch((error: unknown) => this.clock.fail(error));
   }
 
   count(what: string): void {
     this.counts.set(what, (this.counts.get(what) ?? 0) + 1);
   }
 
+  excuse(limit: Limit): void {
+    this.count(`limit: ${limit}`);
+  }
+
   note(line: string): void {
     this.trace?.(`${this.clock.now.toFixed(2).padStart(8)}  ${line}`);
   }
 
+  noteDeed({ name }: Member, what: string): void {
+    this.deeds.push(`${name} ${what}`);
+  }
+
   noteStep(member: Member, step: Step, result: StepResult, isRepeat: boolean): void {
     this.lastResults.set(member, result);
-    if (result.state === 'done') this.count(`step: ${step.kind}`);
+    if (result.state === 'done' && !isLong(step)) this.count(`step: ${step.kind}`);
     if (this.trace && !isRepeat && step.kind !== 'remember') this.note(`    ${member.name}: ${result.message}`);
   }
 
   private halt(member: Member): void {
     if (member.server) this.invariants.noteBlow();
     this.clock.kill(member.machine?.agent);
+    if (member.machine) member.machine.agent = undefined;
     this.etcd.cutPower(member);
   }
 }

@@ -1,11 +1,11 @@
 import { mkdtempSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import type { Say } from '../../lib/agent/act/background';
-import { Stager } from '../../lib/agent/act/stager';
-import { LogShipper } from '../../lib/agent/chores/log-shipper';
-import { SnapshotTaker } from '../../lib/agent/chores/snapshot-taker';
+import { Stager } from '../../lib/agent/jobs/stager';
+import { saveSnapshot } from '../../lib/agent/jobs/snapshots';
+import type { Say } from '../../lib/agent/jobs/tools';
 import type { Node } from '../../lib/agent/node';
 import { DataVolume } from '../../lib/agent/volume/data-volume';
+import { KeptAccess } from '../../lib/agent/volume/kept-access';
 import { TransferKey } from '../../lib/agent/volume/transfer-key';
 import { clientConfig } from '../../lib/aws/client-config';
 import { EtcdClient } from '../../lib/etcd/client';
@@ -15,8 +15,9 @@ import type { Observation } from '../../lib/model/agent/decide/observation';
 import { situationOf } from '../../lib/model/agent/decide/situation';
 import type { Staging } from '../../lib/model/agent/decide/step';
 import { createKeyring } from '../../lib/snapshots/keyring';
-import { member } from '../model/examples';
+import { etcdStatus, member, observation, present, record, spec } from '../model/examples';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
+import { BackupRounds, SHIPPING } from './backup-rounds';
 import { EtcdData } from './etcd-data';
 import type { withBuckets } from './s3-bucket';
 
@@ -31,32 +32,36 @@ export interface BackupAgentOptions {
   readonly index?: number;
   readonly healthy?: readonly number[];
   readonly encryption?: readonly object[];
+  readonly everySeconds?: number;
+  readonly owner?: string;
 }
 
 /** The rounds of one member's agent, in this process, as far as snapshots, the log and staging go. */
 export class BackupAgent {
   readonly node: Node;
-  readonly taker: SnapshotTaker;
-  readonly shipper: LogShipper;
+  readonly chores: BackupRounds;
   private rounds?: NodeJS.Timeout;
 
   constructor(
     private readonly world: ReturnType<typeof withBuckets>,
     private readonly options: BackupAgentOptions,
   ) {
-    const { index = 0, etcd } = options;
+    const { index = 0, etcd, owner = 'state' } = options;
     const root = mkdtempSync(join(dirname(etcd.dataDirectory), 'volume-'));
+    const volume = Object.assign(new DataVolume(root), { dataDirectory: etcd.dataDirectory });
+    const transferKey = new TransferKey(join(root, 'transfer-key'));
+    const log = { write() {}, ongoing() {} };
     this.node = {
-      self: { name: `a-${index}`, address: member(index).address, stateBucket: 'state' },
+      self: { name: `a-${index}`, address: member(index).address, stateBucket: owner },
       s3: world.s3,
       keyring: createKeyring({ ...clientConfig(), ...world.sandbox.clientConfig }),
-      log: { write() {}, ongoing() {} },
+      log,
       etcd: { connect: () => new EtcdClient(etcd.target), cluster: () => new EtcdData(etcd) },
-      volume: Object.assign(new DataVolume(root), { dataDirectory: etcd.dataDirectory }),
-      transferKey: new TransferKey(join(root, 'transfer-key')),
+      volume,
+      transferKey,
+      access: new KeptAccess(volume, transferKey, log as any),
     } as unknown as Node;
-    this.taker = new SnapshotTaker(this.node);
-    this.shipper = new LogShipper(this.node, this.taker);
+    this.chores = new BackupRounds(this.node, SHIPPING);
   }
 
   get location(): string {
@@ -67,7 +72,7 @@ export class BackupAgent {
     const client = new EtcdClient(this.options.etcd.target);
     const round = async () => {
       const revision = await client.quorumRead();
-      if (this.rounds === rounds) this.shipper.consider(this.observe(revision));
+      if (this.rounds === rounds) this.chores.take(this.observe(revision));
     };
     const rounds = (this.rounds = setInterval(() => void round().catch(() => undefined), 50));
     this.closeClient = () => client.close();
@@ -77,11 +82,11 @@ export class BackupAgent {
     clearInterval(this.rounds);
     this.rounds = undefined;
     this.closeClient();
-    this.shipper.consider(this.observe(0, []));
+    this.chores.take(this.observe(0, []));
   }
 
-  snapshot() {
-    return this.taker.take(situationOf(this.observe(0))!);
+  snapshot(pin?: string) {
+    return saveSnapshot(this.node, situationOf(this.observe(0))!, new AbortController().signal, { pin });
   }
 
   /** Returns the staged data directory and its mark, or throws what the member would answer. */
@@ -105,18 +110,16 @@ export class BackupAgent {
       bucket: this.world.bucket.name,
       prefix: BACKUP_PREFIX,
       changeLogSeconds: 0.2,
-      everySeconds: 0.2,
+      everySeconds: this.options.everySeconds ?? 0.2,
       encryption,
     };
-    return {
+    return observation({
       self: this.node.self,
       members: healthy.map((each) => member(each)),
-      local: { revision },
-      spec: { state: 'present', value: { members: [], snapshots } },
-      record: { state: 'present', value: { members: [], generation: { number, clusterId } } },
-      request: { state: 'absent' },
-      disk: { note: { started: { acceptsClients: true } } },
-    } as unknown as Observation;
+      local: etcdStatus({ revision }),
+      spec: present({ ...spec(), snapshots }),
+      record: present(record({ generation: { ...record().generation!, number, clusterId } })),
+    } as any);
   }
 
   private closeClient = (): void => undefined;

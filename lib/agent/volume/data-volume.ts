@@ -48,6 +48,10 @@ export class DataVolume {
     return files?.some((file) => file.endsWith('.wal')) ?? false;
   }
 
+  async makeDataDirectory(): Promise<void> {
+    await mkdir(this.dataDirectory, { recursive: true, mode: 0o700 });
+  }
+
   /** Moves whatever is in the data directory out of etcd's sight. Of the copies lost before their cutover, the last is kept. */
   async setDataAside({ isLostCopy }: { isLostCopy?: boolean } = {}): Promise<void> {
     if (!(await ifExists(readdir(this.dataDirectory)))?.length) return;

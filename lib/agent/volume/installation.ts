@@ -15,7 +15,6 @@ import type { Release } from '../../model/state/spec';
 import type { Architecture } from '../../model/upgrades/releases';
 import { minorOf } from '../../model/upgrades/version';
 import { flushTree, ifExists, renameDurably } from '../../os/files';
-import { WorkQueue } from '../work-queue';
 
 const CHECKSUM_FILE = 'archive.sha256';
 const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
@@ -24,7 +23,7 @@ const PROGRAMS = /^[^/]+\/(etcd|etcdctl|etcdutl)$/;
 export class Installation {
   private readonly directory: string;
   private readonly staging: string;
-  private readonly queue = new WorkQueue();
+  private isStagingInUse = false;
 
   constructor(
     releasesDirectory: string,
@@ -59,16 +58,23 @@ export class Installation {
    * the same version, which may be the broken one that failed the last deploy.
    */
   install(release: Release, bucket: Bucket): Promise<void> {
-    return this.queue.add(() => this.installNow(release, bucket));
+    return this.usingStaging(() => this.installNow(release, bucket));
   }
 
   /** It loses its name first, so that half a release never counts as installed. */
   uninstall(version: string): Promise<void> {
-    return this.queue.add(async () => {
+    return this.usingStaging(async () => {
       await rm(this.staging, { recursive: true, force: true });
       await renameDurably(join(this.directory, version), this.staging);
       await rm(this.staging, { recursive: true });
     });
+  }
+
+  /** The loop and a roll's preparation may both want it, and each tries again. */
+  private async usingStaging(work: () => Promise<void>): Promise<void> {
+    if (this.isStagingInUse) throw new Error('another release is being installed or deleted');
+    this.isStagingInUse = true;
+    await work().finally(() => (this.isStagingInUse = false));
   }
 
   private async installNow(release: Release, bucket: Bucket): Promise<void> {

@@ -1,10 +1,10 @@
 import { DescribeStackEventsCommand, type StackEvent } from '@aws-sdk/client-cloudformation';
 import { deadline } from '../../aws/client-config';
 import type { StackResource, StackSummary } from '../../aws/stacks';
-import { Wait, type WaitState } from '../../heartbeat/wait';
+import { Wait } from '../../heartbeat/wait';
 import { isBusy } from '../../model/deploy/stack-status';
 import { messageOf } from '../../model/errors';
-import type { Progress } from '../../model/heartbeat/formats';
+import type { Progress, WaitState } from '../../model/heartbeat/formats';
 import { parseAttemptPhysicalId } from '../../model/heartbeat/wait-address';
 import { RESOURCE_TYPES } from '../../model/layout';
 import type { Context } from '../context';

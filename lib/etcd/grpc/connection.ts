@@ -9,6 +9,7 @@ import {
   type ChannelOptions,
   type ServiceError,
 } from '@grpc/grpc-js';
+import { hostOf } from '../../model/endpoints';
 import { HangingUp } from './hanging-up';
 import type { Method } from './method';
 import { METHODS } from './protocol';
@@ -44,10 +45,6 @@ export class EtcdError extends Error {
 const LOGIN_DEADLINE_MS = 10_000;
 
 /** The host of an endpoint, without an IPv6 address's brackets. */
-export function hostOf(url: string): string {
-  return new URL(url).hostname.replace(/^\[|\]$/g, '');
-}
-
 /** How a TLS client judges the target's certificate. */
 export function serverChecks({
   url,

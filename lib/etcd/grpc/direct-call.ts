@@ -4,8 +4,9 @@ import { connect as connectTcp, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import { connect as connectTls } from 'node:tls';
 import { status, type Metadata } from '@grpc/grpc-js';
+import { hostOf } from '../../model/endpoints';
 import { messageOf } from '../../model/errors';
-import { EtcdError, hostOf, serverChecks, type Target } from './connection';
+import { EtcdError, serverChecks, type Target } from './connection';
 
 /** Before each message: a byte that says whether it is compressed, then its length. */
 export const PREFIX_BYTES = 5;

@@ -4,8 +4,9 @@ import { get as getSecure } from 'node:https';
 import { isIP } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { checkServerIdentity, connect } from 'node:tls';
+import { hostOf } from '../../model/endpoints';
 import type { ServedCertificate } from '../../model/examination';
-import { hostOf, type Target } from '../grpc/connection';
+import { type Target } from '../grpc/connection';
 
 const DEADLINE_MS = 3_000;
 

@@ -1,5 +1,4 @@
-import type { Observation } from '../agent/decide/observation';
-import { situationOf, type Situation } from '../agent/decide/situation';
+import type { Situation } from '../agent/decide/situation';
 import { isCopying } from '../replication/copy';
 import { isRestoring, isVoter, quorumOf, seedAmong } from '../state/record';
 import type { SpecMember } from '../state/spec';
@@ -8,8 +7,7 @@ import { describeRoll, nextRoll } from '../upgrades/roll';
 
 export type Phase = 'preparing' | 'joining' | 'recovering' | 'restoring' | 'serving' | 'leaving';
 
-export function phaseOf(observation: Observation): Phase {
-  const situation = situationOf(observation);
+export function phaseOf(situation: Situation | undefined): Phase {
   if (!situation) return 'preparing';
   const { disk, record, listed } = situation;
   if (isRestoring(record)) return 'restoring';
@@ -20,12 +18,8 @@ export function phaseOf(observation: Observation): Phase {
 }
 
 /** Whether this voter's etcd runs, and too few others answer it to make a quorum. */
-export function isCutOff(observation: Observation): boolean {
-  const { record, local, members, answeringPeers = [] } = situationOf(observation) ?? {};
-  return (
-    Boolean(record && local && !members) &&
-    answeringPeers.length + 1 < quorumOf(record?.members.filter(isVoter).length ?? 0)
-  );
+export function isCutOff({ record, local, members, answeringPeers }: Situation): boolean {
+  return local !== undefined && !members && answeringPeers.length + 1 < quorumOf(record.members.filter(isVoter).length);
 }
 
 /** Whether a machine has done all that it can do before the gate opens. */

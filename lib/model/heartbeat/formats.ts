@@ -60,3 +60,14 @@ export const Watch = z.looseObject({
   finished: z.boolean().optional(),
 });
 export type Watch = z.infer<typeof Watch>;
+
+export type WaitState =
+  /** CloudFormation has not reached the wait, or is between two of its links. */
+  | { readonly state: 'pending' }
+  | { readonly state: 'open'; readonly link: string }
+  | { readonly state: 'passed' | 'failed' };
+
+export interface Verdict {
+  readonly succeeded: boolean;
+  readonly reason?: string;
+}

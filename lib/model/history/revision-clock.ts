@@ -55,9 +55,9 @@ export class RevisionClock {
     return atMs - notBeforeMs <= PRECISION_MS ? { atMs } : { atMs, wasSeenLate: true, notBeforeMs };
   }
 
-  /** The highest revision that had been seen by then, of those that are remembered. */
-  revisionAt(atMs: number): number {
-    return this.sightings.findLast((each) => each.atMs <= atMs)?.revision ?? 0;
+  /** When a revision after this one was first seen, if one has been. */
+  firstAfter(revision: number): number | undefined {
+    return this.sightings[this.indexOf(revision + 1)]?.atMs;
   }
 
   forgetUpTo(revision: number): void {

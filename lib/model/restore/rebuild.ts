@@ -1,4 +1,4 @@
-import { quorumWithout, type ClusterRecord } from '../state/record';
+import { isVoter, quorumWithout, type ClusterRecord, type EnrolledMember } from '../state/record';
 import type { SpecMember } from '../state/spec';
 import { canJoin, conditionOf, freshStatus, isAtHand, type MemberStatus, type Reports } from '../state/status';
 import { minorOf } from '../upgrades/version';
@@ -42,6 +42,22 @@ export function vouchedVolumes({ record, reports }: ClusterView, assumeDown: rea
   throw new Error(
     `Too many members cannot be stopped, and might still be serving (${conditions}). Once you are sure that they are down, add --assume-down ${[...assumeDown, ...names].join(',')}.`,
   );
+}
+
+/** The members whose disks a recovery compares. Throws if there is nothing to recover, or nothing to do it from. */
+export function disksToRecoverFrom(
+  { members, record, reports }: ClusterView,
+  without: readonly string[],
+): EnrolledMember[] {
+  requireMembers(record, without);
+  const serving = members.find(({ name }) => freshStatus(reports, name)?.phase === 'serving');
+  if (serving)
+    throw new Error(`${serving.name} has a quorum, so there is nothing to recover. See cdk-etcd member replace.`);
+  const survivors = record.members.filter(
+    (member) => isVoter(member) && freshStatus(reports, member.name)?.hasData && !without.includes(member.name),
+  );
+  if (survivors.length === 0) throw new Error('No member that reports has data. Use cdk-etcd restore.');
+  return survivors;
 }
 
 /** The member that is best placed for some work: a serving follower, so that the leader is spared. */

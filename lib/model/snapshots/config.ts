@@ -34,3 +34,11 @@ export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
 export function canDecrypt(config: EncryptionConfig): boolean {
   return config.type !== 'age';
 }
+
+/** A snapshot that is given a key is encrypted, even where the others are not. */
+export function withExtraKeys(
+  usual: readonly EncryptionConfig[],
+  extra: readonly EncryptionConfig[],
+): EncryptionConfig[] {
+  return [...usual.filter(({ type }) => type !== 'none' || extra.length === 0), ...extra];
+}

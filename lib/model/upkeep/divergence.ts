@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { EtcdMember } from '../agent/decide/observation';
 import { quorumOf } from '../state/record';
 
@@ -22,6 +23,10 @@ export interface Divergence {
   readonly memberIds: readonly string[];
 }
 
+export type Finding = Divergence | 'none' | 'unknown';
+
+const LOOKS = { toBelieve: 3, atMost: 8 };
+
 type Likeness = 'same' | 'different' | 'unknown';
 
 function likenessOf(a: Reading, b: Reading): Likeness {
@@ -33,7 +38,7 @@ function likenessOf(a: Reading, b: Reading): Likeness {
 }
 
 /** Given a reading from every voter. Doubt about a member is no finding. */
-export function divergenceIn(readings: readonly Reading[]): Divergence | 'none' | 'unknown' {
+export function divergenceIn(readings: readonly Reading[]): Finding {
   const quorum = quorumOf(readings.length);
   const isToMost = (reading: Reading, likeness: Likeness, others: readonly Reading[]): boolean =>
     others.filter((other) => likenessOf(reading, other) === likeness).length >= quorum;
@@ -43,6 +48,15 @@ export function divergenceIn(readings: readonly Reading[]): Divergence | 'none' 
   const all = readings.flatMap((a) => readings.map((b) => likenessOf(a, b)));
   if (all.includes('unknown')) return 'unknown';
   return all.includes('different') ? { memberIds: [] } : 'none';
+}
+
+/** What these looks, oldest first, add up to. Undefined if it takes another. */
+export function verdictAfter(looks: readonly Finding[]): Finding | undefined {
+  const last = looks.at(-1);
+  const isBelieved =
+    typeof last === 'object' && looks.filter((each) => isDeepStrictEqual(each, last)).length >= LOOKS.toBelieve;
+  if (last === 'none' || isBelieved) return last;
+  return looks.length >= LOOKS.atMost ? 'unknown' : undefined;
 }
 
 export function describeDivergence(

@@ -2,13 +2,14 @@
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { S3Client } from '@aws-sdk/client-s3';
-import { Stager } from '../../../lib/agent/act/stager';
-import { LogShipper } from '../../../lib/agent/chores/log-shipper';
-import { SnapshotTaker } from '../../../lib/agent/chores/snapshot-taker';
+import { workOf } from '../../../lib/agent/jobs';
+import { Stager } from '../../../lib/agent/jobs/stager';
+import { saveSnapshot } from '../../../lib/agent/jobs/snapshots';
 import { Log } from '../../../lib/agent/log';
 import type { Node } from '../../../lib/agent/node';
 import { DataVolume } from '../../../lib/agent/volume/data-volume';
 import { Installation } from '../../../lib/agent/volume/installation';
+import { KeptAccess } from '../../../lib/agent/volume/kept-access';
 import { TransferKey } from '../../../lib/agent/volume/transfer-key';
 import { clientConfig } from '../../../lib/aws/client-config';
 import { EtcdClient } from '../../../lib/etcd/client';
@@ -17,8 +18,9 @@ import type { EtcdStatus, Observation } from '../../../lib/model/agent/decide/ob
 import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { messageOf } from '../../../lib/model/errors';
 import { createKeyring } from '../../../lib/snapshots/keyring';
-import { member } from '../../model/examples';
+import { member, observation, present, record, spec } from '../../model/examples';
 import { ARCHITECTURE } from '../../sandbox/tools/etcd-build';
+import { BackupRounds, SHIPPING } from '../../support/backup-rounds';
 import { STALL_MS, type Commands, type Message, type Order, type Serving, type Settings } from './protocol';
 
 const ROUND_MS = 200;
@@ -37,36 +39,39 @@ class ToldLog extends Log {
   }
 }
 
-/** Tells of each call that succeeds, since by whichever method that is, a snapshot is there afterwards. */
-function told(taker: SnapshotTaker, wasAskedFor: boolean): SnapshotTaker {
-  return new Proxy(taker, {
-    get(target, method) {
-      return async (...given: unknown[]) => {
-        const fromMs = Date.now();
-        const result = await Reflect.get(target, method).apply(target, given);
-        tell({ kind: 'snapshot', fromMs, toMs: Date.now(), wasAskedFor });
-        return result;
-      };
-    },
-  });
+/** Tells of work that succeeds, since a snapshot is there afterwards. */
+async function told<T>(work: () => Promise<T>, wasAskedFor: boolean): Promise<T> {
+  const fromMs = Date.now();
+  const result = await work();
+  if (result) tell({ kind: 'snapshot', fromMs, toMs: Date.now(), wasAskedFor });
+  return result;
 }
 
 const { name, address } = members[settings.rank]!;
+const [log, volume, transferKey] = [
+  new ToldLog(name),
+  new DataVolume(settings.volumeRoot),
+  new TransferKey(settings.keyPath),
+];
 const node = {
   self: { name, address, stateBucket: 'state' },
-  log: new ToldLog(name),
+  log,
   s3: new S3Client({ ...clientConfig(), forcePathStyle: true }),
   keyring: createKeyring(clientConfig()),
-  volume: new DataVolume(settings.volumeRoot),
+  volume,
   installation: new Installation(settings.releasesDirectory, ARCHITECTURE as Node['architecture']),
-  transferKey: new TransferKey(settings.keyPath),
+  transferKey,
+  access: new KeptAccess(volume, transferKey, log),
   etcd: {
     connect: () => new EtcdClient(serving!.target),
     cluster: (_: unknown, options: ClusterOptions) => new ClusterConnection([serving!.target], options),
   },
 } as unknown as Node;
-const taker = new SnapshotTaker(node);
-const shipper = new LogShipper(node, told(taker, false));
+const work = workOf(node);
+const chores = new BackupRounds(node, SHIPPING, {
+  ...work,
+  bridge: (...given) => told(() => work.bridge(...given), false),
+});
 const keys = node.transferKey.recipient().then((recipient) => [{ type: 'age' as const, recipient }]);
 
 async function observe(): Promise<Observation> {
@@ -74,20 +79,19 @@ async function observe(): Promise<Observation> {
   const { bucket, maxDelayMs, version } = settings;
   const snapshots = { bucket, prefix: PREFIX, changeLogSeconds: maxDelayMs / 1000, encryption: await keys };
   const local: EtcdStatus | undefined = isFenced ? undefined : await probe!.status();
-  return {
+  return observation({
     self: node.self,
     members: local && members,
     local,
-    spec: { state: 'present', value: { members: [], snapshots } },
-    record: { state: 'present', value: { members: [], generation, version } },
-    request: { state: 'absent' },
-    disk: { note: { started: local && { acceptsClients: true, version } } },
-  } as unknown as Observation;
+    spec: present({ ...spec(), snapshots }),
+    record: present(record({ generation, version } as any)),
+    note: { started: local && { acceptsClients: true, version } },
+  } as any);
 }
 
 async function round(): Promise<void> {
-  const observation = serving && (await observe().catch(() => undefined));
-  if (observation) shipper.consider(observation);
+  const seen = serving && (await observe().catch(() => undefined));
+  if (seen) chores.take(seen);
 }
 
 const commands: Commands = {
@@ -104,7 +108,8 @@ const commands: Commands = {
   },
 
   async snapshot() {
-    await told(taker, true).take(situationOf(await observe())!);
+    const situation = situationOf(await observe())!;
+    await told(() => saveSnapshot(node, situation, new AbortController().signal), true);
   },
 
   async stage({ volumeRoot, token, revisionFloor, moment }) {

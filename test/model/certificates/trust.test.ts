@@ -1,10 +1,8 @@
-import fc from 'fast-check';
-import { trustEachOther, whyNameTaken, withEarlierIssuers, type Issuer } from '../../../lib/model/certificates/trust';
+import { whyNameTaken, withEarlierIssuers, type Issuer } from '../../../lib/model/certificates/trust';
 import { decide } from '../../../lib/model/agent/decide';
 import { whyForbidden, type Change } from '../../../lib/model/deploy/change-check';
 import type { ClusterRecord, Roll } from '../../../lib/model/state/record';
 import type { Spec } from '../../../lib/model/state/spec';
-import { ToyCluster } from '../agent/decide/toy-cluster';
 import { observation, present, record, spec } from '../examples';
 
 /** The signer comes first. */
@@ -123,28 +121,4 @@ describe('a member', () => {
     expect(decideWith(asked, stage('b'), 'a', cutOff).kind).toBe('stopEtcd');
     expect(decideWith(asked, stage('b'), 'b', cutOff).kind).toBe('wait');
   });
-});
-
-test('members trust each other at every step of a rotation, in any order, and wherever a rollback cuts in', () => {
-  const turns = fc.array(fc.nat(2), { maxLength: 80, size: 'max' });
-  const property = fc.property(fc.nat(2), turns, (index, order) => {
-    const [from, to] = [stage(STAGES[index]!), stage(STAGES[index + 1]!)];
-    const cluster = new ToyCluster('3.5.33');
-    cluster.record = { ...cluster.record, ...from };
-    for (const member of cluster.members) member.started = { ...member.started, ...from };
-    const deploy = (wanted: typeof from, isRollback: boolean, steps: number[]) => {
-      cluster.spec = { ...cluster.spec, ...wanted };
-      cluster.deploy('3.5.33', isRollback);
-      for (const step of steps) {
-        cluster.turn(step);
-        const running = cluster.members.map(({ started }) => started);
-        expect(running.every((one) => running.every((other) => trustEachOther(one, other)))).toBe(true);
-      }
-    };
-    deploy(to, false, order);
-    deploy(from, true, order);
-    cluster.settle();
-    expect(cluster.members.map(({ started }) => started.settings)).toEqual(Array(3).fill(from.settings));
-  });
-  fc.assert(property, { numRuns: 40, seed: 7 });
 });

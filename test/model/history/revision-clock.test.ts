@@ -16,7 +16,7 @@ test('a revision gets the time at which etcd was first seen past it, and is late
     { atMs: 90_005, wasSeenLate: true, notBeforeMs: 25_300 },
     { atMs: 90_100 },
   ]);
-  expect([-1, 25_000, 50_000].map((atMs) => clock.revisionAt(atMs))).toEqual([0, 5, 9]);
+  expect([0, 5, 9].map((revision) => clock.firstAfter(revision))).toEqual([5, 25_305, 90_005]);
 });
 
 test('an agent that thaws knows that what it reads is late, before its next look and if it froze in one', () => {

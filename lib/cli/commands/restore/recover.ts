@@ -1,7 +1,5 @@
 import { Command } from 'commander';
-import { requireMembers, type ClusterView } from '../../../model/restore/rebuild';
-import { isVoter } from '../../../model/state/record';
-import { freshStatus } from '../../../model/state/status';
+import { disksToRecoverFrom, type ClusterView } from '../../../model/restore/rebuild';
 import { PlacedRequest } from '../../cluster/requests';
 import { Context } from '../../context';
 import { confirm } from '../../input/confirm';
@@ -17,15 +15,7 @@ export function recoverCommand(): Command {
       const context = new Context(command);
       const rebuild = await prepareRebuild(context, stack, options);
       const { cluster, view, terms } = rebuild;
-      requireMembers(view.record, options.without ?? []);
-      const serving = view.members.find(({ name }) => freshStatus(view.reports, name)?.phase === 'serving');
-      if (serving) {
-        throw new Error(`${serving.name} has a quorum, so there is nothing to recover. See cdk-etcd member replace.`);
-      }
-      const survivors = view.record.members
-        .filter((member) => isVoter(member) && freshStatus(view.reports, member.name)?.hasData)
-        .filter(({ name }) => !options.without?.includes(name));
-      if (survivors.length === 0) throw new Error('No member that reports has data. Use cdk-etcd restore.');
+      const survivors = disksToRecoverFrom(view, options.without ?? []);
 
       await confirm(
         warning(

@@ -85,7 +85,8 @@ export type Step =
   | ({ readonly kind: 'stage' } & Staging)
   | { readonly kind: 'keepAccess'; readonly access: OfferedAccess }
   | { readonly kind: 'adoptStaged'; readonly token: string }
-  | { readonly kind: 'discardStaged' | 'addLearner' | 'defragment' }
+  | { readonly kind: 'discardStaged' | 'defragment' }
+  | { readonly kind: 'addLearner' }
   | { readonly kind: 'disarmAlarms'; readonly only?: 'NOSPACE' }
   | { readonly kind: 'compact'; readonly revision: number }
   | { readonly kind: 'discardSetAside'; readonly directory: string }
@@ -93,6 +94,18 @@ export type Step =
   | { readonly kind: 'promoteLearner' | 'updatePeerUrl'; readonly memberId: string }
   | { readonly kind: 'moveLeader'; readonly toMemberId: string }
   | { readonly kind: 'removeMember'; readonly memberId: string; readonly reason: string };
+
+/** A step that can take minutes, and so runs as a job while the member goes on reporting and healing. */
+export type LongStep = Extract<
+  Step,
+  { readonly id: string } | { readonly kind: 'discardStaged' | 'compact' | 'defragment' }
+>;
+export type ShortStep = Exclude<Step, LongStep>;
+
+/** Discarding is one too, so that it waits for a staging that nobody wants any more. */
+export function isLong(step: Step): step is LongStep {
+  return 'id' in step || step.kind === 'discardStaged' || step.kind === 'compact' || step.kind === 'defragment';
+}
 
 /** Whether a step changes nothing. */
 export function isPassive(step: Step): boolean {

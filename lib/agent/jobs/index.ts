@@ -1,0 +1,42 @@
+import type { JobTypes } from '../../model/agent/jobs';
+import type { Node } from '../node';
+import type { WorkOf } from '../supervisor';
+import { audit, bridge, LogShipper } from './change-log';
+import { compare } from './compare';
+import { holdDoorOpen } from './door';
+import { drill, findDrill } from './drill';
+import { lift, proofToolsOf } from './fences';
+import { SourceFollower } from './following';
+import { followLeases, keepLeases, proveUndo, watchSource } from './handover';
+import { takeLongStep } from './long-steps';
+import { fencesOf } from './sides';
+import { findSnapshot, saveSnapshot } from './snapshots';
+
+/** How each of the model's jobs is done. */
+export function workOf(node: Node): WorkOf<JobTypes> {
+  const shipper = new LogShipper(node);
+  const follower = new SourceFollower(node);
+  const fences = fencesOf(node);
+  return {
+    step: (terms, tools) => takeLongStep(node, terms, tools),
+    findSnapshot: (terms) => findSnapshot(node, terms),
+    snapshot: ({ situation }, { signal }) => saveSnapshot(node, situation, signal),
+    look: (terms, tools) => shipper.look(terms, tools),
+    ship: (terms, tools) => shipper.ship(terms, tools),
+    bridge: (terms, tools) => bridge(node, terms, tools),
+    audit: (terms, tools) => audit(node, terms, tools),
+    findDrill: () => findDrill(node),
+    drill: (terms, tools) => drill(node, terms, tools),
+    compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    follow: (terms, tools) => follower.follow(terms, tools),
+    keepLeases: (_, tools) => keepLeases(node, tools),
+    prove: ({ situation, request, fence }, tools) => {
+      const proofTools = proofToolsOf(node, fences, fence, tools);
+      return request.kind === 'cutover' ? follower.prove(request, proofTools) : proveUndo(node, situation, proofTools);
+    },
+    lift: (terms) => lift(node, fences, terms),
+    mirrorLeases: (terms, tools) => followLeases(node, terms, tools),
+    watchSource: (terms, tools) => watchSource(node, terms, tools),
+    door: (_, tools) => holdDoorOpen(node, tools),
+  };
+}

@@ -1,0 +1,211 @@
+import { constants } from 'node:fs';
+import { cp, mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Bucket } from '../../aws/bucket';
+import type { EtcdClient } from '../../etcd/client';
+import { Database } from '../../etcd/database';
+import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-etcd';
+import { readReplay } from '../../history/handed-replay';
+import { PointInTime, type Replay } from '../../history/point-in-time';
+import { replayOnto } from '../../history/replay-onto';
+import type { ClusterInput, SnapshotInput, Staging } from '../../model/agent/decide/step';
+import { messageOf, PermanentError } from '../../model/errors';
+import { peerUrl } from '../../model/layout';
+import { whyTooNew } from '../../model/restore/rebuild';
+import { stagedRevisions } from '../../model/restore/revision-bump';
+import type { Answer } from '../../model/state/operator-request';
+import type { Staged } from '../../model/state/record';
+import { convertV2, snapshotSource } from '../../replication/copy/take-source';
+import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';
+import { BadFileError, fileKeyIdentity, WrongKeyError } from '../../snapshots/file-format';
+import { placeAt } from '../../snapshots/location';
+import { saveSnapshotFile, snapshotAt, type Through } from '../../snapshots/source';
+import { takeOver } from '../../snapshots/transfer-key';
+import { unlessAborted, untilAborted } from '../../snapshots/until-aborted';
+import type { Node } from '../node';
+import { whileThereIsRoom } from '../volume/room';
+import { connectToSource } from './sides';
+import type { Say } from './tools';
+
+const TRIES = 3;
+const STATUS_DEADLINE_MS = 30_000;
+const PAUSE_MS = { betweenTries: 2_000, beforeStartingOver: 30_000 };
+
+/** What is known of the plain snapshot once it is in place. */
+type Fetched = Pick<Staged, 'source' | 'sha256' | 'time' | 'sourceClusterId' | 'notes'> & {
+  readonly revision?: number;
+  /** A revision that the data's earlier clients may have seen. */
+  readonly seen?: number;
+};
+
+/** Makes a checked data directory for a new generation, and touches nothing that etcd is using. */
+export class Stager {
+  private readonly directory: string;
+  private readonly file: string;
+  private location?: string;
+
+  constructor(
+    private readonly node: Node,
+    private readonly job: Staging,
+    private readonly say: Say,
+    private readonly signal = new AbortController().signal,
+  ) {
+    this.directory = node.volume.stagingDirectory;
+    this.file = join(this.directory, 'snapshot.db');
+  }
+
+  /** Returns an answer only if it failed. */
+  async run(): Promise<Answer | undefined> {
+    for (let tried = 1; ; tried++) {
+      try {
+        await this.stage();
+        return undefined;
+      } catch (error) {
+        await this.node.volume.discardStaged();
+        this.signal.throwIfAborted();
+        if (this.job.keepsTrying) {
+          this.say(`about to try again: ${messageOf(error)}`);
+          await sleep(PAUSE_MS.beforeStartingOver);
+          throw error;
+        }
+        const locked = (error as Error).cause instanceof WrongKeyError;
+        if (isFinal(error as Error) || tried === TRIES) {
+          return { id: this.job.id, failure: messageOf(error), location: this.location, locked };
+        }
+        await sleep(PAUSE_MS.betweenTries);
+      }
+    }
+  }
+
+  private async stage(): Promise<void> {
+    const { volume, installation, self } = this.node;
+    const { source, token, toolVersion, revisionFloor } = this.job;
+    await volume.discardStaged();
+    await mkdir(this.directory, { mode: 0o700 });
+    const { seen = 0, ...fetched } = await (source === 'disk'
+      ? this.salvage()
+      : 'cluster' in source
+        ? this.copy(source)
+        : this.download(source));
+
+    this.say('making a data directory');
+    const tool = installation.tool(toolVersion, this.signal);
+    // A copy's revision is known, so its file need not be read for one.
+    const isCopy = fetched.sourceClusterId !== undefined;
+    const stored = isCopy ? (fetched.revision ?? 0) : await tool.revisionOf(this.file);
+    const { revision, bump } = stagedRevisions({
+      stored,
+      replayedTo: fetched.revision,
+      seen: Math.max(revisionFloor, seen),
+      isCopy,
+    });
+    await tool.restore(this.file, volume.stagedData, { name: self.name, peerUrl: peerUrl(self.address), token }, bump);
+    await rm(this.file);
+    const access = this.job.access && (await this.node.access.stage(this.job.access));
+
+    // The offline tool takes much that etcd will not, and by then the old cluster would have stopped.
+    this.say(`starting etcd ${this.job.version} on a copy of it`);
+    await this.onCopyOf(volume.stagedData, (etcd) => etcd.status(STATUS_DEADLINE_MS));
+    await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump, access });
+  }
+
+  private async download({ location, fileKey, keys = [], moment, changes }: SnapshotInput): Promise<Fetched> {
+    const { s3, keyring, transferKey } = this.node;
+    const placeOf = (address: string): ReturnType<typeof placeAt> => placeAt(address, (name) => new Bucket(s3, name));
+    const point = moment && (await PointInTime.find(await placeOf(location), moment));
+    const snapshot = point?.snapshot ?? (await snapshotAt(await placeOf(location)));
+    const source = (this.location = snapshot.location);
+    this.refuseIfTooNew(source, snapshot.manifest?.etcdVersion);
+    const own = await transferKey.identity();
+    const identities = [fileKey ? fileKeyIdentity(await takeOver(fileKey, own)) : own, ...keyring.identities(keys)];
+    const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
+    const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    this.refuseIfTooNew(source, new Database(this.file).clusterVersion());
+
+    if (point) return { source, sha256, ...(await this.replay(point.replay(identities))) };
+    if (!changes) return { source, sha256 };
+    const { store, key = '' } = await placeOf(changes.location);
+    const replay = readReplay({ store, key, clusterId: changes.clusterId, identities: [own] });
+    return { source, sha256, ...(await this.replay(replay)) };
+  }
+
+  private refuseIfTooNew(location: string, writtenBy?: string): void {
+    const newer = whyTooNew(location, writtenBy, this.job.version);
+    if (newer) throw new PermanentError(newer);
+  }
+
+  private async replay(reading: Promise<Replay>): Promise<Pick<Fetched, 'revision' | 'time' | 'notes'>> {
+    const { node, job, signal } = this;
+    const onProgress = (revision?: number): void => this.say('replaying the change log', revision);
+    onProgress();
+    const replay = await unlessAborted(reading, signal);
+    const tools = { ...this.scratch(), tool: node.installation.tool(job.toolVersion, signal), signal, onProgress };
+    const replayed = (replay.changes ?? replay.roster) && (await replayOnto(this.file, replay, tools));
+    return { ...replayed, notes: [...replay.notes] };
+  }
+
+  private async copy({ cluster, quotaBytes }: ClusterInput): Promise<Fetched> {
+    const { file, say, job } = this;
+    const connection = await connectToSource(this.node.secrets, cluster);
+    const source = connection.targets.map(({ url }) => url).join(',');
+    try {
+      if (cluster.v2) {
+        const { sha256, index, notes } = await convertV2(connection, cluster.v2, { ...this.scratch(), file, say });
+        return { source, sha256, seen: index, notes: [...notes] };
+      }
+      const through = (bytes: number): Through => this.receiving('copying its snapshot', bytes);
+      const { sha256, revision } = await snapshotSource(connection, {
+        file,
+        version: job.version,
+        quotaBytes,
+        through,
+      });
+      return { source, sha256, revision, sourceClusterId: await connection.id() };
+    } finally {
+      connection.close();
+    }
+  }
+
+  /** Only etcd can apply what its log holds beyond the database, so one runs on a copy. */
+  private async salvage(): Promise<Fetched> {
+    const { volume, self } = this.node;
+    this.say('reading a copy of it');
+    const { sha256 } = await this.onCopyOf(volume.dataDirectory, (etcd) => saveEtcdSnapshot(etcd, this.file));
+    return { source: `the disk of ${self.name}`, sha256 };
+  }
+
+  private async onCopyOf<T>(directory: string, work: (etcd: EtcdClient) => Promise<T>): Promise<T> {
+    const scratch = this.scratch();
+    await rm(scratch.dataDirectory, { recursive: true, force: true });
+    await cp(directory, scratch.dataDirectory, { recursive: true, mode: constants.COPYFILE_FICLONE });
+    const result = await withScratchEtcd(scratch, work);
+    await rm(scratch.dataDirectory, { recursive: true });
+    return result;
+  }
+
+  private scratch(): ScratchEtcd {
+    const { node, job, directory, signal } = this;
+    return { ...node.installation.server(job.version), dataDirectory: join(directory, 'scratch'), signal };
+  }
+
+  /** Counts a snapshot's bytes as progress, and stops one that the volume has no room for. */
+  private receiving(phase: string, total?: number): Through {
+    const { directory, say, signal } = this;
+    say(phase);
+    return async function* (chunks) {
+      let done = 0;
+      for await (const chunk of whileThereIsRoom(directory, untilAborted(chunks, signal))) {
+        say(phase, (done += chunk.length), total);
+        yield chunk;
+      }
+    };
+  }
+}
+
+function isFinal(error: Error): boolean {
+  const { cause } = error;
+  // A key that failed to answer may yet do so. One that is simply not there will not.
+  if (cause instanceof WrongKeyError) return cause.failures.length === 0;
+  return [error, cause].some((each) => each instanceof BadFileError || each instanceof PermanentError);
+}

@@ -1,0 +1,64 @@
+import { once } from 'node:events';
+import { Bucket } from '../../aws/bucket';
+import type { EtcdClient } from '../../etcd/client';
+import type { EtcdMember } from '../../model/agent/decide/observation';
+import type { JobTypes } from '../../model/agent/jobs';
+import type { Spec } from '../../model/state/spec';
+import { Catalogue } from '../../snapshots/catalogue';
+import { unlessAborted } from '../../snapshots/until-aborted';
+import type { Node } from '../node';
+import type { JobTools } from '../supervisor';
+
+export type Terms<Kind extends keyof JobTypes> = JobTypes[Kind]['terms'];
+export type Tools<Kind extends keyof JobTypes> = JobTools<JobTypes[Kind]>;
+export type Result<Kind extends keyof JobTypes> = Promise<JobTypes[Kind]['result']>;
+
+/** Tells what a long step is at. */
+export type Say = (phase: string, done?: number, total?: number) => void;
+
+export function catalogueOf({ s3, self }: Node, { snapshots: { bucket, prefix } }: Spec): Catalogue {
+  return new Catalogue(new Bucket(s3, bucket), prefix, self.stateBucket);
+}
+
+export async function stopped(signal: AbortSignal): Promise<void> {
+  if (!signal.aborted) await once(signal, 'abort');
+}
+
+/** Closes what the work uses, as soon as it ends or is stopped. */
+export async function using<Resource extends { close(): void }, T>(
+  resource: Resource,
+  signal: AbortSignal,
+  work: (resource: Resource) => Promise<T>,
+): Promise<T> {
+  const close = (): void => resource.close();
+  signal.addEventListener('abort', close);
+  try {
+    signal.throwIfAborted();
+    return await work(resource);
+  } finally {
+    signal.removeEventListener('abort', close);
+    close();
+  }
+}
+
+/** A connection of its own to this member's etcd: the loop closes one that stops answering. */
+export function withOwnEtcd<T>(
+  { etcd, self }: Node,
+  signal: AbortSignal,
+  work: (client: EtcdClient) => Promise<T>,
+): Promise<T> {
+  return using(etcd.connect(self.address), signal, (client) => unlessAborted(work(client), signal));
+}
+
+/** The same for several members, by their ids. */
+export function withClients<T>(
+  { etcd }: Node,
+  members: readonly EtcdMember[],
+  signal: AbortSignal,
+  work: (clients: ReadonlyMap<string, EtcdClient>) => Promise<T>,
+): Promise<T> {
+  const clients = new Map(members.map(({ id, address }) => [id, etcd.connect(address)]));
+  return using({ close: () => clients.forEach((client) => client.close()) }, signal, () =>
+    unlessAborted(work(clients), signal),
+  );
+}

@@ -1,0 +1,41 @@
+import { describeDivergence } from '../../upkeep/divergence';
+import type { Situation } from '../decide/situation';
+import { wanted } from '../supervision';
+import { rankOf, type Occasion, type Tended } from './turns';
+
+/** Also the wait for the first, so that agents that are replaced often still get to it. */
+const RETRY_AFTER_MS = 5 * 60_000;
+
+export interface ComparisonMemory {
+  readonly last?: { readonly atMs: number; readonly isConclusive: boolean };
+  /** It stands for one interval, so that a person hears of it even once it is healed. */
+  readonly finding?: { readonly memberIds: readonly string[]; readonly description: string };
+}
+
+/** The first in rank compares the members' data on a schedule. */
+export function tendComparison(
+  before: ComparisonMemory,
+  { situation, jobs, now, ableSinceMs }: Occasion,
+): Tended<ComparisonMemory> {
+  const end = jobs.ended.compare;
+  const last = end
+    ? { atMs: end.atMs, isConclusive: end.isDone }
+    : (before.last ?? { atMs: now.steadyMs, isConclusive: false });
+  const found = end?.result && {
+    ...end.result,
+    description: describeDivergence(end.result, end.terms.situation.members ?? []),
+  };
+  const memory = { last, finding: end?.isDone ? found : before.finding };
+  if (jobs.running.compare || ableSinceMs === undefined)
+    return { memory, duties: { compare: wanted(jobs.running.compare) } };
+
+  const everyMs = (situation.spec.upkeep?.compareEverySeconds ?? Infinity) * 1000;
+  const isDue = now.steadyMs - last.atMs >= (last.isConclusive ? everyMs : Math.min(everyMs, RETRY_AFTER_MS));
+  if (everyMs === Infinity || (isDue && rankOf(situation) > 0)) return { memory: { last }, duties: {} };
+  return { memory, duties: isDue && canCompare(situation) ? { compare: { key: '', terms: { situation } } } : {} };
+}
+
+/** A majority means nothing unless all have a say, and two versions may hash differently. */
+function canCompare({ members = [], record }: Situation): boolean {
+  return members.length > 1 && members.every(({ healthy }) => healthy) && !record.roll && !record.claim;
+}

@@ -1,0 +1,121 @@
+// Which jobs should be running on this member. Each chore has a memory, and a function that takes it through one round.
+import { describeStranding } from '../../replication/handover';
+import type { MemberStatus } from '../../state/status';
+import type { Observation } from '../decide/observation';
+import type { Situation } from '../decide/situation';
+import type { Step } from '../decide/step';
+import type { JobNews } from '../jobs';
+import type { Now } from '../readings';
+import { tendChangeLog, type LogMemory } from './change-log';
+import { tendComparison, type ComparisonMemory } from './comparison';
+import { reportOfCopy, tendFollowing, type CopyMemory } from './copy';
+import { tendDrills, type DrillMemory } from './drills';
+import { handoverViewOf, tendHandover, type HandoverMemory } from './handover';
+import { needsDatabase, tendLongStep, type Action, type LongStepEnd } from './long-steps';
+import { tendSnapshots, type SnapshotMemory } from './snapshots';
+import { noteSpace, spaceProblem, upkeepViewOf, type SpaceMemory } from './space';
+import { ableSince, type Occasion, type Tended } from './turns';
+
+export interface ChoreMemory {
+  readonly ableSinceMs?: number;
+  readonly space?: SpaceMemory;
+  readonly comparison?: ComparisonMemory;
+  readonly copy?: CopyMemory;
+  readonly handover?: HandoverMemory;
+  readonly longStep?: LongStepEnd;
+  readonly log?: LogMemory;
+  readonly snapshots?: SnapshotMemory;
+  readonly drills?: DrillMemory;
+}
+
+type Reported =
+  | 'snapshotError'
+  | 'changeLogError'
+  | 'changeLogLoss'
+  | 'unshippedSeconds'
+  | 'upkeepProblem'
+  | 'work'
+  | 'copy'
+  | 'lateWrite';
+
+/** What the chores have to say in the member's status. */
+export type ChoreNews = Pick<MemberStatus, Reported> & { readonly isDoorOpen?: boolean };
+
+export interface Findings extends Tended<ChoreMemory> {
+  readonly views: Pick<Observation, 'copy' | 'handover' | 'upkeep'>;
+}
+
+/** The chores whose findings `decide` acts on. */
+export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: JobNews, now: Now): Findings {
+  const ableSinceMs = ableSince(before.ableSinceMs, situation, now);
+  const occasion = { situation, jobs, now, ableSinceMs };
+  const space = noteSpace(before.space ?? {}, occasion);
+  const comparison = tendComparison(before.comparison ?? {}, occasion);
+  const copy = tendFollowing(before.copy, occasion);
+  const handover = tendHandover(before.handover, occasion);
+  return {
+    memory: {
+      ...before,
+      ableSinceMs,
+      space,
+      comparison: comparison.memory,
+      copy: copy.memory,
+      handover: handover.memory,
+    },
+    duties: {
+      ...comparison.duties,
+      ...copy.duties,
+      ...handover.duties,
+      prove: copy.duties.prove ?? handover.duties.prove,
+    },
+    views: {
+      copy: copy.memory && reportOfCopy(copy.memory, now),
+      handover: handoverViewOf(handover.memory),
+      upkeep: upkeepViewOf(space, comparison.memory.finding?.memberIds ?? [], now),
+    },
+  };
+}
+
+/** The chores that make way for the step. `situation` has the findings in it. */
+export function tendAfterStep(
+  { memory: before, duties: earlier }: Findings,
+  step: Step,
+  occasion: Occasion,
+): Tended<ChoreMemory> & { action: Action; news: ChoreNews } {
+  const { situation, jobs } = occasion;
+  const longStep = tendLongStep(before.longStep, step, occasion);
+  // A snapshot of an etcd that is about to stop would only fail.
+  const isUp = situation.service.state === 'running' && step.kind !== 'stopEtcd';
+  const isFree = isUp && !needsDatabase(step) && !needsDatabase(jobs.running.step?.terms.step);
+  const log = tendChangeLog(before.log ?? {}, occasion, isFree && !jobs.running.snapshot);
+  const snapshots = tendSnapshots(
+    before.snapshots ?? {},
+    occasion,
+    isFree && !(jobs.running.bridge ?? log.duties.bridge),
+  );
+  const drills = tendDrills(before.drills ?? {}, occasion);
+
+  const { copy, record, spec } = situation;
+  const catchingUp =
+    copy && !copy.hasCaughtUp ? { phase: 'catching up', done: copy.revision, total: copy.sourceRevision } : undefined;
+  return {
+    memory: {
+      ...before,
+      longStep: longStep.memory,
+      log: log.memory,
+      snapshots: snapshots.memory,
+      drills: drills.memory,
+    },
+    duties: { ...earlier, ...longStep.duties, ...log.duties, ...(isUp && snapshots.duties), ...drills.duties },
+    action: longStep.action,
+    news: {
+      ...log.news,
+      snapshotError: snapshots.memory.failure?.reason,
+      upkeepProblem: before.comparison?.finding?.description ?? spaceProblem(before.space ?? {}, situation),
+      work: catchingUp ?? jobs.running.step?.progress,
+      copy,
+      lateWrite: describeStranding(record, spec),
+      isDoorOpen: earlier.door && jobs.running.door?.progress?.isOpen,
+    },
+  };
+}

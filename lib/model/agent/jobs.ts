@@ -1,0 +1,123 @@
+import type { Hole } from '../history/segments';
+import type { CopyReport } from '../replication/copy';
+import type { SourceCluster } from '../replication/source-cluster';
+import type { Answer, RequestOf } from '../state/operator-request';
+import type { RecordedFence } from '../state/record';
+import type { Work } from '../state/status';
+import type { Divergence } from '../upkeep/divergence';
+import type { Situation } from './decide/situation';
+import type { LongStep } from './decide/step';
+import type { DutiesOf, JobRule, JobType, NewsOf } from './supervision';
+
+/** Every job gets the situation in which it was begun. */
+type Job<Terms = unknown, Progress = never, Result = void> = JobType<
+  Terms & { readonly situation: Situation },
+  Progress,
+  Result
+>;
+
+/** When a snapshot began. */
+export interface SnapshotTime {
+  readonly generation: number;
+  readonly atMs: number;
+}
+
+export interface Backlog {
+  /** Of the oldest write or roster that the log is not known to have. */
+  readonly sinceMs?: number;
+  /** The last revision that it is known to have. */
+  readonly shipped: number;
+  readonly error?: string;
+}
+
+export interface ShipTerms {
+  readonly maxDelayMs: number;
+  /** Set for a stand-in, which ships only if the log lacks something from before then. */
+  readonly overdueFromMs?: number;
+}
+
+export interface Shipping {
+  /** The log had all that this member's etcd had as the job began. */
+  readonly isLevel: boolean;
+  readonly isShipping: boolean;
+  /** Whoever left them. */
+  readonly gaps: readonly Hole[];
+}
+
+export interface Following {
+  readonly hasReachedSource: boolean;
+  /** Set once revisions are being applied. */
+  readonly live?: Required<Pick<CopyReport, 'revision' | 'sourceRevision' | 'isCaughtUp'>>;
+}
+
+export interface ProofTerms {
+  readonly request: RequestOf<'cutover' | 'undoCutover'>;
+  readonly fence: RecordedFence;
+  /** The job waits for this before it raises the fence. */
+  readonly isRecorded: boolean;
+}
+
+export interface Proving {
+  readonly phase: string;
+  readonly fence?: 'wanted' | 'raised';
+}
+
+export type ProofResult =
+  | { readonly revision: number }
+  /** With `isLost` the copy differs from its source. With `hasStopped` it had stopped following. */
+  | { readonly failure: string; readonly isLost?: boolean; readonly hasStopped?: boolean };
+
+/** All that runs beside the loop. At most one of each kind runs at a time. */
+export interface JobTypes {
+  step: Job<{ readonly step: LongStep }, Work, { readonly answer?: Answer; readonly saved?: SnapshotTime }>;
+  findSnapshot: Job<unknown, never, SnapshotTime | undefined>;
+  snapshot: Job<unknown, never, SnapshotTime>;
+  look: Job<unknown, Backlog>;
+  ship: Job<ShipTerms, Shipping>;
+  bridge: Job<{ readonly gaps: readonly Hole[] }, never, SnapshotTime | undefined>;
+  audit: Job<unknown, never, { readonly holes: readonly Hole[]; readonly snapshotRevision: number } | undefined>;
+  findDrill: Job<unknown, never, { readonly atMs: number; readonly hasFailed: boolean } | undefined>;
+  drill: Job;
+  compare: Job<unknown, never, Divergence | undefined>;
+  follow: Job<{ readonly source: SourceCluster }, Following, CopyReport['trouble']>;
+  keepLeases: Job;
+  prove: Job<ProofTerms, Proving, ProofResult>;
+  lift: Job<{ readonly fence: RecordedFence; readonly isOwn: boolean }>;
+  mirrorLeases: Job;
+  watchSource: Job<{ readonly cutoverId: string; readonly after: number }, never, number | undefined>;
+  door: Job<unknown, { readonly isOpen: boolean }>;
+}
+
+export type Duties = DutiesOf<JobTypes>;
+export type JobNews = NewsOf<JobTypes>;
+
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
+/** For work that has no end of its own. Each of its calls has a deadline, and so has its stopping. */
+const WHILE_WANTED = Infinity;
+
+export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
+  step: { deadlineMs: 24 * HOUR_MS, isAwaited: true },
+  findSnapshot: { what: 'list the snapshots', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
+  snapshot: { what: 'take a snapshot', deadlineMs: HOUR_MS, isAwaited: true },
+  look: { what: 'look at etcd', deadlineMs: WHILE_WANTED },
+  ship: { what: 'ship the change log', deadlineMs: WHILE_WANTED },
+  bridge: { what: 'take a snapshot after a gap in the change log', deadlineMs: HOUR_MS, isAwaited: true },
+  audit: { what: 'check the log', deadlineMs: 30 * MINUTE_MS },
+  findDrill: { what: 'read the last drill', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
+  drill: { what: 'hold a drill', deadlineMs: 6 * HOUR_MS },
+  compare: { what: "compare the members' data", deadlineMs: HOUR_MS },
+  follow: { deadlineMs: WHILE_WANTED },
+  keepLeases: { what: 'renew leases', deadlineMs: WHILE_WANTED, retriesWithinMs: 500 },
+  prove: { deadlineMs: 24 * HOUR_MS, isAwaited: true },
+  lift: { what: 'lift the fence', deadlineMs: 10 * MINUTE_MS, retriesWithinMs: 2_000, isAwaited: true },
+  // In the end the source is stopped, and each try reads its secret.
+  mirrorLeases: { what: "follow the source's leases", deadlineMs: WHILE_WANTED, retriesWithinMs: 30_000 },
+  watchSource: {
+    what: 'watch the source for writes',
+    deadlineMs: WHILE_WANTED,
+    retriesWithinMs: 30_000,
+    isAwaited: true,
+  },
+  door: { what: 'open the client port', deadlineMs: WHILE_WANTED },
+};

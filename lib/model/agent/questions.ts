@@ -1,0 +1,31 @@
+// What a round must look up, given what it has read so far.
+import { isRestoring } from '../state/record';
+import type { Disk } from './decide/observation';
+import type { Plan } from './decide/situation';
+import type { UnitReading } from './readings';
+
+/** The volumes of the members that CloudFormation may be waiting to delete. */
+export function volumesThatMayDepart({ spec, record, missingState }: Plan): string[] {
+  const isWanted = (id: string): boolean => spec.members.some(({ volumeId }) => volumeId === id);
+  return missingState ? [] : record.members.map(({ volumeId }) => volumeId).filter((id) => !isWanted(id));
+}
+
+/** A restored generation opens without the members that are in no state to join it. */
+export function needsReports({ record, missingState }: Plan): boolean {
+  return !missingState && !record.restore && isRestoring(record);
+}
+
+/** The key to which this member must encrypt its users and roles, as it is fenced for a restore that keeps them. */
+export function accessWantedFor(
+  { record: { restore } }: Plan,
+  volumeId: string,
+  disk: Disk,
+  unit: UnitReading,
+): string | undefined {
+  const isFenced = restore?.fenced.some((each) => each.volumeId === volumeId);
+  return disk.hasData && !unit.active && !isFenced ? restore?.keepsAccessFor : undefined;
+}
+
+export function needsAuth({ spec }: Plan, disk: Disk): boolean {
+  return spec.closing !== undefined && disk.hasData;
+}

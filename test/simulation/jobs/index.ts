@@ -1,0 +1,26 @@
+// The jobs that only make calls are the shipped ones. Those that stream data or run programs are played by their effects.
+import { compare } from '../../../lib/agent/jobs/compare';
+import type { Node } from '../../../lib/agent/node';
+import type { WorkOf } from '../../../lib/agent/supervisor';
+import type { JobTypes } from '../../../lib/model/agent/jobs';
+import type { Agent } from '../agent';
+import { backupsOf } from './backups';
+import { copyingOf } from './copying';
+import { takeStep } from './steps';
+
+export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
+  const work: WorkOf<JobTypes> = {
+    step: (terms, tools) => takeStep(agent, node, terms, tools),
+    compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    ...backupsOf(agent),
+    ...copyingOf(agent, node),
+  };
+  const counted = Object.entries<any>(work).map(([kind, job]) => [
+    kind,
+    (...given: unknown[]) => (
+      agent.world.count(`job: ${kind}`),
+      job(...given).catch((error: unknown) => agent.report(error))
+    ),
+  ]);
+  return Object.fromEntries(counted);
+}
