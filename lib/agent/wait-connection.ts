@@ -7,7 +7,6 @@ import { Wait } from '../heartbeat/wait';
 import type { WaitAddress } from '../model/heartbeat/wait-address';
 import { keepMetadataFromProxies } from './no-proxy';
 
-/** The bundler packs this file and all that it imports, so it shares no module with the rest of the agent. */
 export function connectToWait({ bucket, prefix }: WaitAddress, target: { region?: string; profile?: string }): Wait {
   keepMetadataFromProxies();
   const config = clientConfig(target);

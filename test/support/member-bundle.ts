@@ -9,9 +9,6 @@ export function bundleMember(checkout: string, program: string): void {
     bundle: true,
     platform: 'node',
     mainFields: ['module', 'main'],
-    // As it is shipped, since the benchmarks measure its memory.
-    minify: true,
-    supported: { 'dynamic-import': false },
     write: false,
   });
   // By rename, since another sandbox may be starting machines from it.
