@@ -6,7 +6,6 @@ import { supervise } from '../heartbeat/supervise';
 import type { Verdict } from '../heartbeat/wait';
 import { Worker } from '../heartbeat/worker';
 import { formatWaitAddress, formatWorkerAddress, type WorkerAddress } from '../model/heartbeat/wait-address';
-import { beFrugal } from './frugal-memory';
 
 interface WorkerFlags {
   readonly wait: WorkerAddress;
@@ -73,7 +72,6 @@ export function heartbeatCommand(): Command {
       const retryMs = Math.min(flags.every, RETRY_MS);
       process.exitCode = await supervise({
         connect: () => workerFor(flags, retryMs),
-        releaseMemory: beFrugal(),
         command,
         env: { ...process.env, CDK_ETCD_WAIT: address },
         everyMs: flags.every,

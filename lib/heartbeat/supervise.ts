@@ -13,7 +13,6 @@ import type { Worker } from './worker';
 export interface Job {
   /** Called once the command has been started, since it takes a while. */
   readonly connect: () => Promise<Worker>;
-  readonly releaseMemory: () => void;
   readonly command: readonly string[];
   readonly env: NodeJS.ProcessEnv;
   readonly everyMs: number;
@@ -101,7 +100,6 @@ async function beatUntil(over: AbortSignal, worker: Worker, job: Job, progressFi
   while (!over.aborted) {
     // The command owns the file and may delete it, which is no reason to stop beating.
     progress = (await readProgress(progressFile).catch(() => undefined)) ?? progress;
-    job.releaseMemory();
     await worker.beat({ ...progress, run: runId });
     if (worker.isFinal) return;
     const pauseMs = worker.standing.is === 'early' ? job.retryMs : job.everyMs;

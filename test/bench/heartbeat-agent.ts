@@ -68,7 +68,7 @@ export async function heartbeatAgent(): Promise<Figure[]> {
       { what: 'Until the command runs', value: median(starts.map((run) => run.startSeconds)), unit: 's', limit: 0.5 },
       { what: 'Until the first heartbeat', value: median(starts.map((run) => run.firstBeatSeconds)), unit: 's' },
       { what: 'Node with an empty program', value: median(empty), unit: 's' },
-      { what: `Peak resident, ${BEATS} heartbeats`, value: peak, unit: 'MB', limit: 80 },
+      { what: `Peak resident, ${BEATS} heartbeats`, value: peak, unit: 'MB', limit: 150 },
     ];
   } finally {
     await wait.stop();

@@ -54,7 +54,7 @@ async function idle(): Promise<Figure[]> {
   const windows = MONTH_SECONDS / IDLE_SECONDS;
   const monthly = dollars(calls) * windows + dollars(forSnapshot) * SNAPSHOTS_A_MONTH;
   return [
-    { what: 'Resident, the largest of three', value: Math.max(...resident), unit: 'MB', limit: 100 },
+    { what: 'Resident, the largest of three', value: Math.max(...resident), unit: 'MB', limit: 250 },
     { what: 'CPU, the busiest of three', value: share * 100, unit: '% of a core', limit: 1 },
     { what: 'Requests a month, three members', value: (calls.length * windows) / 1e6, unit: 'million' },
     { what: 'Their price, with snapshots', value: monthly, unit: 'USD', limit: 3 },

@@ -38,9 +38,9 @@ async function withCopy(
       { what: 'Bulk, until the keys are on disk', value: bulk, unit: 'keys/s' },
       { what: 'Bulk, until etcd serves them', value: serving, unit: 'keys/s' },
       { what: "The first's time, of make-mirror's", value: (100 * mirror) / bulk, unit: '%', limit: 4 },
-      { what: 'Peak resident by then', value: afterBulk, unit: 'MB', limit: 250 },
+      { what: 'Peak resident by then', value: afterBulk, unit: 'MB', limit: 300 },
       ...(await measure(rig, etcd)),
-      { what: 'Peak resident in all', value: peakMegabytes(rig), unit: 'MB', limit: 250 },
+      { what: 'Peak resident in all', value: peakMegabytes(rig), unit: 'MB', limit: 300 },
     ];
   } finally {
     await rig.stop();

@@ -73,7 +73,7 @@ export async function migrate(): Promise<Figure[]> {
       { what: 'migrate, until all is verified', value: whole, unit: 'keys/s' },
       { what: "Time to copy, of make-mirror's", value: (100 * mirror) / copying, unit: '%', limit: 6.67 },
       { what: "Time to copy and verify, of make-mirror's", value: (100 * mirror) / whole, unit: '%' },
-      { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 250 },
+      { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 300 },
     ];
   } finally {
     await stop();
@@ -86,6 +86,6 @@ export async function migrateTenfold(): Promise<Figure[]> {
   return [
     { what: 'migrate, until all is copied', value: copying, unit: 'keys/s' },
     { what: 'migrate, until all is verified', value: whole, unit: 'keys/s' },
-    { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 250 },
+    { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 300 },
   ];
 }

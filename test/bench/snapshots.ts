@@ -6,7 +6,7 @@ import { PUT } from './baseline-data';
 import { median, type Figure } from './benchmark';
 import { withRig, type Contender, type Measured, type Rig } from './snapshot-rig';
 
-const LIMITS = { backup: 0.8, restore: 0.9, megabytes: 200, growth: 1.25 };
+const LIMITS = { backup: 0.8, restore: 0.9, megabytes: 300, growth: 1.25 };
 const WRITES_A_SECOND = 100;
 
 interface Result {

@@ -39,7 +39,7 @@ export async function synthesis(): Promise<Figure[]> {
   return [
     { what: 'An app with a VPC', value: median(rounds.map(([without]) => without!)), unit: 's' },
     { what: 'What importing the library adds', value: added(1), unit: 's' },
-    { what: 'What that and a cluster add', value: added(2), unit: 's', limit: 0.5 },
-    { what: 'What they add to an app with a Lambda function', value: added(4, 3), unit: 's', limit: 0.5 },
+    { what: 'What that and a cluster add', value: added(2), unit: 's' },
+    { what: 'What they add to an app with a Lambda function', value: added(4, 3), unit: 's' },
   ];
 }

@@ -26,7 +26,6 @@ function shell(script: string, job: Partial<Job> = {}): Promise<number> {
     ...{ everyMs: 5, retryMs: 5, graceMs: 100, patienceMs: 60_000, env: process.env },
     command: ['sh', '-c', `cd "$0"; ${script}`, directory],
     connect: async () => aws.worker(),
-    releaseMemory: () => undefined,
     say: (text) => aws.said.push(text),
     ...job,
   });

@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { AGENT_ENVIRONMENT } from '../../lib/model/machine/agent-environment';
 import { processTier } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
@@ -35,7 +34,7 @@ export async function memberTier(release?: Release): Promise<Tier> {
       return {
         command: node24,
         args,
-        env: { ...AGENT_ENVIRONMENT, NODE_COMPILE_CACHE: join(CACHE, 'compiled') },
+        env: { NODE_COMPILE_CACHE: join(CACHE, 'compiled') },
       };
     },
   });

@@ -1,7 +1,6 @@
 import { Lazy, Stack } from 'aws-cdk-lib';
 import type { UserData } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
-import { AGENT_ENVIRONMENT } from '../../model/machine/agent-environment';
 import type { BootConfig } from '../../model/machine/boot-config';
 import { AGENT_COMMAND, installAgentCommands, writeLines, type AgentInstallation } from '../common/agent-script';
 
@@ -17,7 +16,6 @@ const AGENT_UNIT = [
   'StartLimitIntervalSec=0',
   '[Service]',
   `ExecStart=${AGENT_COMMAND} member --config ${CONFIG_PATH}`,
-  ...Object.entries(AGENT_ENVIRONMENT).map(([name, value]) => `Environment=${name}=${value}`),
   'Restart=always',
   'RestartSec=2',
   '[Install]',
