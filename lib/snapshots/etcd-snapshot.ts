@@ -2,7 +2,6 @@ import { createWriteStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
 import type { EtcdClient } from '../etcd/client';
 import { DigestCheck, type Checked } from './digest';
-import { sweepAfter } from './format/sweeper';
 import type { Through } from './source';
 
 /** Enough for the largest database over a slow link. A stream that falls silent is given up on much sooner. */
@@ -15,12 +14,7 @@ export async function saveEtcdSnapshot(
   through: Through = (chunks) => chunks,
 ): Promise<Checked> {
   const check = new DigestCheck();
-  async function* swept(): AsyncGenerator<Uint8Array> {
-    for await (const chunk of through(check.verify(etcd.snapshot(DEADLINE_MS)))) {
-      yield chunk;
-      sweepAfter(chunk.length);
-    }
-  }
-  await pipeline(swept, createWriteStream(path, { mode: 0o600, highWaterMark: 4 * 2 ** 20 }));
+  const chunks = through(check.verify(etcd.snapshot(DEADLINE_MS)));
+  await pipeline(chunks, createWriteStream(path, { mode: 0o600, highWaterMark: 4 * 2 ** 20 }));
   return check.result;
 }

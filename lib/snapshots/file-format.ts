@@ -10,7 +10,6 @@ import { decryptPayload, encryptPayload } from './format/age-payload';
 import { ByteReader, type Chunks } from './format/byte-reader';
 import { MAX_PLAIN_BYTES, tooLarge } from './format/errors';
 import { unpackForeign } from './format/foreign';
-import { sweepAfter } from './format/sweeper';
 import { compress, decompress } from './format/zstd';
 import { isZstd } from './format/zstd-frames';
 
@@ -52,7 +51,6 @@ export async function* unseal(
     for await (const chunk of isZstd(await inner.peek(4)) ? decompress(inner) : unpackForeign(inner)) {
       bytes += chunk.length;
       if (bytes > maxBytes) throw tooLarge(maxBytes);
-      sweepAfter(chunk.length);
       yield chunk;
     }
   } finally {

@@ -7,8 +7,8 @@ import { SnapshotMessages } from './snapshot-messages';
 // send only 64 kB ahead.
 
 const PATH = '/etcdserverpb.Maintenance/Snapshot';
-/** Data comes in frames of 16 kB. Joining them costs less than taking each through every later stage. */
-const CHUNK_BYTES = 256 * 1024;
+/** What gathers before the reader is woken. It is not joined: that much garbage makes V8 run full collections non-stop. */
+const BATCH_BYTES = 256 * 1024;
 const STALL_MS = 60_000;
 
 /** A member's database file, then its SHA-256. It fails if etcd sends nothing for `stallMs` while it is awaited. */
@@ -34,7 +34,7 @@ export async function* snapshotStream(
     if (!messages.read(data, blobs)) fail(status.INTERNAL, 'the answer is not a stream of snapshot messages');
     heldBytes += data.length;
     if (heldBytes >= WINDOW_BYTES) call.pause();
-    if (heldBytes >= CHUNK_BYTES) wake?.();
+    if (heldBytes >= BATCH_BYTES) wake?.();
     else stall.refresh();
   });
   const late = (details: string): void => fail(status.DEADLINE_EXCEEDED, details);
@@ -45,10 +45,10 @@ export async function* snapshotStream(
   try {
     for (;;) {
       if (outcome instanceof EtcdError) throw outcome;
-      if (heldBytes >= (outcome ? 1 : CHUNK_BYTES)) {
-        const chunk = Buffer.concat(blobs);
+      if (heldBytes >= (outcome ? 1 : BATCH_BYTES)) {
+        const ready = blobs;
         [blobs, heldBytes] = [[], 0];
-        yield chunk;
+        yield* ready;
       } else if (outcome) return;
       else {
         call.resume();

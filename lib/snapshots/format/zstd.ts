@@ -1,6 +1,5 @@
 import type { ByteReader, Chunks } from './byte-reader';
 import { damaged } from './errors';
-import { sweepAfter } from './sweeper';
 import { FRAME_BYTES, zstdEngine } from './zstd-engine';
 import { nextFrame, type Frame } from './zstd-frames';
 
@@ -37,7 +36,6 @@ export async function* compress(plain: Chunks): AsyncGenerator<Uint8Array> {
         const full = block;
         frames.add(engine.compress(full).finally(() => spare.push(full)));
         [block, filled] = [undefined, 0];
-        sweepAfter(FRAME_BYTES);
         yield* frames.until(FRAMES_AT_ONCE);
       }
       block ??= spare.pop() ?? Buffer.allocUnsafeSlow(FRAME_BYTES);
