@@ -1,6 +1,6 @@
 import type { ByteReader, Chunks } from './byte-reader';
 import { damaged } from './errors';
-import { FRAME_BYTES, zstdEngine } from './zstd-engine';
+import { FRAME_BYTES, zstdEngine, type Compressor } from './zstd-engine';
 import { nextFrame, type Frame } from './zstd-frames';
 
 /** A frame up to this size is unpacked in one call. */
@@ -24,7 +24,15 @@ class InOrder {
 }
 
 export async function* compress(plain: Chunks): AsyncGenerator<Uint8Array> {
-  const engine = await zstdEngine();
+  const compressor = (await zstdEngine()).compressor();
+  try {
+    yield* framesOf(plain, compressor);
+  } finally {
+    compressor.close();
+  }
+}
+
+async function* framesOf(plain: Chunks, compressor: Compressor): AsyncGenerator<Uint8Array> {
   const frames = new InOrder();
   // Blocks are used again: filling fresh memory costs a page fault for every 4 kB.
   const spare: Buffer[] = [];
@@ -34,7 +42,7 @@ export async function* compress(plain: Chunks): AsyncGenerator<Uint8Array> {
     for (let at = 0; at < chunk.length;) {
       if (block && filled === FRAME_BYTES) {
         const full = block;
-        frames.add(engine.compress(full).finally(() => spare.push(full)));
+        frames.add(compressor.compress(full).finally(() => spare.push(full)));
         [block, filled] = [undefined, 0];
         yield* frames.until(FRAMES_AT_ONCE);
       }
@@ -45,7 +53,7 @@ export async function* compress(plain: Chunks): AsyncGenerator<Uint8Array> {
       filled += count;
     }
   }
-  frames.add(engine.compress(block?.subarray(0, filled) ?? Buffer.alloc(0)));
+  frames.add(compressor.compress(block?.subarray(0, filled) ?? Buffer.alloc(0)));
   yield* frames.until(0);
 }
 
