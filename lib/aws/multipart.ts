@@ -1,27 +1,24 @@
 import { randomUUID } from 'node:crypto';
+import { Readable } from 'node:stream';
 import {
   AbortMultipartUploadCommand,
-  CompleteMultipartUploadCommand,
-  CreateMultipartUploadCommand,
   HeadObjectCommand,
   PutObjectCommand,
   UploadPartCommand,
-  type CompletedPart,
   type S3Client,
 } from '@aws-sdk/client-s3';
+import { Upload } from '@aws-sdk/lib-storage';
 import { deadline, hasErrorName } from './client-config';
 import { retriedOnConflict } from './conflict';
-
-// The SDK's own uploader has one size of part, and gives each part new memory, which takes twice as much as this.
 
 export interface ObjectAddress {
   readonly Bucket: string;
   readonly Key: string;
 }
 
-const MIB = 1024 * 1024;
-const MAX_PARTS = 10_000;
-const PARTS_IN_FLIGHT = 2;
+/** S3 takes 10,000 parts, so an object can reach 117 GiB. */
+export const PART_BYTES = 12 * 1024 * 1024;
+const PARTS_AT_ONCE = 2;
 /** A part, with its retries, at 20 kB a second. A silent connection is given up on much sooner, by the client. */
 const REQUEST_DEADLINE_MS = 10 * 60_000;
 /** Object Lock refuses an upload without a checksum, and a user's profile can turn the default one off. */
@@ -29,112 +26,55 @@ const CHECKSUM = { ChecksumAlgorithm: 'CRC32' } as const;
 /** The key in an object's metadata by which an upload knows its own. */
 const UPLOAD_MARK = 'cdk-etcd-upload';
 
-/** Parts count from 1. Small ones save memory, and the larger ones after 5 GB let an object reach 110 GiB. */
-export function partBytes(number: number): number {
-  return (number <= 1_000 ? 5 : 12) * MIB;
+/** Uploads a stream of unknown length: in one request if it fits in one part. A failure leaves no parts behind. */
+export async function uploadStream(
+  s3: S3Client,
+  address: ObjectAddress,
+  chunks: AsyncIterable<Uint8Array>,
+  condition: { readonly IfNoneMatch?: string },
+): Promise<void> {
+  const mark = randomUUID();
+  const failure = new AbortController();
+  const Body = Readable.from(chunks).on('error', (error) => failure.abort(error));
+  const params = { ...address, ...CHECKSUM, ...condition, Metadata: { [UPLOAD_MARK]: mark }, Body };
+  try {
+    await new Upload({ client: limited(s3, failure), params, partSize: PART_BYTES, queueSize: PARTS_AT_ONCE }).done();
+  } catch (error) {
+    // `Upload` may throw a later error, such as that of a part that was cut off or of its own tidying.
+    const first: unknown = failure.signal.reason ?? error;
+    // When the answer to the last request is lost, the SDK sends it again, and S3 refuses that for its own success.
+    if (hasErrorName(first, 'PreconditionFailed', 'NoSuchUpload') && (await markOf(s3, address)) === mark) return;
+    throw first;
+  }
 }
 
-/** Uploads a stream of unknown length: in one request if it fits in one part. A failure leaves no parts behind. */
-export class StreamUpload {
-  private readonly stop = new AbortController();
-  private readonly parts: CompletedPart[] = [];
-  /** Each gives back its buffer. */
-  private readonly inFlight: Promise<Buffer>[] = [];
-  private readonly Metadata = { [UPLOAD_MARK]: randomUUID() };
-  private uploadId?: string;
-  private started = 0;
-
-  constructor(
-    private readonly s3: S3Client,
-    private readonly address: ObjectAddress,
-    private readonly condition: { readonly IfNoneMatch?: string },
-  ) {}
-
-  async send(chunks: AsyncIterable<Uint8Array>): Promise<void> {
-    try {
-      let part: Buffer = Buffer.allocUnsafeSlow(partBytes(1));
-      let filled = 0;
-      for await (const chunk of chunks) {
-        for (let at = 0; at < chunk.length;) {
-          if (filled === part.length) {
-            await this.startPart(part);
-            [part, filled] = [await this.nextBuffer(), 0];
-          }
-          const piece = chunk.subarray(at, at + part.length - filled);
-          part.set(piece, filled);
-          at += piece.length;
-          filled += piece.length;
-        }
-      }
-      await this.finish(part.subarray(0, filled));
-    } catch (error) {
-      if (await this.landedDespite(error)) return;
-      await this.abort();
+/** `Upload` gives its requests no deadline, and after a failure would wait for the parts on their way. */
+function limited(s3: S3Client, failure: AbortController): S3Client {
+  const send = (command: Parameters<S3Client['send']>[0]): Promise<unknown> => {
+    const { abortSignal } = command instanceof AbortMultipartUploadCommand ? deadline() : deadline(REQUEST_DEADLINE_MS);
+    const signals = command instanceof UploadPartCommand ? [abortSignal, failure.signal] : [abortSignal];
+    if (command instanceof PutObjectCommand) retriedOnConflict(command);
+    if (command instanceof UploadPartCommand) leaveBodyUnsigned(command);
+    return s3.send(command, { abortSignal: AbortSignal.any(signals) }).catch((error: unknown) => {
+      failure.abort(error);
       throw error;
-    }
-  }
-
-  private async startPart(Body: Buffer): Promise<void> {
-    const { s3, address, Metadata } = this;
-    const PartNumber = ++this.started;
-    if (PartNumber > MAX_PARTS) throw new Error('an upload cannot be larger than 110 GiB');
-    this.uploadId ??= (
-      await s3.send(new CreateMultipartUploadCommand({ ...address, ...CHECKSUM, Metadata }), this.limits())
-    ).UploadId;
-    const command = new UploadPartCommand({ ...address, ...CHECKSUM, UploadId: this.uploadId, PartNumber, Body });
-    // The checksum is signed, and TLS guards the rest. Signing the body too would hash it on the main thread.
-    command.middlewareStack.add(
-      (next) => (args) => {
-        (args.request as { headers: Record<string, string> }).headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
-        return next(args);
-      },
-      { step: 'build' },
-    );
-    const sent = s3.send(command, this.limits()).then(({ ETag, ChecksumCRC32 }) => {
-      this.parts[PartNumber - 1] = { PartNumber, ETag, ChecksumCRC32 };
-      return Body;
     });
-    // A failure is thrown when the part is waited for, and must not count as unhandled until then.
-    sent.catch(() => undefined);
-    this.inFlight.push(sent);
-  }
+  };
+  return Object.assign(Object.create(s3) as S3Client, { send });
+}
 
-  private async nextBuffer(): Promise<Buffer> {
-    const bytes = partBytes(this.started + 1);
-    const free = this.inFlight.length > PARTS_IN_FLIGHT ? await this.inFlight.shift() : undefined;
-    return free?.length === bytes ? free : Buffer.allocUnsafeSlow(bytes);
-  }
+/** The checksum is signed, and TLS guards the rest. Signing the body too would hash it on the main thread. */
+function leaveBodyUnsigned(command: UploadPartCommand): void {
+  command.middlewareStack.add(
+    (next) => (args) => {
+      (args.request as { headers: Record<string, string> }).headers['x-amz-content-sha256'] = 'UNSIGNED-PAYLOAD';
+      return next(args);
+    },
+    { step: 'build' },
+  );
+}
 
-  private async finish(Body: Buffer): Promise<void> {
-    const { s3, address, condition, Metadata } = this;
-    if (this.started === 0) {
-      const command = new PutObjectCommand({ ...address, ...CHECKSUM, ...condition, Metadata, Body });
-      await s3.send(retriedOnConflict(command), this.limits());
-      return;
-    }
-    await this.startPart(Body);
-    await Promise.all(this.inFlight);
-    const input = { ...address, ...condition, UploadId: this.uploadId, MultipartUpload: { Parts: this.parts } };
-    await s3.send(new CompleteMultipartUploadCommand(input), this.limits());
-  }
-
-  /** When the answer to the last request is lost, the SDK sends it again, and S3 refuses that for its own success. */
-  private async landedDespite(error: unknown): Promise<boolean> {
-    if (!hasErrorName(error, 'PreconditionFailed', 'NoSuchUpload')) return false;
-    const head = await this.s3.send(new HeadObjectCommand(this.address), deadline()).catch(() => undefined);
-    return head?.Metadata?.[UPLOAD_MARK] === this.Metadata[UPLOAD_MARK];
-  }
-
-  /** What this fails to remove is left to the bucket's lifecycle rule, and must not hide the first error. */
-  private async abort(): Promise<void> {
-    this.stop.abort();
-    await Promise.allSettled(this.inFlight);
-    if (this.uploadId === undefined) return;
-    const command = new AbortMultipartUploadCommand({ ...this.address, UploadId: this.uploadId });
-    await this.s3.send(command, deadline()).catch(() => undefined);
-  }
-
-  private limits(): { abortSignal: AbortSignal } {
-    return { abortSignal: AbortSignal.any([this.stop.signal, AbortSignal.timeout(REQUEST_DEADLINE_MS)]) };
-  }
+async function markOf(s3: S3Client, address: ObjectAddress): Promise<string | undefined> {
+  const head = await s3.send(new HeadObjectCommand(address), deadline()).catch(() => undefined);
+  return head?.Metadata?.[UPLOAD_MARK];
 }

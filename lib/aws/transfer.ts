@@ -2,7 +2,7 @@ import { Readable } from 'node:stream';
 import { GetObjectCommand, type S3Client } from '@aws-sdk/client-s3';
 import { messageOf } from '../model/errors';
 import { hasErrorName } from './client-config';
-import { StreamUpload, type ObjectAddress } from './multipart';
+import { uploadStream, type ObjectAddress } from './multipart';
 
 export interface TransferOptions {
   /** How long the stream may give nothing. A minute by default. */
@@ -60,7 +60,7 @@ export async function upload(
 ): Promise<void> {
   const chunks = unlessStalled(body, `the data for ${urlOf(address)}`, options);
   try {
-    await new StreamUpload(s3, address, options.ifAbsent ? { IfNoneMatch: '*' } : {}).send(chunks);
+    await uploadStream(s3, address, chunks, options.ifAbsent ? { IfNoneMatch: '*' } : {});
   } catch (error) {
     if (hasErrorName(error, 'PreconditionFailed')) throw new ObjectExistsError(`${urlOf(address)} already exists`);
     throw error;

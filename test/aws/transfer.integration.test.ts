@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { buffer } from 'node:stream/consumers';
 import {
+  AbortMultipartUploadCommand,
   CreateBucketCommand,
   HeadObjectCommand,
   ListMultipartUploadsCommand,
@@ -8,13 +9,12 @@ import {
   type S3ClientConfig,
 } from '@aws-sdk/client-s3';
 import { Bucket } from '../../lib/aws/bucket';
-import { partBytes } from '../../lib/aws/multipart';
+import { PART_BYTES as PART } from '../../lib/aws/multipart';
 import { ObjectExistsError } from '../../lib/aws/transfer';
 import { listen } from '../sandbox/support/http';
 import { inChunks } from '../support/chunks';
 import { withBuckets } from '../support/s3-bucket';
 
-const PART = partBytes(1);
 const world = withBuckets();
 const data = randomBytes(4 * PART + 1);
 const stream = (bytes: number) => inChunks(data.subarray(0, bytes), [100, PART + 7]);
@@ -32,8 +32,7 @@ test.each([0, PART, 2 * PART, 4 * PART + 1])('%i bytes come back', async (bytes)
 });
 
 test("S3's 10,000 parts hold the largest database, even if it does not compress", () => {
-  const total = Array.from({ length: 10_000 }, (_, index) => partBytes(index + 1)).reduce((sum, bytes) => sum + bytes);
-  expect(total).toBeGreaterThan(110 * 2 ** 30);
+  expect(10_000 * PART).toBeGreaterThan(110 * 2 ** 30);
 });
 
 test.each([10, PART + 10])('a conditional upload of %i bytes replaces nothing', async (bytes) => {
@@ -48,7 +47,8 @@ test.each([10, PART + 10])('a conditional upload of %i bytes outlives the loss o
   s3.middlewareStack.add(
     (next) => async (args) => {
       const result = await next(args);
-      if ('IfNoneMatch' in args.input && lost++ === 0) throw Object.assign(new Error('reset'), { code: 'ECONNRESET' });
+      const isConditional = 'if-none-match' in (args.request as { headers: object }).headers;
+      if (isConditional && lost++ === 0) throw Object.assign(new Error('reset'), { code: 'ECONNRESET' });
       return result;
     },
     { step: 'finalizeRequest', priority: 'low' },
@@ -114,6 +114,22 @@ test('a part that S3 refuses ends the upload, closes its source and leaves nothi
   await expect(world.bucket.upload('file', source)).rejects.toMatchObject({ name: 'No' });
   resume();
   expect(source.destroyed).toBe(true);
+  await expectNothingLeft();
+});
+
+test("a refused abort does not hide the source's error", async () => {
+  async function* breaking() {
+    yield data.subarray(0, 3 * PART + 1);
+    throw new RangeError('connection reset');
+  }
+  const resume = world.sandbox.failRequests(({ method }) => method === 'DELETE', { status: 403, code: 'No' });
+  await expect(world.bucket.upload('file', breaking())).rejects.toThrow(RangeError);
+  resume();
+  const Bucket = world.bucket.name;
+  const { Uploads = [] } = await world.s3.send(new ListMultipartUploadsCommand({ Bucket }));
+  expect(Uploads).toHaveLength(1);
+  // MinIO would list it in the later tests' buckets too.
+  await world.s3.send(new AbortMultipartUploadCommand({ Bucket, Key: 'file', UploadId: Uploads[0]!.UploadId }));
   await expectNothingLeft();
 });
 
