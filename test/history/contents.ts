@@ -1,6 +1,6 @@
 import { isRefusal } from '../../lib/etcd/grpc/cluster-connection';
 import type { Connection } from '../../lib/etcd/grpc/connection';
-import { DATA_METHODS, PLAIN_RANGE } from '../../lib/etcd/grpc/data-protocol';
+import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
 import type { Method } from '../../lib/etcd/grpc/method';
 import { ALL_KEYS } from '../../lib/model/replication/key-range';
 import { CALLS } from './etcd-calls';
@@ -17,7 +17,7 @@ export function callerOf(connection: Connection): Call {
 }
 
 export async function readKeys(call: Call, revision: number): Promise<Keys> {
-  return new Map((await call(PLAIN_RANGE, { ...ALL_KEYS, revision })).kvs.map(entryOf));
+  return new Map((await call(DATA_METHODS.range, { ...ALL_KEYS, revision })).kvs.map(entryOf));
 }
 
 /** Of an etcd that was started at `startedMs` on data at `revision`. */

@@ -1,5 +1,5 @@
 import { ClusterConnection } from '../../lib/etcd/grpc/cluster-connection';
-import { DATA_METHODS, PLAIN_RANGE } from '../../lib/etcd/grpc/data-protocol';
+import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
 import { CompactedError, currentRevision, scan } from '../../lib/etcd/kv';
 import { grantLease, renewLeases } from '../../lib/etcd/leases';
 import { ALL_KEYS } from '../../lib/model/replication/key-range';
@@ -38,7 +38,7 @@ function interrupted(meanwhile: (reading: number) => Promise<unknown> | undefine
   return { ...source, view: () => source.view().then((view) => ({ ...view, pages: () => pages(view) })) };
 }
 
-test('the bulk codec agrees with protobufjs on lengths and ids at the edges of their encodings', async () => {
+test('lengths and ids at the edges of their encodings come back', async () => {
   const leases = ['0', '2147483648', '4294967296', '9223372036854775807', '-5'];
   await Promise.all(leases.slice(1).map((id) => grantLease(from, id, 600)));
   const puts = [0, 1, 118, 119, 127, 128, 16_383, 16_384].map((length, index) => ({
@@ -47,9 +47,7 @@ test('the bulk codec agrees with protobufjs on lengths and ids at the edges of t
     lease: leases[index % leases.length]!,
   }));
   await from.write(puts.map((put) => ({ put })));
-  const plain = await from.call(PLAIN_RANGE, ALL_KEYS);
-  expect(plain.kvs).toMatchObject(puts);
-  expect(await from.call(DATA_METHODS.range, ALL_KEYS)).toEqual(plain);
+  expect((await from.call(DATA_METHODS.range, ALL_KEYS)).kvs).toMatchObject(puts);
 });
 
 test('a scan that narrows its range misses no key', async () => {

@@ -1,5 +1,4 @@
 import type { KeyRange } from '../../model/replication/key-range';
-import { decodeRange, encodeTxn } from './bulk-codec';
 import { methodsOf } from './method';
 
 export interface KeyValue {
@@ -66,6 +65,7 @@ export interface DataMessages {
   WatchRequest: { create: KeyRange & { startRevision: number; fragment: boolean } };
   /** Without its events, which `WatchMessages` picks out. */
   WatchResponse: { canceled: boolean; compactRevision: string; cancelReason: string; fragment: boolean };
+  WatchEvents: { events: { isDelete: boolean; kv: KeyValue | null }[] };
   Empty: object;
   CompactRequest: { revision: number };
   LeaseId: { id: string };
@@ -106,6 +106,8 @@ const method = methodsOf<DataMessages>(`
   message WatchCreate { bytes key = 1; bytes rangeEnd = 2; int64 startRevision = 3; bool fragment = 8; }
   message WatchRequest { WatchCreate create = 1; }
   message WatchResponse { bool canceled = 4; int64 compactRevision = 5; string cancelReason = 6; bool fragment = 7; }
+  message Event { bool isDelete = 1; KeyValue kv = 2; }
+  message WatchEvents { repeated Event events = 11; }
 
   message LeaseId { int64 id = 1; }
   message GrantRequest { int64 ttl = 1; int64 id = 2; }
@@ -114,16 +116,14 @@ const method = methodsOf<DataMessages>(`
   message LeaseList { repeated LeaseId leases = 2; }
 `);
 
-export const PLAIN_RANGE = method('KV/Range', 'RangeRequest', 'RangeResponse');
-const PLAIN_WRITE = method('KV/Txn', 'TxnRequest', 'Outcome');
-
 export const DATA_METHODS = {
-  range: { ...PLAIN_RANGE, decode: (bytes: Buffer) => decodeRange(bytes, PLAIN_RANGE.decode) },
+  range: method('KV/Range', 'RangeRequest', 'RangeResponse'),
   put: method('KV/Put', 'PutRequest', 'Reply'),
   txn: method('KV/Txn', 'TxnRequest', 'TxnResponse'),
-  write: { ...PLAIN_WRITE, encode: (request: TxnRequest) => encodeTxn(request, PLAIN_WRITE.encode) },
+  write: method('KV/Txn', 'TxnRequest', 'Outcome'),
   compact: method('KV/Compact', 'CompactRequest', 'Empty'),
   watch: method('Watch/Watch', 'WatchRequest', 'WatchResponse'),
+  watchEvents: method('Watch/Watch', 'WatchRequest', 'WatchEvents'),
   grant: method('Lease/LeaseGrant', 'GrantRequest', 'Empty'),
   revoke: method('Lease/LeaseRevoke', 'LeaseId', 'Empty'),
   keepAlive: method('Lease/LeaseKeepAlive', 'LeaseId', 'LeaseTime'),

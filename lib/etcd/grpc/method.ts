@@ -22,7 +22,7 @@ export function methodsOf<Messages>(definitions: string): MethodMaker<Messages> 
     const [input, output] = [root.lookupType(request), root.lookupType(response)];
     return {
       path: `/etcdserverpb.${name}`,
-      encode: (message) => Buffer.from(input.encode(input.fromObject(message as object)).finish()),
+      encode: (message) => input.encode(input.fromObject(message as object)).finish() as Buffer,
       decode: (bytes) =>
         output.toObject(output.decode(bytes), { longs: String, defaults: true }) as Messages[typeof response],
     };

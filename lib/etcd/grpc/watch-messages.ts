@@ -1,13 +1,12 @@
 import { status } from '@grpc/grpc-js';
 import { Reader } from 'protobufjs';
-import { decodeEvent, tag } from './bulk-codec';
 import { EtcdError } from './connection';
 import { DATA_METHODS, type DataMessages, type WatchEvent } from './data-protocol';
 import { PREFIX_BYTES } from './direct-call';
 
 export type WatchResponse = DataMessages['WatchResponse'];
 
-const EVENT_TAG = tag(11, 2);
+const EVENTS_FIELD = 11;
 /** A field's tag, and its length or number. */
 const LONGEST_HEAD_BYTES = 15;
 
@@ -58,10 +57,11 @@ export class WatchMessages {
         if (data[start] !== 0) throw garbled();
         this.messageLeft = data.readUInt32BE(start + 1);
       } else {
-        if (reader.uint32() === EVENT_TAG) {
-          events.push(decodeEvent(reader));
+        const field = data.subarray(start, start + this.neededBytes);
+        if (reader.uint32() >>> 3 === EVENTS_FIELD) {
+          events.push(eventOf(field));
           this.hasEvents = this.isUnfinished = true;
-        } else this.otherFields.push(data.subarray(start, start + this.neededBytes));
+        } else this.otherFields.push(field);
         this.messageLeft -= this.neededBytes;
       }
       reader.pos = start + this.neededBytes;
@@ -91,6 +91,13 @@ export class WatchMessages {
     [this.otherFields, this.hasEvents] = [[], false];
     return response;
   }
+}
+
+/** One field of a message is itself a message. */
+function eventOf(field: Buffer): WatchEvent {
+  const [event] = DATA_METHODS.watchEvents.decode(field).events;
+  if (!event?.kv) throw new Error('an event has no key');
+  return { isDelete: event.isDelete, kv: event.kv };
 }
 
 /** Such as a proxy's error page, so it is worth another try. */
