@@ -3,7 +3,8 @@ import { ChannelCredentials, type experimental } from '@grpc/grpc-js';
 
 /**
  * Credentials whose channel, when it closes, also closes the sockets on which the server has said nothing. grpc-js
- * waits on those for ever, so each try at a frozen member would leave one open.
+ * waits on those for ever, so each try at a frozen member would leave one open. It has no public way to reach a socket
+ * or to limit a handshake.
  */
 export class HangingUp extends ChannelCredentials {
   constructor(private readonly inner: ChannelCredentials) {

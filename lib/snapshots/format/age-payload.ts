@@ -2,7 +2,8 @@ import { createCipheriv, createDecipheriv, createSecretKey, hkdfSync, randomByte
 import { ByteReader, type Chunks } from './byte-reader';
 import { cutShort, damaged } from './errors';
 
-// What follows an age header. The library's cipher is JavaScript, and ten times slower than OpenSSL's.
+// What follows an age header. The library's streams, whose cipher is JavaScript, add about a tenth to a backup's processor
+// time, and its limit of 0.8 of the pipeline's time has no room for that. Nor do they tell a cut file from a damaged one.
 
 const CIPHER = 'chacha20-poly1305';
 const NONCE_BYTES = 16;
