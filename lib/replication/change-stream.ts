@@ -10,7 +10,6 @@ import { TOO_LARGE_TO_SEND, watchMember } from '../etcd/watch';
 import { PermanentError } from '../model/errors';
 import { ALL_KEYS, type KeyRange } from '../model/replication/key-range';
 import { NO_LEASE } from '../model/replication/migration';
-import { sweepAfter } from '../snapshots/format/sweeper';
 
 /** Past this many, the leases that were seen are forgotten, and so reported again. */
 const LEASES_REMEMBERED = 100_000;
@@ -57,7 +56,6 @@ export async function* changeStream(cluster: ClusterConnection, options: StreamO
     return Promise.all(ids.map(async (id) => ({ id, time: await leaseTime(cluster, id) })));
   };
   for await (const group of wholeRevisions(cluster, options)) {
-    sweepAfter(group.reduce((sum, each) => sum + bytesOf(each), 0));
     yield await Promise.all(group.map(async (each) => ({ ...each, leases: await firstSights(each.changes) })));
   }
 }

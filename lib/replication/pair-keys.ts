@@ -1,5 +1,3 @@
-import { sweepAfter } from '../snapshots/format/sweeper';
-
 interface Keyed {
   readonly key: Buffer;
   readonly value?: Buffer;
@@ -29,9 +27,6 @@ export async function* pairKeys<Left extends Keyed, Right extends Keyed>(
     }
     if (pairs.length === 0) return;
     yield pairs;
-    sweepAfter(
-      pairs.reduce((sum, { left, right }) => sum + (left?.value?.length ?? 0) + (right?.value?.length ?? 0), 0),
-    );
   }
 }
 
