@@ -179,7 +179,8 @@ export class Invariants {
     if (!isHealthy(server) || isFenced(server.data.log)) return;
     const { record, spec } = sight.observation;
     const seen = planOf({ record, spec }, server.member.volume.note)?.record;
-    if (seen?.restore || sight.observation.hasAuth) return;
+    const isOver = seen?.retiredTokens?.includes(server.member.volume.note.dataToken!);
+    if (seen?.restore || isOver || sight.observation.hasAuth) return;
     const voters = votersOf(server.data.log).length;
     const opensAfterRestore = seen?.generation?.startsFrom === 'restore' && !server.config.acceptsClients;
     if (voters === 1 || (voters === 2 && opensAfterRestore)) return;

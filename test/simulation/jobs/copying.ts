@@ -73,6 +73,7 @@ export function copyingOf(agent: Agent, node: Node): Pick<WorkOf<JobTypes>, Kind
         if (following.isStopped || following.live?.revision !== revision)
           throw new Refusal('The copy did not reach the revision.');
         following.isStopped = true;
+        agent.cutShort(following.pausing);
       };
       return underFence(finish).then(
         (revision) => ({ revision }),

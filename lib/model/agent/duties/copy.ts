@@ -71,8 +71,8 @@ function withProof(memory: CopyMemory, occasion: Occasion, mayFollow: boolean): 
   const proof = updateProof(memory.proof, request, occasion);
   if (proof && hasLapsed(proof, occasion)) return withoutRun(memory);
   if (proof) return memory.proof?.end ? memory : afterProof(memory, proof);
-  // A run that is still connecting has yet to show which way it goes.
-  const hasShown = memory.following?.live ?? memory.endedAtMs !== undefined;
+  // A run that is still connecting has yet to show which way it goes, and so has the next after one that was only stopped.
+  const hasShown = memory.endedAtMs === undefined ? memory.following?.live : memory.trouble;
   return {
     ...memory,
     proof: request && mayFollow && hasShown ? beginProof(request, occasion, whyUnprovable(memory, request)) : undefined,
