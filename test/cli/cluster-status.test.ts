@@ -43,6 +43,11 @@ test('a member that is cut off shows a frozen majority at once, unless that has 
   );
 });
 
+test('members that serve each other, and have no port open to clients, are unavailable', () => {
+  const closed = [0, 1, 2].map((index) => status(index, { acceptsClients: false }));
+  expect(of(reports(...closed)).health).toBe('unavailable');
+});
+
 test('before its first quorum, it is forming', () => {
   expect(of(reports(), record({ generation: undefined })).health).toBe('forming');
 });

@@ -24,6 +24,7 @@ export function healthOf({ spec, record, reports, logLoss }: HealthSources): Hea
   const unhealthy = unhealthyMembers(names, reports).length;
   // A member serves only while its quorum reads work, so one is proof of a quorum. Any alarm stops writes.
   if (unhealthy === names.length || statuses.some(({ etcd }) => etcd?.alarms?.length)) return 'unavailable';
+  if (!statuses.some(({ acceptsClients }) => acceptsClients)) return 'unavailable';
   const isAtRisk = logLoss !== undefined || statuses.some((status) => risksToWrites(status, spec).length > 0);
   return unhealthy > 0 || isAtRisk ? 'degraded' : 'healthy';
 }
