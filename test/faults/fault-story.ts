@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdClusterProps } from '../../lib';
-import type { ClusterStatus, SnapshotRow } from '../../lib/cli/cluster/status';
+import type { ClusterStatus, SnapshotRow } from '../../lib/cli/cluster/status-shape';
 import { until, type Call, type Fault } from '../sandbox';
 import { hostTier, type Flow, type HostMachine, type HostTier, type Partition } from '../sandbox/tiers/host';
 import type { EtcdAccess } from '../support/etcd-access';

@@ -7,7 +7,7 @@ import { EC2 } from '@aws-sdk/client-ec2';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { STS } from '@aws-sdk/client-sts';
 import { Stacks } from '../../lib/aws/stacks';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import { BUNDLES } from '../support/run';
 import type { ClientRequest } from './client';
 import { CLIENT_STACK, CLUSTER_STACK, type Settings } from './settings';

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import type { Account } from './account';
 import { keysOnEachMember, losingNoWrite, untilHealthy, writeSomeKeys } from './checks';
 import { CLUSTER_STACK } from './settings';

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import { until } from '../sandbox/until';
 import type { Account } from './account';
 

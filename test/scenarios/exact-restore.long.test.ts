@@ -7,7 +7,7 @@ import {
   S3Client,
 } from '@aws-sdk/client-s3';
 import { Duration } from 'aws-cdk-lib';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import { until } from '../sandbox';
 import type { EtcdAccess } from '../support/etcd-access';
 import { dryRun, untilLogged } from '../support/restoring';

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { CfnWaitCondition, Stack, type App } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import { ACCOUNT, REGION, Sandbox, type Call, type CdkResult, type InstanceView, type Readings } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { GetSecretValueCommand, SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
-import type { ClusterStatus } from '../../lib/cli/cluster/status';
+import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
 import { until, type Sandbox } from '../sandbox';
 import { ensureTools } from '../sandbox/tools';
 import { cdkEtcd, run, startCdkEtcd, type Finished } from './run';

@@ -1,13 +1,7 @@
 import { isBusy } from '../../model/deploy/stack-status';
 import { commandLine } from '../../model/shell';
 import { freshStatus, type Reports } from '../../model/state/status';
-import type { ClusterStatus } from './status';
-
-/** A command worth running, and when. */
-export interface NextStep {
-  readonly command: string;
-  readonly why: string;
-}
+import type { ClusterStatus, NextStep } from './status-shape';
 
 type Standing = Pick<ClusterStatus, 'stack' | 'stackStatus' | 'cluster' | 'health' | 'members' | 'following'>;
 

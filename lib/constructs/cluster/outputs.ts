@@ -2,13 +2,20 @@ import { Stack, Token } from 'aws-cdk-lib';
 import { alphanumeric } from '../../model/exports/names';
 import { invalid } from '../common/validation';
 import { StableExports } from '../exports/stable-exports';
-import type { EtcdCluster } from './etcd-cluster';
+import type { EtcdNodeGroup } from '../members/etcd-node-group';
+import type { IEtcdCluster } from './etcd-cluster-base';
 import type { EtcdClusterProps, KubeAwsExportOptions } from './etcd-cluster-props';
 import type { ClusterSettings } from './settings';
 
+interface Exported extends IEtcdCluster {
+  readonly metricDimension: string;
+  readonly snapshotLocation: string;
+  readonly nodeGroups: readonly EtcdNodeGroup[];
+}
+
 /** Only values that never change are exported, since CloudFormation freezes an export while it is imported. */
 export function addClusterOutputs(
-  cluster: EtcdCluster,
+  cluster: Exported,
   props: EtcdClusterProps,
   { clusterName, exportPrefix }: ClusterSettings,
   securityGroupId: string,
@@ -30,7 +37,7 @@ export function addClusterOutputs(
 }
 
 /** Numbered within one group. Numbered across groups, a new group would move a name to another member. */
-function addKubeAwsExports(cluster: EtcdCluster, exports: StableExports, options: KubeAwsExportOptions): void {
+function addKubeAwsExports(cluster: Exported, exports: StableExports, options: KubeAwsExportOptions): void {
   const { nodeGroup, stackName = Stack.of(cluster).stackName } = options;
   const [group, another] = cluster.nodeGroups.filter(
     ({ nodeGroupName }) => nodeGroupName === (nodeGroup ?? nodeGroupName),

@@ -1,5 +1,3 @@
-import type { EtcdStatus } from '../agent/decide/observation';
-
 const MIB = 2 ** 20;
 /** What the running etcd may need beside any working copy: a few segments of its log. */
 export const RESERVE_BYTES = 256 * MIB;
@@ -7,7 +5,11 @@ export const RESERVE_BYTES = 256 * MIB;
 const LEAST_GAIN_BYTES = 100 * MIB;
 const SHARE_OF_QUOTA = { near: 0.8, leastGain: 0.05, hasRoom: 0.97 } as const;
 
-export type DatabaseSize = Pick<EtcdStatus, 'databaseBytes' | 'databaseBytesInUse'>;
+export interface DatabaseSize {
+  readonly databaseBytes: number;
+  /** What would be left after a defragmentation. */
+  readonly databaseBytesInUse: number;
+}
 
 /** Whether a defragmentation pays. etcd reuses free pages, so it is urgent only because the quota counts them. */
 export function defragmentNeed(size: DatabaseSize, quotaBytes: number): 'urgent' | 'routine' | undefined {

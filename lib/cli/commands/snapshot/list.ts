@@ -3,7 +3,7 @@ import { joinWindows, windowOf, type Window } from '../../../model/history/windo
 import { Catalogue, isWhole, type Snapshot } from '../../../snapshots/catalogue';
 import { ChangeLog } from '../../../snapshots/change-log';
 import { foreignBackupsAt } from '../../../snapshots/source';
-import type { SnapshotRow } from '../../cluster/status';
+import type { SnapshotRow } from '../../cluster/status-shape';
 import { Context } from '../../context';
 import { checkAddressOrStack, locate, type Located } from '../../input/locate';
 import { size, table } from '../../output/format';

@@ -4,7 +4,7 @@ import { Catalogue } from '../../../snapshots/catalogue';
 import { locationAt } from '../../../snapshots/location';
 import { findCluster } from '../../cluster/find';
 import { requestSnapshot } from '../../cluster/requests';
-import type { SnapshotRow } from '../../cluster/status';
+import type { SnapshotRow } from '../../cluster/status-shape';
 import { Context } from '../../context';
 import { endpointsOption, readTargets, withEtcdOptions } from '../../input/etcd-options';
 import { interruptible } from '../../input/interrupt';

@@ -1,4 +1,4 @@
-import type { ClusterStatus, MemberRow } from '../../cluster/status';
+import type { ClusterStatus, MemberRow } from '../../cluster/status-shape';
 import { toned } from '../../output/colour';
 import { duration, size, table } from '../../output/format';
 

@@ -34,16 +34,13 @@ export type Service =
   | { readonly state: 'crashing'; readonly reason: string; readonly forSeconds: number };
 
 /** What one etcd says of itself. Ids are hexadecimal, as etcdctl prints them. */
-export interface EtcdStatus {
+export interface EtcdStatus extends DatabaseSize {
   readonly version: string;
   readonly clusterId: string;
   readonly memberId: string;
   readonly isLeader: boolean;
   readonly isLearner: boolean;
   readonly revision: number;
-  readonly databaseBytes: number;
-  /** What would be left after a defragmentation. */
-  readonly databaseBytesInUse: number;
   /** The kinds that are raised in the cluster: NOSPACE, CORRUPT. */
   readonly alarms: readonly string[];
 }
