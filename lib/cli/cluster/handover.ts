@@ -4,6 +4,7 @@ import { whyNoUndo } from '../../model/replication/handover';
 import { chooseWorker, type ClusterView } from '../../model/restore/rebuild';
 import type { RequestOf } from '../../model/state/operator-request';
 import { seedAmong, type ClusterRecord } from '../../model/state/record';
+import type { SpecMember } from '../../model/state/spec';
 import { conditionOf, freshStatus } from '../../model/state/status';
 import type { FoundCluster } from './find';
 import { PlacedRequest, waitOn } from './requests';
@@ -12,6 +13,7 @@ import { PlacedRequest, waitOn } from './requests';
 const LOOKING = { pollMs: 100, tellsAll: true };
 /** How long a fence may wait for a member that has fallen silent, and then for the others to lift it. */
 const FENCE_PATIENCE_MS = 60_000;
+const RESTART_PATIENCE_MS = 30_000;
 /** A command that is killed leaves its fence up for no longer. */
 const LIFE_UNDER_FENCE_SECONDS = 45;
 
@@ -60,7 +62,13 @@ export function checkUndo({ spec }: FoundCluster, { record }: ClusterView): void
 }
 
 export async function undoCutover(cluster: FoundCluster, before: ClusterView): Promise<void> {
-  const worker = chooseWorker(before, ({ phase }) => phase === 'serving')?.member;
+  // Members restart just after a cutover, and a lone one is down meanwhile.
+  const giveUpAtMs = performance.now() + RESTART_PATIENCE_MS;
+  const workerIn = (view: ClusterView): SpecMember | undefined =>
+    chooseWorker(view, ({ phase }) => phase === 'serving')?.member;
+  const waitsFor = (view: ClusterView): string | undefined =>
+    workerIn(view) || performance.now() > giveUpAtMs ? undefined : 'a member to serve';
+  const worker = workerIn(await waitOn(cluster, waitsFor, LOOKING));
   if (!worker) throw new Error('No member is serving. See cdk-etcd status.');
   const work = PlacedRequest.during(cluster, before, { kind: 'undoCutover', volumeId: worker.volumeId }, (request) =>
     waitOn(cluster, progressOf(request, before, worker.name, isCopying), LOOKING),

@@ -8,7 +8,6 @@ import type { EtcdClusterProps, KubeAwsExportOptions } from './etcd-cluster-prop
 import type { ClusterSettings } from './settings';
 
 interface Exported extends IEtcdCluster {
-  readonly metricDimension: string;
   readonly snapshotLocation: string;
   readonly nodeGroups: readonly EtcdNodeGroup[];
 }

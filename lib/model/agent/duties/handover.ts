@@ -54,7 +54,9 @@ function afterJobs(before: HandoverMemory, occasion: Occasion): HandoverMemory {
 function undoing(before: ProofMemory | undefined, occasion: Occasion): ProofMemory | undefined {
   const request = undoAskedFor(occasion.situation);
   const proof = updateProof(before, request, occasion);
-  return proof && !hasLapsed(proof, occasion) ? proof : request && beginProof(request, occasion);
+  if (proof && !hasLapsed(proof, occasion)) return proof;
+  // A member restarts just after a cutover, and a lone one could reach no copy meanwhile.
+  return request && occasion.situation.listed?.healthy ? beginProof(request, occasion) : undefined;
 }
 
 /** A source takes writes if it was never fenced, or if somebody disarms its alarms. */
