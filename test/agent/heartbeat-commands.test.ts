@@ -71,7 +71,7 @@ test('signals are passed on, and a command that was told to stop reports nothing
   expect(output).toContain('no outcome is reported');
 });
 
-test("the member's code unpacks", async () => {
+test("the member's code loads", async () => {
   const { code, stderr } = await agent('member', '--config', join(BUNDLES, 'missing.json'));
   expect([code, stderr]).toEqual([1, expect.stringMatching(/^cdk-etcd-agent: ENOENT.*missing.json'\n$/)]);
 });

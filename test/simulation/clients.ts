@@ -21,13 +21,13 @@ export class Clients {
 
   *run(): Activity {
     const { random, clock } = this.world;
-    for (let compactAt = COMPACT_EVERY_SECONDS; ; yield { nap: 40 }) {
+    for (let compactAt = COMPACT_EVERY_SECONDS; ; yield { nap: 15 }) {
       // The compactor keeps what is recent, and in an idle cluster nothing is.
       if (clock.now > compactAt && this.isIdle) this.compact();
       if (clock.now > compactAt) compactAt = clock.now + COMPACT_EVERY_SECONDS;
       this.writeToSource();
       const server = this.isIdle || this.mayUseSource ? undefined : this.anyServer();
-      if (server) this.write(server, { access: server.data.log.access + Number(random.chance(0.2)) });
+      if (server) this.write(server, { access: server.data.log.access + Number(random.chance(0.5)) });
     }
   }
 

@@ -58,6 +58,8 @@ export class Operator {
     const isStaged = (): boolean => status()?.staged?.token === request.id;
     yield* clock.until(() => isStaged() || status()?.answer?.id === request.id, PATIENCE_SECONDS);
     if (isStaged() && (determined || random.chance(0.9))) {
+      // Clients go on while the question is read.
+      yield random.between(0, 20);
       world.invariants.agreedLosses.set(request.id, () => snapshot.history);
       this.place({ ...request, confirmed: true });
       yield* this.follow(request, determined || random.chance(0.8) ? PATIENCE_SECONDS : 1);
