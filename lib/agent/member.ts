@@ -41,8 +41,7 @@ export class Member {
     const { memory, result } = conclusion;
     this.memory = memory;
     log.ongoing('step', LEVELS[result.state], result.message, { remind: result.state !== 'idle' });
-    if (memory.deploy.failure)
-      log.ongoing('deploy', 'warn', `cannot tell whether a deploy is under way: ${memory.deploy.failure}`);
+    if (memory.deploy.failure) log.ongoing('deploy', 'warn', `cannot follow the deploy: ${memory.deploy.failure}`);
     if (isWorthReporting(conclusion))
       await this.report(conclusion).catch((error: unknown) =>
         log.ongoing('report', 'warn', `cannot report: ${messageOf(error)}`),
@@ -62,6 +61,7 @@ export class Member {
       const machine = await readMachine(node, memory, state);
       judged = judge(memory, { ...state, ...machine, jobs: this.jobs.news() }, node.clock.now());
     } catch (error) {
+      this.jobs.stopOverdue();
       return concludeBlind(memory, state, node.self.volumeId, messageOf(error), node.clock.now());
     }
     // First, since a step must find the client port free once etcd is stopped.

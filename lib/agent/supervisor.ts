@@ -52,8 +52,14 @@ export class Supervisor<Types extends JobTypesOf<Types>> {
     return news as NewsOf<Types>;
   }
 
+  /** All that can be done in a round that gives no duties. */
+  stopOverdue(): void {
+    for (const job of this.jobs.values()) job.stopIfOverdue();
+  }
+
   match(duties: DutiesOf<Types>): void {
     for (const [kind, job] of this.jobs) if (!job.keepFor(duties[kind])) this.jobs.delete(kind);
+    this.stopOverdue();
     for (const kind in duties) {
       const duty = duties[kind];
       if (duty && !this.jobs.has(kind))
@@ -100,14 +106,21 @@ class Job<Type extends JobType> {
     if (this.end)
       return !this.isTold || (isWanted && this.end.isDone && !this.stopped && this.rule.retriesWithinMs !== undefined);
     if (this.stopped) return true;
-    const atMs = this.parts.clock.now().steadyMs;
-    if (isWanted && atMs - this.beganAtMs <= this.rule.deadlineMs) this.duty = duty;
-    else {
-      this.stopped = { atMs, isOverdue: isWanted };
-      this.stopping.abort(new Error(isWanted ? 'it took too long' : 'it is no longer wanted'));
-    }
+    if (isWanted) this.duty = duty;
+    else this.stop({ isOverdue: false });
     this.onTerms?.();
     return true;
+  }
+
+  stopIfOverdue(): void {
+    const ageMs = this.parts.clock.now().steadyMs - this.beganAtMs;
+    if (!this.end && !this.stopped && ageMs > this.rule.deadlineMs) this.stop({ isOverdue: true });
+  }
+
+  private stop({ isOverdue }: { isOverdue: boolean }): void {
+    this.stopped = { atMs: this.parts.clock.now().steadyMs, isOverdue };
+    this.stopping.abort(new Error(isOverdue ? 'it took too long' : 'it is no longer wanted'));
+    this.onTerms?.();
   }
 
   private async persist(work: Work<Type>): Promise<Type['result']> {
@@ -147,8 +160,8 @@ class Job<Type extends JobType> {
   }
 
   private complain(error: unknown): void {
-    const { what } = this.rule;
-    if (what) this.parts.log.ongoing(what, 'warn', `cannot ${what}: ${messageOf(error)}`);
+    const { what, level = 'warn' } = this.rule;
+    if (what) this.parts.log.ongoing(what, level, `cannot ${what}: ${messageOf(error)}`);
   }
 
   private finish(outcome: Pick<End<Type>, 'isDone' | 'result' | 'failure'>): void {

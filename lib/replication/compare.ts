@@ -37,8 +37,10 @@ export async function compareKeys(
   b: ClusterConnection,
   revision: number,
   attached = new Set<string>(),
+  signal?: AbortSignal,
 ): Promise<Difference | undefined> {
   for await (const pairs of pairKeys(scan(a, ALL_KEYS, revision), scan(b, ALL_KEYS, revision))) {
+    signal?.throwIfAborted();
     for (const { key, left, right } of pairs) {
       const described = [left, right].map((kv) => kv && describeKey(kv));
       if (described[0] !== described[1]) return difference([a, b], 'key', `Key ${showKey(key)}`, described);

@@ -62,6 +62,17 @@ test('past its deadline a job is stopped, and has failed', async () => {
   expect(seen.warnings).toEqual(['cannot work: it took too long']);
 });
 
+test('a deadline holds through rounds that give no duties', async () => {
+  const { seen, jobs, round } = supervise(untilStopped);
+  await round('a');
+  seen.nowMs = HOUR_MS + 1;
+
+  jobs.stopOverdue();
+  await new Promise(setImmediate);
+
+  expect(jobs.news().ended.job?.failure?.reason).toBe('it took too long');
+});
+
 test('one that ignores its signal is found to be stuck', async () => {
   const { seen, jobs, round } = supervise(() => new Promise(() => undefined));
   await round('a');

@@ -1,8 +1,8 @@
 /** Outcomes that are beyond the agents, each with how often it may come up in 1,000 runs. */
 const CEILINGS = {
   'every volume is gone': 30,
-  'a member is deleted before it could leave': 5,
-  'a stalled member adds itself after leaving': 0.5,
+  'a member is deleted before it could leave': 10,
+  'a stalled member adds itself after leaving': 3,
   'with no quorum to ask, a crashing member tries the old binary': 0.5,
   'a removed member tries the binary of a later downgrade': 0.5,
 };

@@ -4,8 +4,8 @@ import { Lookout } from '../../history/lookout';
 import { shipRoster, type Destination } from '../../history/roster-file';
 import { Shipment } from '../../history/shipment';
 import type { Situation } from '../../model/agent/decide/situation';
-import { headOf, holesIn, lastUnfilled, ofKind, type Hole } from '../../model/history/segments';
-import { isToShip } from '../../model/history/shipping';
+import { headOf, holesIn, ofKind, type Hole } from '../../model/history/segments';
+import { isLogged, isToShip, needsBridge, resumePoint } from '../../model/history/shipping';
 import type { Manifest } from '../../model/snapshots/manifest';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotRecipient } from '../../snapshots/file-format';
@@ -37,8 +37,8 @@ export class LogShipper {
     const { lookout } = track;
     show(() => {
       const { shipped = 0 } = track;
-      const times = [lookout.clock.firstAfter(shipped), lookout.journal.oldest?.atMs].filter((ms) => ms !== undefined);
-      return { shipped, sinceMs: times.length > 0 ? Math.min(...times) : undefined, error: lookout.error };
+      const { clock, journal, error } = lookout;
+      return { shipped, writeSinceMs: clock.firstAfter(shipped), rosterSinceMs: journal.oldest?.atMs, error };
     });
     return using(this.connect(), signal, (cluster) => lookout.run(cluster, signal));
   }
@@ -51,7 +51,7 @@ export class LogShipper {
     const track = this.trackOf(situation);
     const { clusterId, lookout, log } = track;
     const standsIn = overdueFromMs !== undefined;
-    const progress = { isLevel: false, isShipping: false, gaps: [] as Hole[] };
+    const progress: { resumedAt?: number; gaps: Hole[] } = { gaps: [] };
     show(() => ({ ...progress, gaps: [...progress.gaps] }));
     const onShipped = (revision: number): void => {
       track.shipped = revision;
@@ -64,7 +64,7 @@ export class LogShipper {
     const destination: Destination = { log, clusterId, recipients: this.recipientsOf(situation) };
     // A roster alone is shipped here too, so that its failure lasts until it has gone.
     if (isToShip(lookout.journal.oldest?.atMs, overdueFromMs)) await shipRoster(lookout.journal, destination);
-    progress.isLevel = head >= (situation.local?.revision ?? 0);
+    progress.resumedAt = head;
     if (!isToShip(lookout.clock.firstAfter(head), overdueFromMs)) return;
 
     const onGap = (gap: Hole): void => {
@@ -79,7 +79,6 @@ export class LogShipper {
       signal.throwIfAborted();
       const shipment = new Shipment({ ...destination, cluster, lookout, maxDelayMs, standsIn, onShipped, onGap }, head);
       void stopped(signal).then(() => shipment.stop());
-      progress.isShipping = true;
       await shipment.run();
     } finally {
       cluster.close();
@@ -115,8 +114,8 @@ export class LogShipper {
     const segments = await log.from(clusterId, Math.min(known, lookout.journal.oldest?.previous?.revision ?? known));
     gaps.push(...ofKind(segments, 'gap'));
     if (standsIn) for (const roster of ofKind(segments, 'roster')) lookout.journal.forgetWhatIsIn(roster);
-    if (shipped !== undefined) return Math.max(shipped, headOf(segments) ?? 0);
-    return headOf(segments) ?? headOf(await log.from(clusterId, 0)) ?? known;
+    const mayEndEarlier = shipped === undefined && headOf(segments) === undefined;
+    return resumePoint(shipped, known, mayEndEarlier ? await log.from(clusterId, 0) : segments);
   }
 
   /** Looking a key up for each segment would cost a call, and never looking again would miss a rotated secret. */
@@ -144,9 +143,8 @@ export async function bridge(
     clusterIdOf(situation),
     Math.min(...gaps.map(({ first }) => first)),
   );
-  const revision = lastUnfilled(gaps, segments);
-  if (revision === undefined || ((await newestManifest(node, situation))?.revision ?? 0) >= revision) return undefined;
-  return saveSnapshot(node, situation, signal);
+  const manifest = await newestManifest(node, situation);
+  return needsBridge(gaps, segments, manifest?.revision) ? saveSnapshot(node, situation, signal) : undefined;
 }
 
 export async function audit(node: Node, { situation }: Terms<'audit'>, { signal }: Tools<'audit'>): Result<'audit'> {
@@ -154,6 +152,11 @@ export async function audit(node: Node, { situation }: Terms<'audit'>, { signal 
   if (!manifest) return undefined;
   const segments = await unlessAborted(logOf(node, situation).from(manifest.clusterId, 0), signal);
   return { holes: holesIn(segments, manifest.revision), snapshotRevision: manifest.revision };
+}
+
+export async function hasLogged(node: Node, situation: Situation, revision: number): Promise<boolean> {
+  const segments = await logOf(node, situation).from(clusterIdOf(situation), revision);
+  return isLogged(revision, segments, (await newestManifest(node, situation))?.revision);
 }
 
 function clusterIdOf({ record }: Situation): string {

@@ -25,10 +25,11 @@ export async function drill(node: Node, { situation }: Terms<'drill'>, { signal 
   if (!newest) return;
   // A drill that fails leaves the mark where it was, so that the next meets the same damage.
   const checked = (await state.readDrill())?.value.log;
-  const result = await restore(node, situation, newest, checked, signal).catch((error: unknown) => ({
-    failure: messageOf(error),
-    log: checked,
-  }));
+  const result = await restore(node, situation, newest, checked, signal).catch((error: unknown) => {
+    // One that was stopped says nothing of the backups.
+    signal.throwIfAborted();
+    return { failure: messageOf(error), log: checked };
+  });
   const held: Drill = { format: DRILL_FORMAT, member: self.name, location: catalogue.store.url(newest.key), ...result };
   await state.writeDrill(held);
   log.write(held.failure ? 'error' : 'info', `the restore drill ${held.failure ? 'failed' : 'passed'}`, held);

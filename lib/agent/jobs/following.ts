@@ -2,8 +2,8 @@ import { readAuth } from '../../etcd/auth';
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { METHODS } from '../../etcd/grpc/protocol';
 import { CompactedError, currentRevision } from '../../etcd/kv';
-import { messageOf, PermanentError } from '../../model/errors';
-import type { CopyReport } from '../../model/replication/copy';
+import type { FollowingFailure } from '../../model/agent/jobs';
+import { failureOf, messageOf } from '../../model/errors';
 import { whyNoFence } from '../../model/replication/handover';
 import type { RequestOf } from '../../model/state/operator-request';
 import { DifferenceError, proveEqual, type ProofTools } from '../../replication/copy/cutover';
@@ -43,7 +43,7 @@ export class SourceFollower {
       await live.run();
       return undefined;
     } catch (error) {
-      return troubleOf(error);
+      return { ...failureOf(error), cause: causeOf(error) };
     } finally {
       source?.close();
       copy.close();
@@ -85,11 +85,6 @@ async function describeSource(source: ClusterConnection): Promise<{ version: str
   return { version, hasAuth: enabled };
 }
 
-function troubleOf(error: unknown): CopyReport['trouble'] {
-  const reason = messageOf(error);
-  if (error instanceof CompactedError) {
-    return { kind: 'lost', reason: `The source compacts too fast: have it keep more history. ${reason}` };
-  }
-  if (differs(error)) return { kind: 'lost', reason };
-  return { kind: error instanceof PermanentError ? 'lasting' : 'passing', reason };
+function causeOf(error: unknown): FollowingFailure['cause'] {
+  return error instanceof CompactedError ? 'compacted' : differs(error) ? 'differs' : undefined;
 }

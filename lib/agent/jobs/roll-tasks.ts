@@ -2,6 +2,7 @@ import type { Versions } from '../../etcd/http/versions';
 import type { Situation } from '../../model/agent/decide/situation';
 import type { Task } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
+import { isLoweredTo, isStoredAs } from '../../model/upgrades/downgrade';
 import { minorOf } from '../../model/upgrades/version';
 import { describeDivergence } from '../../model/upkeep/divergence';
 import { etcdCommand } from '../etcd-command';
@@ -51,7 +52,7 @@ export async function compareHashes(node: Node, situation: Situation, signal: Ab
   if (divergence) throw new PermanentError(describeDivergence(divergence, situation.members ?? []));
 }
 
-/** Only once every member has rewritten its files for the older minor may one start on it. */
+/** It returns once a member may start on the older minor. */
 export async function enableDowngrade(
   node: Node,
   { members = [] }: Situation,
@@ -62,14 +63,12 @@ export async function enableDowngrade(
   const minor = minorOf(version);
   const allVersions = (): Promise<Versions[]> => Promise.all(members.map(({ address }) => etcd.versions(address)));
   await withOwnEtcd(node, signal, (own) => own.downgrade('enable', `3.${minor}`)).catch(async (cause: unknown) => {
-    // After an earlier try has lowered the cluster's version, etcd calls the same target invalid.
-    const isLowered = (await allVersions()).some(({ etcdcluster }) => minorOf(etcdcluster) === minor);
-    if (isLowered || /in progress/.test(messageOf(cause))) return;
+    if (isLoweredTo(minor, await allVersions()) || /in progress/.test(messageOf(cause))) return;
     throw /invalid|wrong/.test(messageOf(cause)) ? new PermanentError('etcd refuses the downgrade', { cause }) : cause;
   });
   const giveUpAtMs = clock.now().steadyMs + STORAGE_PATIENCE_MS;
   for (; clock.now().steadyMs < giveUpAtMs && !signal.aborted; await clock.sleep(500, signal)) {
-    if ((await allVersions()).every(({ storage }) => storage !== undefined && minorOf(storage) === minor)) return;
+    if (isStoredAs(minor, await allVersions())) return;
   }
   throw new Error(`the members have yet to store their data as 3.${minor} does`);
 }

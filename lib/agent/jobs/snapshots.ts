@@ -28,7 +28,7 @@ export async function findSnapshot(node: Node, { situation }: Terms<'findSnapsho
   const newest = await catalogueOf(node, situation.spec).newest();
   if (!newest) return undefined;
   const { generation, createdAt } = newest.manifest;
-  return { generation, atMs: Math.min(Date.parse(createdAt), newest.storedAtMs, Date.now()) };
+  return { generation, createdAtMs: Date.parse(createdAt), storedAtMs: newest.storedAtMs };
 }
 
 /** It needs no quorum, and then holds only what this member has. */

@@ -1,7 +1,6 @@
 import { constants } from 'node:fs';
 import { cp, mkdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Bucket } from '../../aws/bucket';
 import type { EtcdClient } from '../../etcd/client';
 import { Database } from '../../etcd/database';
@@ -49,7 +48,7 @@ export class Stager {
     private readonly node: Node,
     private readonly job: Staging,
     private readonly say: Say,
-    private readonly signal = new AbortController().signal,
+    private readonly signal: AbortSignal,
   ) {
     this.directory = node.volume.stagingDirectory;
     this.file = join(this.directory, 'snapshot.db');
@@ -66,14 +65,14 @@ export class Stager {
         this.signal.throwIfAborted();
         if (this.job.keepsTrying) {
           this.say(`about to try again: ${messageOf(error)}`);
-          await sleep(PAUSE_MS.beforeStartingOver);
+          await this.node.clock.sleep(PAUSE_MS.beforeStartingOver, this.signal);
           throw error;
         }
         const locked = (error as Error).cause instanceof WrongKeyError;
         if (isFinal(error as Error) || tried === TRIES) {
           return { id: this.job.id, failure: messageOf(error), location: this.location, locked };
         }
-        await sleep(PAUSE_MS.betweenTries);
+        await this.node.clock.sleep(PAUSE_MS.betweenTries, this.signal);
       }
     }
   }

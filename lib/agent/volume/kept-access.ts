@@ -2,7 +2,7 @@ import { Database } from '../../etcd/database';
 import { offerAccess, takeAccess } from '../../history/handed-access';
 import type { AccessTerms } from '../../model/agent/decide/step';
 import { messageOf } from '../../model/errors';
-import { accessDifferences, versionOf, type Access } from '../../model/history/roster';
+import { accessDifferences, isLaterAccess, versionOf, type Access } from '../../model/history/roster';
 import type { OfferedAccess, Staged } from '../../model/state/record';
 import type { Log } from '../log';
 import type { DataVolume } from './data-volume';
@@ -37,7 +37,7 @@ export class KeptAccess {
     const backup = staged.read().access;
     const own = hasOwn ? this.onDisk() : undefined;
     let present = own && { access: own, version: versionOf(own) };
-    if (backedUp && backedUp.version > (present?.version ?? -1)) {
+    if (isLaterAccess(backedUp, present)) {
       present = { access: (await this.opened(backedUp)) ?? backup, version: backedUp.version };
     }
     const differences = present ? accessDifferences(backup, present.access) : [];

@@ -44,7 +44,6 @@ export class EtcdError extends Error {
 
 const LOGIN_DEADLINE_MS = 10_000;
 
-/** The host of an endpoint, without an IPv6 address's brackets. */
 /** How a TLS client judges the target's certificate. */
 export function serverChecks({
   url,

@@ -72,7 +72,7 @@ export interface DeployWatch {
   readonly heard: Heard;
   /** Undefined when there is none, and when CloudFormation cannot be asked. */
   readonly current?: Deploy;
-  /** Why it cannot. */
+  /** Why a question went unanswered. */
   readonly failure?: string;
   readonly finishedAttempt?: string;
   readonly signalledAttempt?: string;
@@ -164,14 +164,18 @@ function consult(watch: DeployWatch, heard: Heard, spec: Spec, volumeId: string,
   if (spec.attempt === watch.finishedAttempt) return {};
   const inquiry = inquire(watch, spec, volumeId);
   let next = inquiry.next();
+  let failure: string | undefined;
   while (!next.done) {
     const question = next.value;
     const last = heard[question.topic];
     if (last?.terms !== question.terms || nowMs >= last.dueAtMs) return { question };
-    if (last.answer.state === 'unknown' && !question.isOptional) return { failure: last.answer.reason };
+    if (last.answer.state === 'unknown') {
+      failure = last.answer.reason;
+      if (!question.isOptional) return { failure };
+    }
     next = inquiry.next(valueOf(last.answer));
   }
-  return { deploy: next.value };
+  return { deploy: next.value, failure };
 }
 
 /** `nowMs` is when the round began, so that no answer lapses during it. */

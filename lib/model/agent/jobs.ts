@@ -1,3 +1,4 @@
+import type { Failure } from '../errors';
 import type { Hole } from '../history/segments';
 import type { CopyReport } from '../replication/copy';
 import type { SourceCluster } from '../replication/source-cluster';
@@ -22,9 +23,18 @@ export interface SnapshotTime {
   readonly atMs: number;
 }
 
+/** The newest at the location. */
+export interface FoundSnapshot {
+  readonly generation: number;
+  /** By its maker's clock, and by S3's. */
+  readonly createdAtMs: number;
+  readonly storedAtMs: number;
+}
+
 export interface Backlog {
-  /** Of the oldest write or roster that the log is not known to have. */
-  readonly sinceMs?: number;
+  /** Of the oldest write, and the oldest roster, that the log is not known to have. */
+  readonly writeSinceMs?: number;
+  readonly rosterSinceMs?: number;
   /** The last revision that it is known to have. */
   readonly shipped: number;
   readonly error?: string;
@@ -37,9 +47,8 @@ export interface ShipTerms {
 }
 
 export interface Shipping {
-  /** The log had all that this member's etcd had as the job began. */
-  readonly isLevel: boolean;
-  readonly isShipping: boolean;
+  /** The log's last revision, once that has been found and any roster that waited has gone. */
+  readonly resumedAt?: number;
   /** Whoever left them. */
   readonly gaps: readonly Hole[];
 }
@@ -48,6 +57,11 @@ export interface Following {
   readonly hasReachedSource: boolean;
   /** Set once revisions are being applied. */
   readonly live?: Required<Pick<CopyReport, 'revision' | 'sourceRevision' | 'isCaughtUp'>>;
+}
+
+/** Why following ended. */
+export interface FollowingFailure extends Failure {
+  readonly cause?: 'compacted' | 'differs';
 }
 
 export interface ProofTerms {
@@ -70,7 +84,7 @@ export type ProofResult =
 /** All that runs beside the loop. At most one of each kind runs at a time. */
 export interface JobTypes {
   step: Job<{ readonly step: LongStep }, Work, { readonly answer?: Answer; readonly saved?: SnapshotTime }>;
-  findSnapshot: Job<unknown, never, SnapshotTime | undefined>;
+  findSnapshot: Job<unknown, never, FoundSnapshot | undefined>;
   snapshot: Job<unknown, never, SnapshotTime>;
   look: Job<unknown, Backlog>;
   ship: Job<ShipTerms, Shipping>;
@@ -79,7 +93,7 @@ export interface JobTypes {
   findDrill: Job<unknown, never, { readonly atMs: number; readonly hasFailed: boolean } | undefined>;
   drill: Job;
   compare: Job<unknown, never, Divergence | undefined>;
-  follow: Job<{ readonly source: SourceCluster }, Following, CopyReport['trouble']>;
+  follow: Job<{ readonly source: SourceCluster }, Following, FollowingFailure | undefined>;
   keepLeases: Job;
   prove: Job<ProofTerms, Proving, ProofResult>;
   lift: Job<{ readonly fence: RecordedFence; readonly isOwn: boolean }>;
@@ -98,11 +112,16 @@ const WHILE_WANTED = Infinity;
 
 export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
   step: { deadlineMs: 24 * HOUR_MS, isAwaited: true },
-  findSnapshot: { what: 'list the snapshots', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
-  snapshot: { what: 'take a snapshot', deadlineMs: HOUR_MS, isAwaited: true },
+  findSnapshot: { what: 'list the snapshots', level: 'error', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
+  snapshot: { what: 'take a snapshot', level: 'error', deadlineMs: HOUR_MS, isAwaited: true },
   look: { what: 'look at etcd', deadlineMs: WHILE_WANTED },
-  ship: { what: 'ship the change log', deadlineMs: WHILE_WANTED },
-  bridge: { what: 'take a snapshot after a gap in the change log', deadlineMs: HOUR_MS, isAwaited: true },
+  ship: { what: 'ship the change log', level: 'error', deadlineMs: WHILE_WANTED },
+  bridge: {
+    what: 'take a snapshot after a gap in the change log',
+    level: 'error',
+    deadlineMs: HOUR_MS,
+    isAwaited: true,
+  },
   audit: { what: 'check the log', deadlineMs: 30 * MINUTE_MS },
   findDrill: { what: 'read the last drill', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
   drill: { what: 'hold a drill', deadlineMs: 6 * HOUR_MS },

@@ -65,7 +65,9 @@ export function round(before: Memory, readings: Readings, now: Now, choose = dec
     const { observation } = sensed;
     const step = choose(observation);
     if (isLong(step)) throw new Error(`${step.kind} needs the volume`);
-    return { memory: { ...memory, chores: {}, news: {} }, observation, step, action: { perform: step }, duties: {} };
+    // Every job stops, but a fence that one raised must still be lifted once the volume is back.
+    const chores = { ...before.chores, ableSinceMs: undefined };
+    return { memory: { ...memory, chores, news: {} }, observation, step, action: { perform: step }, duties: {} };
   }
 
   const findings = tendBeforeStep(before.chores, bare, jobs, now);

@@ -12,6 +12,8 @@ export type JobTypesOf<Types> = Record<keyof Types, JobType>;
 export interface JobRule {
   /** Completes "cannot", for the log. Absent if a failure is told elsewhere. */
   readonly what?: string;
+  /** Of a failure in the log, if a warning is too little. */
+  readonly level?: 'error';
   readonly deadlineMs: number;
   /** Its end calls for a round at once. */
   readonly isAwaited?: boolean;

@@ -23,6 +23,13 @@ export function versionOf({ revision, enabled }: Pick<Access, 'revision' | 'enab
   return revision * 2 + Number(enabled);
 }
 
+export function isLaterAccess<Offered extends { readonly version: number }>(
+  offered: Offered | undefined,
+  held: { readonly version?: number } | undefined,
+): offered is Offered {
+  return offered !== undefined && offered.version > (held?.version ?? -1);
+}
+
 /** What an agent saw when it once looked at its etcd. */
 export const Look = z.object({ atMs: z.number(), revision: z.number(), accessVersion: z.number() });
 export type Look = z.infer<typeof Look>;

@@ -83,17 +83,6 @@ export function chainAfter(revision: number, segments: readonly Segment[]): Segm
   return chain;
 }
 
-/** Whether another member has shipped what one took for a gap. */
-export function isFilled({ first, last }: Hole, segments: readonly Segment[]): boolean {
-  return (chainAfter(first - 1, segments).at(-1)?.last ?? 0) >= last;
-}
-
-/** The revision past which a snapshot is needed, unless other members have filled all these gaps. */
-export function lastUnfilled(gaps: readonly Hole[], segments: readonly Segment[]): number | undefined {
-  const open = gaps.filter((gap) => !isFilled(gap, segments));
-  return open.length > 0 ? Math.max(...open.map(({ last }) => last)) : undefined;
-}
-
 /** Revisions that the log should have, and has lost. */
 export interface Hole {
   readonly first: number;

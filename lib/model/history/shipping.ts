@@ -1,6 +1,6 @@
 // What a shipper has left to do, given what the log has.
 import type { Stamp } from './revision-clock';
-import { chainAfter, headOf, type Segment } from './segments';
+import { chainAfter, headOf, type Hole, type Segment } from './segments';
 
 type Stamped = Stamp & { readonly revision: number };
 
@@ -46,4 +46,25 @@ export function portionOf<Revision extends Stamped>(
 /** Whether what has waited since then is this member's to ship. A stand-in gives the time from which it is overdue. */
 export function isToShip(sinceMs: number | undefined, overdueFromMs: number | undefined): boolean {
   return (sinceMs ?? Infinity) <= (overdueFromMs ?? Infinity);
+}
+
+/** Where a shipper goes on from. A log begins after a snapshot, and does not skip to a later one. */
+export function resumePoint(
+  shipped: number | undefined,
+  snapshotRevision: number,
+  segments: readonly Segment[],
+): number {
+  const head = headOf(segments);
+  return shipped === undefined ? (head ?? snapshotRevision) : Math.max(shipped, head ?? 0);
+}
+
+/** Whether a gap has no snapshot after it, and no other member has filled it. The log beyond it is then of no use. */
+export function needsBridge(gaps: readonly Hole[], segments: readonly Segment[], snapshotRevision = 0): boolean {
+  const reachFrom = (first: number): number => chainAfter(first - 1, segments).at(-1)?.last ?? 0;
+  return gaps.some(({ first, last }) => last > Math.max(snapshotRevision, reachFrom(first)));
+}
+
+/** `snapshotRevision` is of the cluster's newest. A log begins with the first write after one, and there may have been none. */
+export function isLogged(revision: number, segments: readonly Segment[], snapshotRevision = Infinity): boolean {
+  return chainAfter(revision - 1, segments).length > 0 || snapshotRevision >= revision;
 }

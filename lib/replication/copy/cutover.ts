@@ -51,7 +51,8 @@ export async function proveEqual(live: LiveCopy, terms: CutoverTerms, tools: Pro
   tools.say('comparing every key');
   const leases = new Set<string>();
   refuse(await compareAuth(source, copy));
-  refuse(await compareKeys(source, copy, replayer.revision, leases));
+  refuse(await compareKeys(source, copy, replayer.revision, leases, signal));
+  signal.throwIfAborted();
   const finishAt = async (revision: number): Promise<Obstacle> => {
     const obstacle = await live.betweenRevisions(() => finish(live, revision, leases));
     return obstacle === undefined ? 'The copy has stopped following.' : obstacle;

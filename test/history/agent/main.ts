@@ -118,7 +118,7 @@ const commands: Commands = {
     mkdirSync(volumeRoot, { recursive: true });
     const source = { location: `s3://${bucket}/${PREFIX}`, keys: await keys, moment };
     const job = { id: token, token, source, version, toolVersion, revisionFloor };
-    const answer = await new Stager({ ...node, volume }, job, () => undefined).run();
+    const answer = await new Stager({ ...node, volume }, job, () => undefined, new AbortController().signal).run();
     if (answer?.failure) return { refusal: answer.failure };
     const { staged } = await volume.staging();
     if (!staged) throw new Error('The stager neither refused nor staged anything.');

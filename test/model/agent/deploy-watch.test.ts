@@ -57,6 +57,14 @@ test('it backs off from a refusal, which permits nothing', () => {
   expect(permissionOf(watch, present(spec()))).toEqual({ gateOpen: false, machinesSettled: false });
 });
 
+test("a refusal to tell of the member's group hides no deploy, and is kept for the log", () => {
+  const { watch } = follow(({ about }) => {
+    if (about === 'stack') return present('UPDATE_IN_PROGRESS');
+    return about === 'resource' ? { state: 'unknown', reason: 'Access denied' } : { state: 'absent' };
+  });
+  expect(watch).toMatchObject({ current: { stackStatus: 'UPDATE_IN_PROGRESS' }, failure: 'Access denied' });
+});
+
 test('once the stack is idle it asks nothing more', () => {
   const { asked, watch } = follow(() => present('CREATE_COMPLETE'));
   expect(asked).toEqual({ stack: [0] });

@@ -1,8 +1,8 @@
 import type { WorkOf } from '../../../lib/agent/supervisor';
 import type { Situation } from '../../../lib/model/agent/decide/situation';
 import type { JobTypes, SnapshotTime } from '../../../lib/model/agent/jobs';
-import { headOf, holesIn, lastUnfilled, ofKind, type Hole } from '../../../lib/model/history/segments';
-import { isToShip, mayBeShipped, portionOf } from '../../../lib/model/history/shipping';
+import { holesIn, ofKind, type Hole } from '../../../lib/model/history/segments';
+import { isToShip, mayBeShipped, needsBridge, portionOf, resumePoint } from '../../../lib/model/history/shipping';
 import type { Agent } from '../agent';
 import { wallMsAt } from '../clock';
 import { isHealthy } from '../etcd';
@@ -51,7 +51,7 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
   return {
     async findSnapshot() {
       const { generation, createdAt } = (await read(() => store.snapshots[0]!)).manifest;
-      return { generation, atMs: Date.parse(createdAt) };
+      return { generation, createdAtMs: Date.parse(createdAt), storedAtMs: Date.parse(createdAt) };
     },
     snapshot: ({ situation }, { signal }) => saveSnapshot(agent, situation, signal),
 
@@ -60,7 +60,7 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
       show(() => {
         lookout.look();
         const { shipped = 0 } = lookout;
-        return { shipped, sinceMs: lookout.clock.firstAfter(shipped) };
+        return { shipped, writeSinceMs: lookout.clock.firstAfter(shipped) };
       });
       await agent.sleepUnless(signal, Infinity);
       lookout.lookingSince = undefined;
@@ -69,7 +69,7 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
     async ship({ situation, maxDelayMs, overdueFromMs }, { signal, show, wake }) {
       const clusterId = clusterIdOf(situation);
       const { clock: stamps } = lookout.turnTo(clusterId);
-      const progress = { isLevel: false, isShipping: false, gaps: [] as Hole[] };
+      const progress: { resumedAt?: number; gaps: Hole[] } = { gaps: [] };
       show(() => ({ ...progress, gaps: [...progress.gaps] }));
       const setShipped = (revision: number) => {
         if (lookout.clock === stamps) lookout.shipped = revision;
@@ -80,16 +80,15 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
       const known = lookout.shipped ?? snapshot;
       if (known === undefined) return;
       progress.gaps.push(...ofKind(segments, 'gap').filter(({ last }) => last >= known));
-      let shipped = setShipped(Math.max(lookout.shipped ?? 0, headOf(segments) ?? known));
-      progress.isLevel = shipped >= (situation.local?.revision ?? 0);
-      progress.isShipping = isToShip(stamps.firstAfter(shipped), overdueFromMs);
+      let shipped = (progress.resumedAt = setShipped(resumePoint(lookout.shipped, known, segments)));
+      if (!isToShip(stamps.firstAfter(shipped), overdueFromMs)) return;
 
       const ownLog = () => {
         const { log } = reach(agent).data;
         if (log.clusterId !== clusterId) throw new Refusal('etcd here belongs to another cluster');
         return log;
       };
-      for (let goesOn = progress.isShipping; goesOn && !signal.aborted;) {
+      for (let goesOn = true; goesOn && !signal.aborted;) {
         const { history, compacted } = ownLog();
         if (history.revision <= shipped) {
           await agent.sleepUnless(signal, WATCH_SECONDS, (timer) => (lookout.watching = timer));
@@ -119,8 +118,7 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
 
     async bridge({ situation, gaps }, { signal }) {
       const clusterId = clusterIdOf(situation);
-      const revision = lastUnfilled(gaps, await read(() => store.logOf(clusterId)));
-      return revision && revision > (snapshotRevision(clusterId) ?? 0)
+      return needsBridge(gaps, await read(() => store.logOf(clusterId)), snapshotRevision(clusterId))
         ? saveSnapshot(agent, situation, signal)
         : undefined;
     },

@@ -3,7 +3,7 @@ import type { Node } from '../../../lib/agent/node';
 import type { WorkOf } from '../../../lib/agent/supervisor';
 import type { Fence } from '../../../lib/etcd/fence';
 import type { Following, JobTypes } from '../../../lib/model/agent/jobs';
-import { messageOf } from '../../../lib/model/errors';
+import { failureOf, messageOf } from '../../../lib/model/errors';
 import type { RecordedFence } from '../../../lib/model/state/record';
 import type { Agent } from '../agent';
 import type { Timer } from '../clock';
@@ -36,7 +36,7 @@ export function copyingOf(agent: Agent, node: Node): Pick<WorkOf<JobTypes>, Kind
           const copy = agent.call(own);
           const { history } = copy.log;
           if (!includes(source.history, history) || history.revision + 1 < source.compacted)
-            return { kind: 'lost', reason: 'The source compacts too fast.' };
+            return { cause: 'compacted', reason: 'The revision is compacted.', isPermanent: true };
           if (history !== source.history) copy.replay(source.history);
           if (!mine.live) clock.stir();
           const { revision } = source.history;
@@ -46,7 +46,7 @@ export function copyingOf(agent: Agent, node: Node): Pick<WorkOf<JobTypes>, Kind
         return undefined;
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        return { kind: 'passing', reason: error.message };
+        return failureOf(error);
       } finally {
         mine.isStopped = true;
       }

@@ -1,4 +1,6 @@
 import { closingId } from '../../deploy/closing';
+import type { Spec } from '../../state/spec';
+import { freshStatus, type Reports } from '../../state/status';
 import { answerTo, shutsClientsOut, wait, type Situation } from './situation';
 import type { Step } from './step';
 
@@ -8,6 +10,10 @@ export function closeClientPort(situation: Situation): Step | undefined {
   return shutsClientsOut(situation) && service.state !== 'stopped' && disk.note.started?.acceptsClients
     ? { kind: 'stopEtcd', reason: 'to close the client port before the fence' }
     : undefined;
+}
+
+export function arePortsClosed({ members }: Spec, reports: Reports): boolean {
+  return members.every(({ name }) => !freshStatus(reports, name)?.acceptsClients);
 }
 
 /** A closing cluster is otherwise left as it is: a restart could cost the quorum, and upkeep could displace the fence. */

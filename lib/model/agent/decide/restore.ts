@@ -1,4 +1,5 @@
 import { isBusy } from '../../deploy/stack-status';
+import { isLaterAccess } from '../../history/roster';
 import { isCopying } from '../../replication/copy';
 import type { OperatorRequest, RequestOf } from '../../state/operator-request';
 import { quorumWithout, succeededBy, type Restore, type Staged } from '../../state/record';
@@ -77,10 +78,9 @@ export function followRestore(situation: Situation, restore: Restore): Step {
 /** The access may have changed since the data was staged, and up to the moment that the members stopped. */
 function keepAccess(situation: Situation, { id, keepsAccessFor, access }: Restore, staged: Staged): Step | undefined {
   if (keepsAccessFor === undefined) return undefined;
-  const held = staged.access?.version;
-  if (access && access.version > (held ?? -1)) return { kind: 'keepAccess', access };
+  if (isLaterAccess(access, staged.access)) return { kind: 'keepAccess', access };
   const reason = "no disk has the cluster's users and roles: to take the backup's, add --restore-access";
-  return held === undefined ? abandon(situation, id, reason) : undefined;
+  return staged.access?.version === undefined ? abandon(situation, id, reason) : undefined;
 }
 
 function fence(situation: Situation, restore: Restore): Step {
@@ -98,7 +98,7 @@ function fence(situation: Situation, restore: Restore): Step {
       : undefined;
   const fenced = [...restore.fenced, { volumeId: self.volumeId, revision, failure }];
   const own = hasOwnData(situation) ? situation.access : undefined;
-  const access = own && own.version > (restore.access?.version ?? -1) ? own : restore.access;
+  const access = isLaterAccess(own, restore.access) ? own : restore.access;
   return amendRecord(
     situation,
     { restore: { ...restore, fenced, access } },

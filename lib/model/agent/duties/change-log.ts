@@ -55,15 +55,15 @@ export function tendChangeLog(
   if (rank > 0 && memory.audit?.loss) memory = { ...memory, audit: { atMs: memory.audit.atMs } };
   const duty = { key, terms: { situation } };
   const { breaks, failure } = memory;
-  const isBridgeDue =
-    breaks && now.steadyMs >= breaks.dueAtMs && jobs.running.ship?.progress?.isShipping && isDatabaseFree;
+  const isBridgeDue = breaks && now.steadyMs >= breaks.dueAtMs && isDatabaseFree;
+  const unshippedSinceMs = Math.min(backlog?.writeSinceMs ?? Infinity, backlog?.rosterSinceMs ?? Infinity);
   const duties: Duties = {
     look: duty,
-    ship: shipping(memory, occasion, changeLogSeconds, backlog?.sinceMs),
+    ship: shipping(memory, occasion, changeLogSeconds, unshippedSinceMs),
     bridge: bridge ?? (isBridgeDue ? { key, terms: { situation, gaps: breaks.spans } } : undefined),
     audit: rank === 0 && (jobs.running.audit ?? isAuditDue(memory, occasion)) ? duty : undefined,
   };
-  const waitedMs = Math.max(0, now.wallMs - (backlog?.sinceMs ?? Infinity));
+  const waitedMs = Math.max(0, now.wallMs - unshippedSinceMs);
   const news = {
     changeLogError: failure?.reason ?? backlog?.error,
     changeLogLoss: memory.audit?.loss,
@@ -77,7 +77,7 @@ function shipping(
   { key, failure }: LogMemory,
   { situation, jobs, now }: Occasion,
   seconds: number,
-  unshippedSinceMs?: number,
+  unshippedSinceMs: number,
 ): Duties['ship'] {
   const { spec } = situation;
   const rank = rankOf(situation);
@@ -95,7 +95,8 @@ function afterShipping(before: LogMemory, { situation, jobs, now }: Occasion, sh
   const end = jobs.ended.ship;
   const run = end ?? jobs.running.ship;
   const isOurs = run?.key.startsWith(`${before.key} `);
-  const { isLevel, gaps = [] }: Partial<Shipping> = (isOurs && run?.progress) || {};
+  const { resumedAt = -1, gaps = [] }: Partial<Shipping> = (isOurs && run?.progress) || {};
+  const isLevel = resumedAt >= (run?.terms.situation.local?.revision ?? 0);
   const standing = isLevel || shipped > (before.failure?.shipped ?? Infinity) ? undefined : before.failure;
   const failure = isOurs && end?.failure ? { reason: end.failure.reason, atMs: end.atMs, shipped } : standing;
   const fresh = gaps.filter(({ last }) => last > (before.gapsNotedUpTo ?? 0));
@@ -119,7 +120,7 @@ function afterBridge(before: LogMemory, { bridge }: JobNews['ended']): LogMemory
 }
 
 function afterAudit(before: LogMemory, { audit }: JobNews['ended']): LogMemory {
-  if (!audit || audit.key !== before.key) return before;
+  if (!audit || audit.key !== before.key || !(audit.isDone || audit.failure)) return before;
   const { holes = [], snapshotRevision = 0 } = audit.result ?? {};
   const memory = {
     ...before,

@@ -2,7 +2,7 @@
 import type { CopyReport } from '../../replication/copy';
 import type { RequestOf } from '../../state/operator-request';
 import { cutoverAskedFor, followsSource } from '../decide/copy';
-import type { Following } from '../jobs';
+import type { Following, FollowingFailure } from '../jobs';
 import type { Now } from '../readings';
 import { keyOf, wanted } from '../supervision';
 import { beginProof, hasLapsed, proofDuty, reportOfProof, updateProof, type ProofMemory } from './proof';
@@ -61,9 +61,15 @@ function afterRun(before: CopyMemory, { jobs }: Occasion): CopyMemory {
     ...before,
     following,
     hasCaughtUp: before.hasCaughtUp || following?.live?.isCaughtUp === true,
-    trouble: standing ?? end?.result ?? (following?.live ? undefined : before.trouble),
+    trouble: standing ?? (end?.result && troubleOf(end.result)) ?? (following?.live ? undefined : before.trouble),
     endedAtMs: end?.atMs,
   };
+}
+
+function troubleOf({ reason, isPermanent, cause }: FollowingFailure): CopyReport['trouble'] {
+  if (cause === 'compacted')
+    return { kind: 'lost', reason: `The source compacts too fast: have it keep more history. ${reason}` };
+  return { kind: cause === 'differs' ? 'lost' : isPermanent ? 'lasting' : 'passing', reason };
 }
 
 function withProof(memory: CopyMemory, occasion: Occasion, mayFollow: boolean): CopyMemory {

@@ -38,14 +38,15 @@ export function tendSnapshots(
   return { memory, duties: isDue && isDatabaseFree ? { findSnapshot: duty } : {} };
 }
 
-function remember(before: SnapshotMemory, { jobs: { ended } }: Occasion, key: string): SnapshotMemory {
+function remember(before: SnapshotMemory, { jobs: { ended }, now }: Occasion, key: string): SnapshotMemory {
   const { generation, lastMs = 0 } = before;
   const saved = ended.snapshot?.result ?? ended.bridge?.result ?? ended.step?.result?.saved;
   if (saved && saved.generation === generation) return { generation, lastMs: saved.atMs };
   const end = ended.snapshot ?? ended.findSnapshot;
   if (end?.key !== key) return before;
   if (end.failure) return { ...before, failure: { reason: end.failure.reason, atMs: end.atMs } };
-  return end.result && end.result.generation === generation
-    ? { ...before, lastMs: Math.max(lastMs, end.result.atMs) }
-    : before;
+  const found = ended.findSnapshot?.result;
+  if (!found || found.generation !== generation) return before;
+  // A clock that is ahead must not put the next one off.
+  return { ...before, lastMs: Math.max(lastMs, Math.min(found.createdAtMs, found.storedAtMs, now.wallMs)) };
 }
