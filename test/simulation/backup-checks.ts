@@ -52,7 +52,8 @@ function restoreTo({ store, clock }: World, atMs: number): History | undefined {
 
 export function* watchHealth(world: World): Activity {
   const { store, clock } = world;
-  for (let trueAt = 0; ; yield 10) {
+  // A closer watch while `status` is wrong, or two outages with a few good seconds between them would pass for one.
+  for (let trueAt = 0; ; yield trueAt === clock.now ? 10 : 0.5) {
     const fault = store.spec && whyNotWell(world);
     const isMisreported =
       fault && healthOf({ spec: store.spec!, record: store.record, reports: store.readReports() }) === 'healthy';
