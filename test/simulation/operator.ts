@@ -132,6 +132,12 @@ export class Operator {
     if (determined || random.chance(0.7)) yield* clock.until(isOver, FENCE_PATIENCE_SECONDS);
     else yield random.between(0, 5);
     store.placeRequest(undefined);
+    // The last fault may have cut the copy off, and then it is rightly refused until it has tried again.
+    const { id, failure = '' } = status()?.answer ?? {};
+    if (!determined || id !== request.id || !/not following\. the (reply was lost|request timed out)/.test(failure))
+      return;
+    yield* clock.until(() => !status()?.copy?.trouble, PATIENCE_SECONDS);
+    yield* this.cutOver(true);
   }
 
   *undoCutover(): Activity {

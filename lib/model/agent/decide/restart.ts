@@ -36,7 +36,7 @@ export function restartIfOutdated(
 
 /** For a member that does not serve, where the restart may be the cure. */
 export function restartIfAiling(situation: Situation): Step | undefined {
-  const { service, disk, members, listed, record, missingState } = situation;
+  const { service, disk, members, listed, record, missingState, machinesSettled } = situation;
   if (missingState || service.state === 'stopped' || !disk.hasData || listed?.healthy || listed?.isLearner)
     return undefined;
   const reason = whyOutdated(situation);
@@ -45,8 +45,9 @@ export function restartIfAiling(situation: Situation): Step | undefined {
   if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
   // Agents cannot reach a misaddressed member, so if most are, no count of the healthy would ever allow a restart.
   if (service.misaddressed) return underClaim(situation, REPAIR, stop);
-  // It may only have missed a call of its own, and still be what another member's restart counts on.
-  return members && listed && canRestart(members, listed.id) ? underClaim(situation, 'restart', stop) : undefined;
+  // It may only have missed a call of its own, and still be what another's restart, or a new machine, counts on.
+  const isSpared = machinesSettled && members && listed && canRestart(members, listed.id);
+  return isSpared ? underClaim(situation, 'restart', stop) : undefined;
 }
 
 /** A quorum may take the repair of the next member too. */

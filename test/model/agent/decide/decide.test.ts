@@ -358,8 +358,16 @@ test("a member that merely seems ailing waits for another's restart before its o
   const note = { started: { ...observation().disk!.note.started, acceptsClients: false } };
   const claim = { member: 'a-1', volumeId: 'vol-1', purpose: 'restart' };
 
-  expect(decide(observation({ members, note, record: present(record({ claim })) }))).toEqual({
+  expect(decide(observation({ members, note, machinesSettled: true, record: present(record({ claim })) }))).toEqual({
     kind: 'wait',
     reason: 'a-1 to restart',
   });
+});
+
+test('a member that merely seems ailing does not restart while machines are being replaced', () => {
+  const members = [member(0, { healthy: false }), member(1), member(2)];
+  const note = { started: { ...observation().disk!.note.started, acceptsClients: false } };
+
+  expect(decide(observation({ members, note, machinesSettled: true }))).toMatchObject({ kind: 'writeRecord' });
+  expect(decide(observation({ members, note, machinesSettled: false }))).toMatchObject({ kind: 'wait' });
 });
