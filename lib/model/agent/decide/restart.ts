@@ -56,9 +56,13 @@ export function awaitQuorum(situation: Situation): Step {
   return situation.record.claim?.purpose === REPAIR ? withoutClaim(situation, waiting) : waiting;
 }
 
-/** etcd takes client URLs from its flags, but keeps the peer URL that a member was added with. */
+/**
+ * etcd takes client URLs from its flags, but keeps the peer URL that a member was added with. A wrong one can keep another
+ * member from joining, so it waits only for a restart that makes etcd listen at the right one.
+ */
 export function repairPeerUrl(situation: Situation, self: EtcdMember): Step | undefined {
-  return self.peerUrl === peerUrl(situation.self.address)
+  const { service } = situation;
+  return self.peerUrl === peerUrl(situation.self.address) || (service.state === 'running' && service.misaddressed)
     ? undefined
     : underClaim(situation, REPAIR, { kind: 'updatePeerUrl', memberId: self.id });
 }

@@ -29,8 +29,8 @@ export function serve(situation: Situation): Step {
       seeOffDeparted(situation, members) ??
       removeAbandonedLearner(situation, members) ??
       makeWayForSuccessors(situation, members) ??
-      restartIfOutdated(situation, members, listed) ??
       repairPeerUrl(situation, listed) ??
+      restartIfOutdated(situation, members, listed) ??
       takePartInRoll(situation, members));
   if (change) return change;
   if (situation.disk.certificates === 'due') return certify(situation);

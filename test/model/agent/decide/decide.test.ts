@@ -371,3 +371,13 @@ test('a member that merely seems ailing does not restart while machines are bein
   expect(decide(observation({ members, note, machinesSettled: true }))).toMatchObject({ kind: 'writeRecord' });
   expect(decide(observation({ members, note, machinesSettled: false }))).toMatchObject({ kind: 'wait' });
 });
+
+test('a wrong peer URL is mended while a restart waits for a member that the URL keeps from joining', () => {
+  const members = [member(0, { peerUrl: 'https://127.0.0.1:2380' }), member(1)];
+  const note = { started: { ...observation().disk!.note.started, acceptsClients: false } };
+  const claim = { member: 'a-0', volumeId: 'vol-0', purpose: 'repair its address' };
+
+  const step = decide(observation({ members, note, machinesSettled: true, record: present(record({ claim })) }));
+
+  expect(step).toMatchObject({ kind: 'updatePeerUrl' });
+});
