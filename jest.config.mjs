@@ -18,6 +18,7 @@ const NOT_IN_CI = [
   'failed-start',
   'idle',
   'initial-data',
+  'kubernetes',
   'monitoring',
   'operator',
   'own-account',

@@ -1,7 +1,7 @@
 // Kubernetes's two clusters in one stack: one for its objects, and a cheaper one for its events.
-import { App, Duration, RemovalPolicy, Size, Stack } from 'aws-cdk-lib';
+import { App, Duration, RemovalPolicy, Size, Stack, Validations } from 'aws-cdk-lib';
+import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import * as iam from 'aws-cdk-lib/aws-iam';
 import { EtcdCluster, EtcdVersion } from 'cdk-etcd';
 
 export const app = new App();
@@ -9,7 +9,7 @@ const stack = new Stack(app, 'Kubernetes', {
   env: { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION },
 });
 const vpc = new ec2.Vpc(stack, 'Vpc', { flowLogs: { All: {} } });
-const version = EtcdVersion.of('3.6.14');
+const version = EtcdVersion.V3_6_14;
 
 const main = new EtcdCluster(stack, 'Main', {
   vpc,
@@ -22,6 +22,8 @@ const main = new EtcdCluster(stack, 'Main', {
 const events = new EtcdCluster(stack, 'Events', {
   vpc,
   version,
+  // The API server has one CA and one certificate for both.
+  certificates: main.sharedCertificates,
   nodeGroups: [{ name: 'a', instanceType: new ec2.InstanceType('m6a.large') }],
   upkeep: { autoCompaction: false },
   // Events last an hour, so they are not worth a change log or a final copy.
@@ -30,12 +32,34 @@ const events = new EtcdCluster(stack, 'Events', {
   monitoring: { alarmTopic: main.alarmTopic },
 });
 
-// Give these to the machines that run kube-apiserver.
-const controlPlaneGroup = new ec2.SecurityGroup(stack, 'ControlPlaneGroup', { vpc });
-const controlPlaneRole = new iam.Role(stack, 'ControlPlaneRole', {
-  assumedBy: new iam.ServicePrincipal('ec2.amazonaws.com'),
+// Use your own image, on which the service kube-apiserver reads /etc/kubernetes/etcd.env.
+const controlPlane = new autoscaling.AutoScalingGroup(stack, 'ControlPlane', {
+  vpc,
+  instanceType: new ec2.InstanceType('m6i.large'),
+  machineImage: ec2.MachineImage.latestAmazonLinux2023(),
+  blockDevices: [{ deviceName: '/dev/xvda', volume: autoscaling.BlockDeviceVolume.ebs(30, { encrypted: true }) }],
 });
-for (const cluster of [main, events]) {
-  cluster.connections.allowDefaultPortFrom(controlPlaneGroup);
-  cluster.grants.connect(controlPlaneRole);
-}
+controlPlane.node.addDependency(events.ready);
+for (const cluster of [main, events]) cluster.connections.allowDefaultPortFrom(controlPlane);
+
+const directory = '/etc/kubernetes/pki/cdk-etcd';
+main.addClient('kubernetes', { admin: true }).installOn(controlPlane, {
+  directory,
+  onCaChange: ['systemctl', 'try-restart', 'kube-apiserver'],
+});
+const flags = [
+  `--etcd-servers=${main.endpoint}`,
+  `--etcd-servers-overrides=/events#${events.endpoint}`,
+  `--etcd-cafile=${directory}/ca.pem`,
+  `--etcd-certfile=${directory}/cert.pem`,
+  `--etcd-keyfile=${directory}/key.pem`,
+];
+controlPlane.userData.addCommands(
+  `echo 'ETCD_FLAGS="${flags.join(' ')}"' > /etc/kubernetes/etcd.env`,
+  'systemctl enable --now kube-apiserver',
+);
+
+Validations.of(controlPlane).acknowledge(
+  { id: 'AwsSolutions-IAM5', reason: "It downloads cdk-etcd's agent, whose name changes with each release." },
+  { id: 'AwsSolutions-AS3', reason: 'Scaling notifications are left to your own app.' },
+);

@@ -1,10 +1,12 @@
 export * from './constructs/certificates/options';
+export * from './constructs/clients/client-options';
+export { EtcdClient, EtcdClientGrants } from './constructs/clients/etcd-client';
 export * from './constructs/cluster/etcd-cluster';
 export * from './constructs/cluster/etcd-cluster-base';
 export * from './constructs/cluster/etcd-cluster-props';
 export * from './constructs/cluster/etcd-version';
-export * from './constructs/cluster/grants';
-export type { EtcdClusterAttributes } from './constructs/cluster/imported-cluster';
+export { EtcdClusterGrants } from './constructs/cluster/grants';
+export type { EtcdClusterAttributes, EtcdClusterImportOptions } from './constructs/cluster/imported-cluster';
 export * from './constructs/cluster/initial-data';
 export * from './constructs/cluster/upkeep-options';
 export * from './constructs/exports/stable-exports';

@@ -81,10 +81,12 @@ async function startEtcd(node: Node, { config, bootstrap }: Extract<Step, { kind
   const { host, volume } = node;
   // A start that was cut short can leave a database with no log, and etcd would serve from it.
   if (bootstrap) await volume.setDataAside();
-  await volume.amendNote({ started: config, ...(bootstrap && { dataToken: bootstrap.token }) });
+  const { revocations } = node.tls;
+  const revokedAtStart = await revocations.read();
+  await volume.amendNote({ started: config, revokedAtStart, ...(bootstrap && { dataToken: bootstrap.token }) });
   await volume.makeDataDirectory();
   // The user's id can differ from one machine to the next.
   await host.giveToEtcd(volume.dataDirectory);
   await host.giveToEtcd(volume.tlsDirectory);
-  await host.startEtcd(etcdCommand(node, config, bootstrap));
+  await host.startEtcd(etcdCommand(node, config, { bootstrap, revocationList: revokedAtStart && revocations.path }));
 }

@@ -1,10 +1,13 @@
-import { etcdFlags, REPLAY_ENVIRONMENT } from '../etcd/programs/flags';
-import type { Bootstrap } from '../model/agent/decide/step';
+import { etcdFlags, REPLAY_ENVIRONMENT, type EtcdLaunch } from '../etcd/programs/flags';
 import type { EtcdConfig } from '../model/machine/volume-note';
 import type { EtcdCommand } from './host';
 import type { Node } from './node';
 
-export function etcdCommand(node: Node, config: EtcdConfig, bootstrap?: Bootstrap): EtcdCommand {
+export function etcdCommand(
+  node: Node,
+  config: EtcdConfig,
+  start: Pick<EtcdLaunch, 'bootstrap' | 'revocationList'> = {},
+): EtcdCommand {
   const { self, volume, tls, installation } = node;
   const { name, address } = self;
   const files = { dataDirectory: volume.dataDirectory, serverTls: tls.files('server'), peerTls: tls.files('peer') };
@@ -12,7 +15,7 @@ export function etcdCommand(node: Node, config: EtcdConfig, bootstrap?: Bootstra
   return {
     binary,
     env: { ...env, ...(config.takesReplay && REPLAY_ENVIRONMENT) },
-    args: etcdFlags({ name, address, ...files, config, bootstrap }),
+    args: etcdFlags({ name, address, ...files, config, ...start }),
   };
 }
 

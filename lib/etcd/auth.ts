@@ -1,4 +1,5 @@
 import { status } from '@grpc/grpc-js';
+import type { AuthState, Permission } from '../model/clients/auth-plan';
 import { PermanentError } from '../model/errors';
 import { minorOf } from '../model/upgrades/version';
 import { ClusterConnection, isRefusal } from './grpc/cluster-connection';
@@ -6,23 +7,8 @@ import { EtcdError } from './grpc/connection';
 import { methodsOf } from './grpc/method';
 import { METHODS } from './grpc/protocol';
 
-const ACCESS = ['read', 'write', 'readwrite'];
-
-export interface Permission {
-  readonly access: string;
-  readonly key: Buffer;
-  readonly rangeEnd: Buffer;
-}
-
-/** All that etcd shows of its auth settings. It never shows passwords. */
-export interface AuthState {
-  readonly enabled: boolean;
-  /** Rises with every change, a password's too. From etcd 3.5. */
-  readonly revision?: number;
-  /** Each user's roles. */
-  readonly users: ReadonlyMap<string, readonly string[]>;
-  readonly roles: ReadonlyMap<string, readonly Permission[]>;
-}
+/** In the order of etcd's numbers for them. */
+export const ACCESS = ['read', 'write', 'readwrite'];
 
 const method = methodsOf<{
   Empty: object;
@@ -44,12 +30,17 @@ const USER = method('Auth/UserGet', 'Name', 'Names');
 const ROLES = method('Auth/RoleList', 'Empty', 'Names');
 const ROLE = method('Auth/RoleGet', 'Name', 'Role');
 
-/** With auth on, it needs the root role. */
-export async function readAuth(cluster: ClusterConnection): Promise<AuthState> {
+/** With auth on, it needs the root role. Each user and role that is wanted costs a call. */
+export async function readAuth(
+  cluster: ClusterConnection,
+  isWanted: (name: string) => boolean = () => true,
+): Promise<AuthState> {
   const users = new Map<string, string[]>();
-  for (const name of (await cluster.call(USERS, {})).names) users.set(name, (await cluster.call(USER, { name })).names);
+  for (const name of (await cluster.call(USERS, {})).names.filter(isWanted)) {
+    users.set(name, (await cluster.call(USER, { name })).names);
+  }
   const roles = new Map<string, Permission[]>();
-  for (const name of (await cluster.call(ROLES, {})).names) {
+  for (const name of (await cluster.call(ROLES, {})).names.filter(isWanted)) {
     const { permissions } = await cluster.call(ROLE, { name });
     roles.set(
       name,

@@ -7,16 +7,17 @@ import { isLoopback, type Examination, type ExaminedMember, type ServedCertifica
 import { EtcdClient } from './client';
 import { hashUpTo } from './compare-members';
 import { EtcdError, type Target } from './grpc/connection';
-import { quotaBytes, servedCertificate } from './http/port-probes';
+import { answersHandshake, quotaBytes, servedCertificate } from './http/port-probes';
 
 const DEADLINE_MS = 5_000;
-const REFUSED_BY_AUTH = /user name is empty|permission denied|authentication failed/;
+const REFUSED_BY_AUTH = /user name is empty|permission denied|authentication failed|user name not found|invalid auth token/;
 
 interface Contact {
   readonly url: string;
   readonly client: EtcdClient;
   readonly status?: EtcdStatus;
   readonly problem?: string;
+  readonly isRefused?: boolean;
 }
 
 /** Looks at the cluster behind some endpoints, which share their credentials. It only reads. */
@@ -55,8 +56,8 @@ class Examiner {
     }
     const strays = given
       .filter((contact) => !ours(contact) && !reached.some((each) => each.contact === contact))
-      .map(({ url, status, problem }) => {
-        if (!status || !clusterId) return { url, problem: problem ?? 'It gave no member list. Name a voter.' };
+      .map(({ url, status, problem, isRefused }) => {
+        if (!status || !clusterId) return { url, isRefused, problem: problem ?? 'It gave no member list. Name a voter.' };
         return { url, clusterId: status.clusterId, problem: `It is of cluster ${status.clusterId}, not ${clusterId}.` };
       });
     const { endpoints, unchecked } = this;
@@ -73,10 +74,16 @@ class Examiner {
     const client = new EtcdClient(this.target(url));
     const contact = client.status(DEADLINE_MS).then(
       (status) => ({ url, client, status }),
-      (error: unknown) => {
-        if (!REFUSED_BY_AUTH.test(messageOf(error))) return { url, client, problem: `${url}: ${messageOf(error)}` };
+      async (error: unknown) => {
+        const problem = `${url}: ${messageOf(error)}`;
+        if (!REFUSED_BY_AUTH.test(problem)) {
+          // gRPC gives a certificate that either end refuses the code of a dead server.
+          const mayBeRefused = url.startsWith('https:') && error instanceof EtcdError && error.code === codes.UNAVAILABLE;
+          return { url, client, problem, isRefused: mayBeRefused && (await answersHandshake(this.target(url))) };
+        }
         client.close();
-        throw new Error(`${url} has auth on. Give --user and --password of a user with the root role`, {
+        const advice = "Give --user and --password, or the certificate, of a user with the root role";
+        throw new Error(`${url} is up, and its auth refuses this client. ${advice}`, {
           cause: error,
         });
       },
@@ -134,7 +141,7 @@ class Examiner {
     const name = member.name || member.id;
     if (!contact && member.clientUrls.length === 0) return { ...member, problem: 'It has never started.' };
     if (!contact) this.unchecked.push(`${name}: it advertises only loopback. Add its real address to --endpoints.`);
-    if (!contact?.status) return { ...member, problem: contact?.problem };
+    if (!contact?.status) return { ...member, problem: contact?.problem, isRefused: contact?.isRefused };
 
     const { url, client, status } = contact;
     const seen = { ...member, url, version: status.version, databaseBytes: status.databaseBytes };

@@ -5,7 +5,7 @@ import { issueCheckedLeaf } from '../etcd/certificates/checked-leaf';
 import { parseAuthority, StoredAuthority } from '../etcd/certificates/own-authority';
 import { NamedAuthority, type Issuer } from '../model/certificates/trust';
 import { messageOf, PermanentError } from '../model/errors';
-import { secrets } from './certificates-client';
+import { secrets } from './client-secrets';
 import { isPartOfRollback } from './clients';
 import { retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 

@@ -1,15 +1,16 @@
 import type { Context } from 'aws-lambda';
 import { RESOURCE_TYPES } from '../model/layout';
 import { handleCertificates } from './certificates';
-import { runRenewal } from './certificates-client';
 import { handleChangeCheck } from './change-check';
 import { serveResource, type ResourceEvent, type ResourceHandler } from './custom-resource';
 import { handleEmptyBucket } from './empty-bucket';
 import { handleAttempt, runWatchdog } from './heartbeat-wait';
 import { handleMembership } from './membership';
+import { handleNamedClient } from './named-client';
 import { handlePinnedImage } from './pinned-image';
 import { runPruner } from './prune';
 import { handleRenameGuard } from './rename-guard';
+import { runRenewal } from './renewal';
 import { handleSnapshotKey } from './snapshot-key';
 import { handleSpec } from './spec';
 
@@ -19,6 +20,7 @@ const HANDLERS: Readonly<Record<string, ResourceHandler>> = {
   [RESOURCE_TYPES.spec]: handleSpec,
   [RESOURCE_TYPES.membership]: handleMembership,
   [RESOURCE_TYPES.certificates]: handleCertificates,
+  [RESOURCE_TYPES.client]: handleNamedClient,
   [RESOURCE_TYPES.snapshotKey]: handleSnapshotKey,
   [RESOURCE_TYPES.image]: handlePinnedImage,
   [RESOURCE_TYPES.emptyBucket]: handleEmptyBucket,

@@ -1,6 +1,7 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
 import { authoritiesOf, whyNameTaken, withEarlierIssuers, type Issuer } from '../model/certificates/trust';
+import { clientsAfter, whyRevived } from '../model/clients/identity';
 import { messageOf, PermanentError } from '../model/errors';
 import { firstRecord, type ClusterRecord } from '../model/state/record';
 import { DesiredCluster, SPEC_FORMAT, type Spec } from '../model/state/spec';
@@ -8,7 +9,7 @@ import { unhealthyMembers } from '../model/state/status';
 import { planFor, releasesFor, withEarlier } from '../model/upgrades/release-supply';
 import { describeRoll, nextRoll } from '../model/upgrades/roll';
 import { readIssuer } from './certificates';
-import { updateClientSecret } from './certificates-client';
+import { sharedSerialOf, stockPasswords, updateClientSecrets } from './client-secrets';
 import { bucketOf, isPartOfRollback } from './clients';
 import { lastingComplaint, retry, type ResourceEvent, type ResourceResult } from './custom-resource';
 
@@ -33,7 +34,7 @@ export async function handleSpec(event: ResourceEvent): Promise<ResourceResult> 
     else {
       const spec = await retry(() => writeSpec(state, event, isRollback));
       if (isRollback) await awaitUndoing(state, spec);
-      await retry(() => updateClientSecret(spec));
+      await retry(() => updateClientSecrets(spec));
     }
   } catch (error) {
     // A delete or a rollback must finish whatever happens.
@@ -52,6 +53,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
     ...request,
     releases: withEarlier(releasesFor(request, hops), earlier?.releases ?? []),
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
+    ...(await gatherClients(request, earlier, isRollback)),
     isRollback,
     allowUnhealthyChanges,
     issuers: await gatherIssuers(request, earlier, record?.value),
@@ -64,6 +66,23 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
   };
   await state.writeSpec(spec);
   return spec;
+}
+
+async function gatherClients(
+  request: DesiredCluster,
+  earlier: Spec | undefined,
+  isRollback: boolean,
+): Promise<Pick<Spec, 'clients' | 'revoked'>> {
+  const revived = earlier && !isRollback && whyRevived(earlier, request);
+  if (revived) throw new PermanentError(revived);
+  const isSharedOff = [request, earlier].some((each) => each?.clients?.shared === 'off');
+  const sharedSerial = isSharedOff ? await sharedSerialOf(request) : undefined;
+  await stockPasswords(request).catch((error: unknown) => {
+    // The members must hear of a rollback whatever happens.
+    if (!isRollback) throw error;
+    console.error(JSON.stringify({ ignored: messageOf(error) }));
+  });
+  return clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial });
 }
 
 async function gatherIssuers(

@@ -12,6 +12,8 @@ const REPLACE = 'remove it, set its data directory aside, and add it again';
 /** The keys are public API. */
 const FIXES = {
   unreachable: 'Start the member, or open the way to it. If it is gone for good, remove it before adding another.',
+  refused:
+    'It is up, so leave it in the cluster. One end refuses the certificate of the other: check --cacert, --cert and --key, and that the client is not revoked.',
   'foreign-endpoint': 'Take it out of the endpoints. If it should be a member, stop it: what it accepts is lost.',
   'no-quorum': 'Bring back a majority of the voters. If they are lost, restore a snapshot.',
   'loopback-only':
@@ -40,8 +42,8 @@ export interface Finding {
 
 export function diagnose(seen: Examination): Finding[] {
   return [
-    ...seen.strays.map(({ url, problem, clusterId }) =>
-      finding(clusterId ? 'foreign-endpoint' : 'unreachable', url, problem),
+    ...seen.strays.map(({ url, problem, clusterId, isRefused }) =>
+      finding(clusterId ? 'foreign-endpoint' : isRefused ? 'refused' : 'unreachable', url, problem),
     ),
     ...seen.members.flatMap((member) => [...ofAddresses(member, seen.endpoints), ...ofHealth(member)]),
     ...seen.certificates.flatMap((certificate) => ofCertificate(certificate, seen.now)),
@@ -81,7 +83,7 @@ function ofHealth(member: ExaminedMember): Finding[] {
     const state = member.name ? (problem ?? 'It has not been promoted.') : 'It has never started.';
     return found('stuck-learner', `It is a learner at ${member.peerUrls.join(', ')}. ${state}`);
   }
-  if (problem) return found('unreachable', problem);
+  if (problem) return found(member.isRefused ? 'refused' : 'unreachable', problem);
   const share = databaseBytes && quotaBytes ? databaseBytes / quotaBytes : 0;
   const use = `Its database takes ${Math.round(share * 100)}% of the quota: ${databaseBytes} of ${quotaBytes} bytes.`;
   return [

@@ -4,10 +4,17 @@ export interface Examination {
   readonly endpoints: readonly string[];
   readonly members: readonly ExaminedMember[];
   /** Given endpoints that are not one of `members`, and why. */
-  readonly strays: readonly { readonly url: string; readonly problem: string; readonly clusterId?: string }[];
+  readonly strays: readonly Stray[];
   readonly certificates: readonly ServedCertificate[];
   readonly alarms: readonly { readonly memberId: string; readonly kind: string }[];
   readonly unchecked: readonly string[];
+}
+
+export interface Stray {
+  readonly url: string;
+  readonly problem: string;
+  readonly isRefused?: boolean;
+  readonly clusterId?: string;
 }
 
 export interface ExaminedMember {
@@ -19,6 +26,8 @@ export interface ExaminedMember {
   /** Where it answered, or else why it did not. It has neither if it was not dialled. */
   readonly url?: string;
   readonly problem?: string;
+  /** It is alive, and the problem is with a certificate. */
+  readonly isRefused?: boolean;
   readonly version?: string;
   readonly databaseBytes?: number;
   readonly quotaBytes?: number;

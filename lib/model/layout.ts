@@ -53,6 +53,7 @@ export const RESOURCE_TYPES = {
   spec: 'Custom::EtcdSpec',
   membership: 'Custom::EtcdMembership',
   certificates: 'Custom::EtcdCertificates',
+  client: 'Custom::EtcdClient',
   snapshotKey: 'Custom::EtcdSnapshotKey',
   image: 'Custom::EtcdPinnedImage',
   emptyBucket: 'Custom::EmptyBucketOnDelete',

@@ -1,8 +1,9 @@
-import { readAuth, type AuthState, type Permission } from '../etcd/auth';
+import { readAuth } from '../etcd/auth';
 import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
 import type { KeyValue } from '../etcd/grpc/data-protocol';
 import { scan } from '../etcd/kv';
 import { leaseTime, listLeases, showLease } from '../etcd/leases';
+import type { AuthState, Permission } from '../model/clients/auth-plan';
 import { ALL_KEYS, showKey } from '../model/replication/key-range';
 import { NO_LEASE } from '../model/replication/migration';
 import { inGroups } from './in-groups';

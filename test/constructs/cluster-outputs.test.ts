@@ -19,7 +19,9 @@ test('keys and names are pinned, and members are not exported unless asked for',
     ['EtcdSecurityGroupId', 'Prod-Etcd-SecurityGroupId'],
     ['EtcdClientSecretArn', 'Prod-Etcd-ClientSecretArn'],
     ['EtcdMetricDimension', 'Prod-Etcd-MetricDimension'],
-    ['EtcdSnapshotLocation', undefined],
+    ['EtcdStackId', 'Prod-Etcd-StackId'],
+    ['EtcdStateBucket', 'Prod-Etcd-StateBucket'],
+    ['EtcdSnapshotLocation', 'Prod-Etcd-Snapshots'],
   ]);
 });
 

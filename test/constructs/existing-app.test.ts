@@ -20,6 +20,7 @@ import {
 } from '../../lib';
 import { RESOURCE_TYPES } from '../../lib/model/layout';
 import { ENV, newCluster, templateOf } from '../support/synth';
+import { TemplateAccount } from '../support/template-account';
 
 const version = EtcdVersion.of('3.6.14');
 const nodeGroups = [{ name: 'a', members: 1 }];
@@ -50,8 +51,30 @@ describe('an imported cluster', () => {
     });
   });
 
+  test('grants an operator what the cluster itself would', () => {
+    const { stack: home, cluster } = newCluster({ nodeGroups, snapshots: { prefix: 'etcd/main' } });
+    cluster.grants.operate(ec2Role(home));
+    const outputs = Object.values<any>(Template.fromStack(home).toJSON().Outputs);
+    const exported = (name: string) => outputs.find(({ Export }) => Export?.Name === name).Value;
+    const away = new Stack(new App(), 'Away', { env: ENV });
+    EtcdCluster.fromExports(away, 'Etcd', 'Main-Etcd').grants.operate(ec2Role(away));
+    const account = new TemplateAccount(home);
+    const policyIn = (where: Stack) => {
+      const policies = Template.fromStack(where).findResources('AWS::IAM::Policy');
+      const [, { Properties }] = Object.entries(policies).find(([id]) => id.startsWith('Own'))!;
+      const withExports = (_: string, value: any) =>
+        value?.['Fn::ImportValue'] ? exported(value['Fn::ImportValue']) : value;
+      return account.evaluate(JSON.parse(JSON.stringify(Properties.PolicyDocument, withExports)));
+    };
+
+    expect(policyIn(away)).toEqual(policyIn(home));
+  });
+
   test('says what it cannot do', () => {
-    expect(() => etcd.grants.operate(ec2Role(new Stack()))).toThrow('where the cluster is defined');
+    const clientSecretArn = 'arn:aws:secretsmanager:us-east-1:123456789012:secret:client-AbCdEf';
+    const attributes = { endpoint: 'https://etcd:2379', securityGroupId: 'sg-1', clientSecretArn };
+    const bare = EtcdCluster.fromClusterAttributes(new Stack(), 'Etcd', attributes);
+    expect(() => bare.grants.operate(ec2Role(bare.stack))).toThrow('stackId is undefined. Import the cluster with it');
     expect(EtcdCluster.isEtcdCluster(etcd)).toBe(false);
   });
 

@@ -1,7 +1,7 @@
 import { Lazy } from 'aws-cdk-lib';
 import { Match } from 'aws-cdk-lib/assertions';
 import { InitialData } from '../../lib';
-import { templateOf } from '../support/synth';
+import { templateOf, withoutBucketKeys } from '../support/synth';
 
 test.each([
   ['bucket/snapshots', /Give an address in S3/],
@@ -20,7 +20,7 @@ test("members may read that snapshot and its manifest, and open it with the clus
     initialData: InitialData.fromSnapshot(' S3://old-bucket/etcd/0001-x.db.zst.age/\r\n'),
   });
 
-  const policies = JSON.stringify(template.findResources('AWS::IAM::Policy'));
+  const policies = JSON.stringify(withoutBucketKeys(template).findResources('AWS::IAM::Policy'));
   expect(policies.match(/(?<=:::old-bucket)[^"]*/g)!.sort()).toEqual([
     '',
     '/etcd/0001-x.db.zst.age',

@@ -8,7 +8,7 @@ import { Asset } from 'aws-cdk-lib/aws-s3-assets';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { SnapshotEncryption, type SnapshotOptions, type ChangeLogOptions } from '../../lib';
 import { SnapshotConfig } from '../../lib/model/snapshots/config';
-import { newCluster, templateOf } from '../support/synth';
+import { newCluster, templateOf, withoutBucketKeys } from '../support/synth';
 
 const EXAMPLES = join(__dirname, '../../examples');
 const KEY_ARN = 'arn:aws:kms:eu-west-1:123456789012:key/mrk-1';
@@ -19,7 +19,7 @@ function vault(stack: Stack, change = {}, id = 'Vault') {
 }
 
 function statements(template: Template, role: string): any[] {
-  const policies = Object.entries<any>(template.findResources('AWS::IAM::Policy'));
+  const policies = Object.entries<any>(withoutBucketKeys(template).findResources('AWS::IAM::Policy'));
   return policies.find(([id]) => id.startsWith(role))![1].Properties.PolicyDocument.Statement;
 }
 
@@ -105,7 +105,7 @@ test("in a user's bucket each cluster has its own folder, and pruning can be lef
     encryption: [{ type: 'none' }],
   });
   template.resourceCountIs('AWS::S3::Bucket', 1);
-  expect(JSON.stringify(template.toJSON())).not.toMatch(/Pruner|AWS::KMS|kms:(En|De)crypt/);
+  expect(JSON.stringify(withoutBucketKeys(template).toJSON())).not.toMatch(/Pruner|AWS::KMS|kms:(En|De)crypt/);
 });
 
 test.each([

@@ -134,6 +134,7 @@ function filesOf(agent: Agent) {
     tls: {
       judge: async () => (volume.hasCertificates ? 'good' : 'unusable'),
       read: async () => (volume.hasCertificates ? {} : undefined),
+      revocations: { path: 'revoked', read: async () => undefined },
       files: () => ({ ca: 'ca', leaf: 'leaf' }),
       issue: () => agent.write(() => agent.callAws(() => void (volume.hasCertificates = true))),
     },

@@ -104,9 +104,14 @@ export class ClusterRig {
   }
 
   /** Deploys with a resource that fails once the cluster is ready, and sees the rollback through. */
-  async deployAndFailAfterGate(props: Props, rollbackOrder: Readings['rollbackOrder']): Promise<void> {
+  async deployAndFailAfterGate(
+    props: Props,
+    rollbackOrder: Readings['rollbackOrder'],
+    more?: (cluster: EtcdCluster) => void,
+  ): Promise<void> {
     this.sandbox.readings.rollbackOrder = rollbackOrder;
     const { output } = await this.tryDeploy(props, (cluster) => {
+      more?.(cluster);
       const doomed = new CfnWaitCondition(Stack.of(cluster), 'Doomed');
       doomed.cfnOptions.creationPolicy = { resourceSignal: { timeout: 'PT1S' } };
       doomed.node.addDependency(cluster);

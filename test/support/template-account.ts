@@ -1,5 +1,6 @@
 import type { Stack } from 'aws-cdk-lib';
 import { Template } from 'aws-cdk-lib/assertions';
+import { RESOURCE_TYPES } from '../../lib/model/layout';
 import { ACCOUNT, arn, REGION } from '../sandbox/account';
 import { evaluate, type Scope } from '../sandbox/cloudformation/intrinsics';
 import type { Call } from '../sandbox/front/front';
@@ -33,10 +34,20 @@ export class TemplateAccount implements Inventory {
       const attributes = { Arn: ARNS[type]?.(name) ?? arn('other', name) };
       this.resources.set(logicalId, { type, physicalId, attributes, properties: {} });
     }
+    // A client's resource takes its secret's ARN for an id.
+    for (const [logicalId, { Type, Properties }] of definitions) {
+      if (Type === RESOURCE_TYPES.client)
+        this.resources.get(logicalId)!.physicalId = evaluate(Properties.client.secretArn, this.scope());
+    }
     for (const [logicalId, { Properties = {} }] of definitions) {
       this.resources.get(logicalId)!.properties = evaluate(Properties, this.scope());
     }
     for (const policy of this.resourcesOfType('AWS::S3::BucketPolicy')) policy.physicalId = policy.properties.Bucket;
+  }
+
+  /** A part of a template, as it would be in this stack. */
+  evaluate(expression: unknown): unknown {
+    return evaluate(expression, this.scope());
   }
 
   resourcesOfType(type: string): Described[] {

@@ -8,6 +8,8 @@ const PAUSE_MS = 50;
 /** Writes new keys without a break, moving to the next member after a failure, and notes each acknowledgement. */
 export class ContinuousWriter {
   readonly acknowledged: string[] = [];
+  /** Why each other write failed. */
+  readonly refusals: string[] = [];
   private readonly prefix = `writes/${Date.now()}/`;
   private running = true;
   private readonly finished: Promise<void>;
@@ -41,8 +43,10 @@ export class ContinuousWriter {
       const client = this.connect(addresses[turn++ % addresses.length]!);
       for (let ok = true; ok && this.running; await sleep(PAUSE_MS)) {
         const key = this.prefix + count++;
-        ok = await put(client, key);
-        if (ok) this.acknowledged.push(key);
+        const refusal = await put(client, key);
+        ok = refusal === undefined;
+        if (refusal === undefined) this.acknowledged.push(key);
+        else this.refusals.push(refusal);
       }
       client.close();
     }
@@ -57,12 +61,12 @@ export class ContinuousWriter {
   }
 }
 
-function put(client: Client, key: string): Promise<boolean> {
+function put(client: Client, key: string): Promise<string | undefined> {
   // A PutRequest: field 1 is the key, and field 2 the value.
   const request = Buffer.from(ProtobufWriter.create().uint32(10).string(key).uint32(18).string('x').finish());
   const raw = (bytes: Buffer) => bytes;
   return new Promise((resolve) => {
     const options = { deadline: Date.now() + 1_000 };
-    client.makeUnaryRequest('/etcdserverpb.KV/Put', raw, raw, request, options, (error) => resolve(!error));
+    client.makeUnaryRequest('/etcdserverpb.KV/Put', raw, raw, request, options, (error) => resolve(error?.message));
   });
 }

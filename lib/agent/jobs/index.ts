@@ -2,6 +2,7 @@ import type { JobTypes } from '../../model/agent/jobs';
 import type { Node } from '../node';
 import type { WorkOf } from '../supervisor';
 import { audit, bridge, LogShipper } from './change-log';
+import { setUpClients } from './clients';
 import { compare } from './compare';
 import { holdDoorOpen } from './door';
 import { drill, findDrill } from './drill';
@@ -28,6 +29,7 @@ export function workOf(node: Node): WorkOf<JobTypes> {
     findDrill: () => findDrill(node),
     drill: (terms, tools) => drill(node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    clients: (terms, { signal }) => setUpClients(node, terms, signal),
     follow: (terms, tools) => follower.follow(terms, tools),
     keepLeases: (_, tools) => keepLeases(node, tools),
     prove: ({ situation, request, fence }, tools) => {

@@ -12,6 +12,7 @@ import { pemBundle } from '../../model/pem';
 import type { Spec } from '../../model/state/spec';
 import { ifExists, writeWholeFile } from '../../os/files';
 import type { Host } from '../host';
+import { Revocations } from './revocations';
 
 /** `server` faces clients, `peer` faces other members, and `agent` is what the agent shows as a client. */
 const ROLES = ['server', 'peer', 'agent'] as const;
@@ -30,6 +31,7 @@ const TRUST = {
  * turn in a rotation nor its way back needs AWS.
  */
 export class TlsStore {
+  readonly revocations: Revocations;
   private readonly issued: string;
 
   constructor(
@@ -38,6 +40,7 @@ export class TlsStore {
     private readonly host: Pick<Host, 'addresses' | 'giveToEtcd'>,
   ) {
     this.issued = join(directory, 'issued');
+    this.revocations = new Revocations(directory, host);
   }
 
   files(role: Role): TlsFiles {
@@ -53,7 +56,7 @@ export class TlsStore {
   /** `unusable` if the files are not what the record asks of this member. `due` also while a roll needs new leaves. */
   async judge(plan: Plan): Promise<Verdict> {
     const issuers = this.issuersOf(plan);
-    if (!issuers) return 'unusable';
+    if (!issuers || !(await this.revocations.isCurrent(plan.spec))) return 'unusable';
     for (const role of ROLES) {
       if ((await readText(this.files(role).ca)) !== bundleFor(role, issuers)) return 'unusable';
     }
@@ -67,6 +70,7 @@ export class TlsStore {
     const issuers = this.issuersOf(plan);
     if (!issuers) throw new Error('the spec lacks a CA that the record names');
     await mkdir(this.issued, { recursive: true, mode: 0o700 });
+    await this.revocations.update(spec);
     for (const role of ROLES) await this.replace(this.files(role).ca, bundleFor(role, issuers));
 
     const { signer } = issuers;

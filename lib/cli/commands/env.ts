@@ -1,11 +1,11 @@
-import { mkdir } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { Command } from 'commander';
-import { ClientCredentials } from '../../etcd/certificates';
+import { IssuedSecret } from '../../model/clients/config';
 import { endpointOf } from '../../model/layout';
 import { shellWord } from '../../model/shell';
-import { writeWholeFile } from '../../os/files';
+import type { Spec } from '../../model/state/spec';
+import { CREDENTIAL_FILES, saveCredentials } from '../../os/credential-files';
 import { findCluster } from '../cluster/find';
 import { Context } from '../context';
 import { onCluster } from '../input/options';
@@ -14,29 +14,45 @@ export function envCommand(): Command {
   return onCluster(new Command('env'))
     .summary('set a shell up for etcdctl')
     .description(
-      "Save the client certificate, and print the variables that point etcdctl and cdk-etcd's own commands at the cluster.",
+      "Save a client's certificate, and print the variables that point etcdctl and cdk-etcd's own commands at the cluster.",
     )
+    .option('--client <name>', 'act as this named client (default: the shared one)')
     .option('--directory <path>', 'where the certificate and its key go (default: ~/.cdk-etcd/<DNS name>)')
-    .action(async (stack: string, options: { directory?: string }, command: Command) => {
+    .action(async (stack: string, options: { client?: string; directory?: string }, command: Command) => {
       const context = new Context(command);
       const { spec } = await findCluster(context, stack);
-      const { credentialsArn } = spec.authorities;
-      if (!credentialsArn) throw new Error('The spec names no client secret. Deploy the stack again.');
-      const pems = await context.secrets.read(credentialsArn, ClientCredentials);
-      const directory = resolve(options.directory ?? join(homedir(), '.cdk-etcd', spec.dnsName));
-      await mkdir(directory, { recursive: true, mode: 0o700 });
-      const save = async (name: 'ca' | 'cert' | 'key'): Promise<string> => {
-        const path = join(directory, `${name}.pem`);
-        await writeWholeFile(path, pems[name]);
-        return path;
-      };
+      const name = options.client?.trim();
+      const secret = await context.secrets.read(secretArnOf(spec, name), IssuedSecret);
+      const directory = resolve(options.directory ?? join(homedir(), '.cdk-etcd', spec.dnsName, name ?? ''));
+      await saveCredentials(directory, secret);
+      const file = (field: keyof typeof CREDENTIAL_FILES): string => join(directory, CREDENTIAL_FILES[field]);
       const variables = {
         ETCDCTL_ENDPOINTS: endpointOf(spec),
-        ETCDCTL_CACERT: await save('ca'),
-        ETCDCTL_CERT: await save('cert'),
-        ETCDCTL_KEY: await save('key'),
+        ETCDCTL_CACERT: file('ca'),
+        ETCDCTL_CERT: file('cert'),
+        ETCDCTL_KEY: file('key'),
+        CDK_ETCD_ENDPOINTS: spec.members.map(({ address }) => endpointOf({ dnsName: address })).join(','),
       };
-      const lines = Object.entries(variables).map(([name, value]) => `export ${name}=${shellWord(value)}`);
-      context.print(variables, () => lines.join('\n'));
+      const lines = Object.entries(variables).map(([variable, value]) => `export ${variable}=${shellWord(value)}`);
+      const { username, password } = secret;
+      // The password stays off the screen. A login that an earlier command left would override the certificate's name.
+      const login = username
+        ? [`export ETCDCTL_USER=${shellWord(username)}`, `export ETCDCTL_PASSWORD="$(cat ${shellWord(file('password'))})"`]
+        : spec.clients
+          ? ['unset ETCDCTL_USER ETCDCTL_PASSWORD']
+          : [];
+      context.print({ ...variables, ETCDCTL_USER: username, ETCDCTL_PASSWORD: password }, () =>
+        [...lines, ...login].join('\n'),
+      );
     });
+}
+
+function secretArnOf({ authorities, clients }: Spec, name: string | undefined): string {
+  const named = [...(clients?.named ?? []), ...(clients?.guests ?? [])];
+  const shared = clients?.shared === 'off' ? undefined : authorities.credentialsArn;
+  const arn = name === undefined ? shared : named.find((client) => client.name === name)?.secretArn;
+  if (arn) return arn;
+  const lack = name === undefined ? 'The shared client is off' : `There is no client named '${name}'`;
+  const names = named.map((client) => client.name).join(', ');
+  throw new Error(`${lack}. ${names ? `Give --client one of: ${names}.` : 'Add one with addClient().'}`);
 }

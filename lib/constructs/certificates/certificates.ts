@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { Annotations, ArnFormat, CustomResource, Duration, RemovalPolicy, Stack } from 'aws-cdk-lib';
 import * as events from 'aws-cdk-lib/aws-events';
 import * as targets from 'aws-cdk-lib/aws-events-targets';
@@ -9,6 +10,7 @@ import * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { Construct } from 'constructs';
 import { DEFAULT_AUTHORITY, DEFAULT_LIFETIME_DAYS } from '../../model/certificates/defaults';
 import type { Authorities, NamedAuthority } from '../../model/certificates/trust';
+import type { DeclaredClients } from '../../model/clients/config';
 import { RESOURCE_TYPES, STATE_KEYS } from '../../model/layout';
 import type { Settings } from '../../model/state/spec';
 import { acknowledge } from '../common/acknowledgements';
@@ -21,7 +23,9 @@ interface Parts {
   readonly handler: lambda.IFunction;
   readonly members: iam.IGrantable;
   readonly state: s3.IBucket;
+  readonly clusterName: string;
   readonly dnsName: string;
+  readonly encryptionKey?: kms.IKey;
 }
 
 const CLIENT_SECRET_ID = 'Client';
@@ -39,11 +43,13 @@ export class Certificates extends Construct {
   public readonly memberLifetime: Duration;
   /** Runs every hour. It fails when it cannot renew the client secret, or a CA is unreadable or about to expire. */
   public readonly renewal: lambda.IFunction;
+  /** The secret of each CA for clients, the signer's first. */
+  private readonly kept: { name: string; secret: secretsmanager.ISecret; issuer: Construct }[] = [];
 
   constructor(
     scope: Construct,
     id: string,
-    options: CertificateOptions,
+    private readonly options: CertificateOptions,
     private readonly parts: Parts,
   ) {
     super(scope, id);
@@ -76,11 +82,23 @@ export class Certificates extends Construct {
       clientDays: inDays(clientLifetime),
     };
     this.settings = trusted.join() === DEFAULT_AUTHORITY ? {} : { trust: { signer: authority.name, trusted } };
-    this.clientSecret = secretsmanager.Secret.fromSecretCompleteArn(this, 'ClientSecret', credentialsArn);
+    this.clientSecret = secretsmanager.Secret.fromSecretAttributes(this, 'ClientSecret', {
+      secretCompleteArn: credentialsArn,
+      encryptionKey: parts.encryptionKey,
+    });
+  }
+
+  /** The same CAs at the same stage, for another cluster. That knows them by other names, since it may have had its own. */
+  public shared(clients: () => DeclaredClients | undefined): CertificateOptions {
+    const [authority, ...alsoTrust] = this.kept.map(({ name, secret, issuer }) => {
+      const alias = `shared-${createHash('sha256').update(`${this.parts.clusterName} ${name}`).digest('hex').slice(0, 12)}`;
+      return CertificateAuthority._shared(alias, secret, { clients, issuer });
+    });
+    return { ...this.options, authority, alsoTrust };
   }
 
   /** Members use a copy of a user's CA, so that nothing done to the original can stop a machine from booting. */
-  private addAuthority({ name, _source: source }: CertificateAuthority): NamedAuthority {
+  private addAuthority({ name, _source: source, _sharing: sharing }: CertificateAuthority): NamedAuthority {
     const { handler, members, dnsName } = this.parts;
     const suffix = name === DEFAULT_AUTHORITY ? '' : `-${name}`;
     const key = source?.encryptionKey;
@@ -100,11 +118,17 @@ export class Certificates extends Construct {
       for (const reader of [members, this.renewal]) allowViaSecretsManager(reader, ['kms:Decrypt'], key);
     }
     const authority = { name, peerSecretArn, clientSecretArn };
-    new CustomResource(this, `Issuer${suffix}`, {
+    const issuer = new CustomResource(this, `Issuer${suffix}`, {
       resourceType: RESOURCE_TYPES.certificates,
       serviceToken: handler.functionArn,
       properties: { ...authority, dnsName, source: source && secretIdOf(this, source) },
     });
+    if (sharing) issuer.node.addDependency(sharing.issuer);
+    const secret = secretsmanager.Secret.fromSecretAttributes(this, `Kept${suffix}`, {
+      secretCompleteArn: clientSecretArn,
+      encryptionKey: key ?? this.parts.encryptionKey,
+    });
+    this.kept.push({ name, secret, issuer });
     return authority;
   }
 

@@ -1,7 +1,16 @@
 import { Token, type Duration } from 'aws-cdk-lib';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
+import type { IDependable } from 'constructs';
 import { DEFAULT_AUTHORITY } from '../../model/certificates/defaults';
+import type { DeclaredClients } from '../../model/clients/config';
 import { invalid } from '../common/validation';
+
+/** Of the cluster that a CA belongs to. */
+interface Sharing {
+  readonly clients: () => DeclaredClients | undefined;
+  /** What fills its secret. */
+  readonly issuer: IDependable;
+}
 
 /** The CA of a cluster's servers and clients. Each comes with a generated CA for peers, so no client can pose as a member. */
 export class CertificateAuthority {
@@ -25,13 +34,21 @@ export class CertificateAuthority {
     return new CertificateAuthority(name, secret);
   }
 
+  /** @internal */
+  public static _shared(name: string, secret: secretsmanager.ISecret, sharing: Sharing): CertificateAuthority {
+    return new CertificateAuthority(name, secret, sharing);
+  }
+
   /** What the cluster knows it by. */
   public readonly name: string;
 
   /** @internal */
   public readonly _source?: secretsmanager.ISecret;
 
-  private constructor(name: string, source?: secretsmanager.ISecret) {
+  /** @internal */
+  public readonly _sharing?: Sharing;
+
+  private constructor(name: string, source?: secretsmanager.ISecret, sharing?: Sharing) {
     if (Token.isUnresolved(name) || !/^[a-z0-9][a-z0-9-]{0,31}$/.test(name)) {
       throw invalid(
         'CertificateAuthority',
@@ -42,6 +59,7 @@ export class CertificateAuthority {
     }
     this.name = name;
     this._source = source;
+    this._sharing = sharing;
   }
 }
 

@@ -18,7 +18,7 @@ export interface IEtcdCluster extends IResource, ec2.IConnectable {
   readonly endpoint: string;
   /** JSON with `ca`, `cert` and `key`, each in PEM. */
   readonly clientSecret: secretsmanager.ISecret;
-  /** The permissions that the cluster can give. An imported one can give only `connect`. */
+  /** The permissions that the cluster can give. */
   readonly grants: EtcdClusterGrants;
   /** The value of the `Cluster` dimension of its metrics: `<stack>/<cluster>`. */
   readonly metricDimension: string;

@@ -63,9 +63,23 @@ export interface EtcdNodeGroupOptions {
   readonly volumeSize?: Size;
 
   /**
+   * Each data volume's operations a second: from 3,000 to 80,000, and at most 500 for each GiB. It changes with no restart.
+   *
+   * @default - 3,000 on a new volume
+   */
+  readonly volumeIops?: number;
+
+  /**
+   * Each data volume's MiB a second: from 125 to 2,000, and at most a quarter of `volumeIops`. It changes with no restart.
+   *
+   * @default - 125 on a new volume
+   */
+  readonly volumeThroughput?: number;
+
+  /**
    * The key that encrypts the data volumes. It cannot change once the group is deployed.
    *
-   * @default - the account's default key for EBS
+   * @default - the cluster's `encryptionKey`, or the account's default key for EBS
    */
   readonly volumeEncryptionKey?: kms.IKey;
 
@@ -229,6 +243,21 @@ export interface EtcdClusterProps {
   readonly certificates?: CertificateOptions;
 
   /**
+   * Whether `clientSecret` lets anybody in. Turning it off turns etcd's auth on, and restarts the members in turn.
+   *
+   * @default true
+   */
+  readonly sharedClient?: boolean;
+
+  /**
+   * Encrypts all that the cluster makes: volumes, root volumes, secrets, buckets, logs and snapshots. A part that is
+   * given a key of its own keeps that.
+   *
+   * @default - AWS's own keys, and a new one for snapshots
+   */
+  readonly encryptionKey?: kms.IKey;
+
+  /**
    * How the members look after the database.
    *
    * @default - an hour of history, defragmentation when it pays, and a comparison of the members' data every hour
@@ -272,7 +301,7 @@ export interface EtcdClusterProps {
   readonly securityGroup?: ec2.ISecurityGroup;
 
   /**
-   * Exports are named `<prefix>-Endpoint`, `-SecurityGroupId`, `-ClientSecretArn` and `-MetricDimension`.
+   * What the names of the cluster's exports start with, as in `<prefix>-Endpoint`.
    *
    * @default - `<stack name>-<this construct's path in the stack>`
    */

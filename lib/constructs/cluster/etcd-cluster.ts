@@ -11,22 +11,29 @@ import type { Proposal } from '../../model/deploy/change-check';
 import { endpointOf, PORTS } from '../../model/layout';
 import type { DesiredCluster } from '../../model/state/spec';
 import { Certificates } from '../certificates/certificates';
+import type { CertificateOptions } from '../certificates/options';
+import type { EtcdClientOptions } from '../clients/client-options';
+import { ClusterClients, type ClientParts } from '../clients/cluster-clients';
+import type { EtcdClient } from '../clients/etcd-client';
 import { HandlerFunction } from '../common/bundles';
 import { ScratchBucket } from '../common/scratch-bucket';
+import { requireKeyItself } from '../common/validation';
 import { EtcdNodeGroup } from '../members/etcd-node-group';
 import type { ClusterParts } from '../members/member';
 import { warnIfOneZoneHoldsQuorum } from '../members/zones';
 import { ClusterMonitoring } from '../monitoring/cluster-monitoring';
+import { ClusterConnections } from '../network/cluster-connections';
 import { ClusterNetwork } from '../network/cluster-network';
 import { addDnsRecord } from '../network/dns';
 import { servicesCalled } from '../network/endpoint-services';
 import { SnapshotStore } from '../snapshot/store';
 import { DeploySteps } from './deploy-steps';
+import { encryptParts } from './encryption-key';
 import { EtcdClusterBase, type IEtcdCluster } from './etcd-cluster-base';
 import type { EtcdClusterProps } from './etcd-cluster-props';
 import { etcdSettings } from './etcd-settings';
 import { EtcdClusterGrants } from './grants';
-import { exportedAttributes, ImportedCluster, type EtcdClusterAttributes } from './imported-cluster';
+import { exportedAttributes, ImportedCluster, type EtcdClusterAttributes, type EtcdClusterImportOptions } from './imported-cluster';
 import { addClusterOutputs } from './outputs';
 import { memberRole, permitHandler, permitMembers } from './permissions';
 import { Removal } from './removal';
@@ -44,8 +51,13 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
   }
 
   /** The same by its exports, in this account and Region. `exportPrefix` is the cluster's, such as `MyStack-Etcd`. */
-  public static fromExports(scope: Construct, id: string, exportPrefix: string): IEtcdCluster {
-    return new ImportedCluster(scope, id, exportedAttributes(exportPrefix));
+  public static fromExports(
+    scope: Construct,
+    id: string,
+    exportPrefix: string,
+    options: EtcdClusterImportOptions = {},
+  ): IEtcdCluster {
+    return new ImportedCluster(scope, id, { ...exportedAttributes(exportPrefix), ...options });
   }
 
   /** Whether this is an `EtcdCluster`, also of another copy of this library. */
@@ -57,6 +69,10 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
   public readonly dnsName: string;
   /** The URL for clients: `https://<dnsName>:2379`. */
   public readonly endpoint: string;
+  /** Each member's URL for clients, by its address. The list changes when members do. */
+  public readonly endpoints: string[];
+  /** Give this to another cluster as its `certificates`, so that one CA and one client certificate serve both. */
+  public readonly sharedCertificates: CertificateOptions;
   /** The members' security group, with the client port as its default. It starts closed. */
   public readonly connections: ec2.Connections;
   /** The permissions that the cluster can give. */
@@ -86,6 +102,9 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
   /** The dashboard, unless it is turned off. */
   public readonly dashboard?: cloudwatch.Dashboard;
   private readonly removal: Removal;
+  private readonly ports: ClusterConnections;
+  private readonly clients: ClusterClients;
+  private readonly clientParts: ClientParts;
 
   constructor(scope: Construct, id: string, props: EtcdClusterProps) {
     super(scope, id);
@@ -96,6 +115,8 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.endpoint = endpointOf(settings);
     this.metricDimension = `${Stack.of(this).stackName}/${clusterName}`;
 
+    const { encryptionKey } = props;
+    if (encryptionKey) requireKeyItself(this, 'encryptionKey', encryptionKey);
     guardAgainstRenaming(this);
 
     // What all members share.
@@ -104,12 +125,14 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       timeout: Duration.minutes(15),
     });
     const role = memberRole(this, props.role);
-    const state = new ScratchBucket(this, 'State', handler);
+    const state = new ScratchBucket(this, 'State', handler, encryptionKey);
     permitMembers(role, state.bucket);
     permitHandler(handler, state.bucket);
-    const shared = { handler, members: role, state: state.bucket, clusterName, dnsName };
+    const shared = { handler, members: role, state: state.bucket, clusterName, dnsName, encryptionKey };
     const network = new ClusterNetwork(this, 'Network', props.vpc, props.securityGroup);
     const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, shared);
+    this.clients = new ClusterClients(this, props);
+    this.sharedCertificates = certificates.shared(this.clients.declared);
     const snapshots = new SnapshotStore(this, 'Snapshots', props.snapshots ?? {}, shared);
     const monitoring = new ClusterMonitoring(this, 'Monitoring', props.monitoring ?? {}, role);
     const steps = new DeploySteps(this, { state, handler, role, startTimeout });
@@ -124,6 +147,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       handler,
       machinesWaitAddress: steps.machines.waitAddress,
       signalTimeout: settings.signalTimeout,
+      encryptionKey,
     };
     this.nodeGroups = settings.nodeGroups.map((group) => EtcdNodeGroup._create(this, group, settings.quota, parts));
     const members = this.nodeGroups.flatMap((group) => group._members);
@@ -148,6 +172,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       snapshots: snapshots.config,
       upkeep: upkeepConfig(this, props.upkeep),
       monitoring: monitoring.config,
+      clients: this.clients.declaration,
       soakSeconds: settings.soakSeconds,
       drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
       ...props.initialData?._bind({ scope: this, members: role, network, ownKeys: snapshots.config.encryption }),
@@ -161,15 +186,18 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     const record = addDnsRecord(this, props, dnsName, addresses);
     record.node.addDependency(steps.gate);
     this.ready = record;
-    this.connections = new ec2.Connections({
-      securityGroups: [network.securityGroup],
-      defaultPort: ec2.Port.tcp(PORTS.client),
-    });
+    this.endpoints = addresses.map((address) => endpointOf({ dnsName: address }));
+    this.connections = this.ports = new ClusterConnections(this, network.securityGroup);
+    const onGrant = (grantee: iam.IGrantable): void => this.ports.noteGrant(grantee);
     this.clientSecret = certificates.clientSecret;
-    this.grants = EtcdClusterGrants._of({
-      clientSecret: this.clientSecret,
-      stores: { state: state.bucket, snapshots: { bucket: snapshots.bucket, prefix: snapshots.config.prefix } },
-    });
+    const operated = {
+      stack: this.stack.stackId,
+      stateBucket: state.bucket.bucketArn,
+      snapshotBucket: snapshots.bucket.bucketArn,
+      snapshots: snapshots.bucket.arnForObjects(snapshots.config.prefix),
+    };
+    this.grants = EtcdClusterGrants._of({ clientSecret: this.clientSecret, operated: () => operated, onGrant });
+    this.clientParts = { ...shared, renewal: certificates.renewal, ready: record, onGrant };
     this.grantPrincipal = this.role = role;
     this.snapshotBucket = snapshots.bucket;
     this.snapshotLocation = snapshots.location;
@@ -182,11 +210,22 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.alarms = watchers.alarms;
     this.alarmTopic = watchers.alarmTopic;
     this.dashboard = watchers.dashboard;
-    addClusterOutputs(this, props, settings, network.securityGroup.securityGroupId);
+    const { securityGroupId } = network.securityGroup;
+    addClusterOutputs(this, props, settings, { securityGroupId, stateBucket: state.bucket.bucketName });
+    encryptParts(this, role, [operated.stateBucket, operated.snapshotBucket], encryptionKey);
     const ownLogs = props.monitoring?.logGroup ? [handlerLog] : [monitoring.logGroup, handlerLog];
     this.removal = new Removal(this, props.snapshots ?? {}, { state, snapshots: snapshots.bucket }, ownLogs);
     if (props.deletionProtection) this.removal.protect();
     if (props.removalPolicy) this.applyRemovalPolicy(props.removalPolicy);
+  }
+
+  /** A client with its own secret, certificate and rights. The first that is not an admin turns etcd's auth on. */
+  public addClient(name: string, options: EtcdClientOptions): EtcdClient {
+    return this.clients.add(name, options, this.clientParts);
+  }
+
+  public override allowMetricsFrom(peer: ec2.IConnectable): void {
+    this.ports.open(peer, ec2.Port.tcp(PORTS.metrics), "etcd's metrics");
   }
 
   /** The same as the prop `removalPolicy`. */

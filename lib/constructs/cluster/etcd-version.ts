@@ -32,6 +32,23 @@ const CHECKSUM_OPTIONS = { amd64: 'sha256', arm64: 'sha256Arm64' } as const;
 
 /** An exact release of etcd. */
 export class EtcdVersion {
+  /** etcd 3.7.1. */
+  public static readonly V3_7_1 = EtcdVersion.of('3.7.1');
+  /** etcd 3.7.0. */
+  public static readonly V3_7_0 = EtcdVersion.of('3.7.0');
+  /** etcd 3.6.14. */
+  public static readonly V3_6_14 = EtcdVersion.of('3.6.14');
+  /** etcd 3.6.13. */
+  public static readonly V3_6_13 = EtcdVersion.of('3.6.13');
+  /** etcd 3.5.33. */
+  public static readonly V3_5_33 = EtcdVersion.of('3.5.33');
+  /** etcd 3.5.32. */
+  public static readonly V3_5_32 = EtcdVersion.of('3.5.32');
+  /** etcd 3.5.21. */
+  public static readonly V3_5_21 = EtcdVersion.of('3.5.21');
+  /** etcd 3.4.24. */
+  public static readonly V3_4_24 = EtcdVersion.of('3.4.24');
+
   /** A release from 3.4.22 to 3.7, such as `'3.6.14'`. */
   public static of(version: string, options: EtcdVersionOptions = {}): EtcdVersion {
     if (Token.isUnresolved(version)) throw invalid(WHERE, 'version', version, "Give a literal, such as '3.6.14'.");

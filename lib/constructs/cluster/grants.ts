@@ -1,18 +1,25 @@
-import { Stack } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
-import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import { STATE_KEYS } from '../../model/layout';
-import { allow, inSameAccount } from '../common/allow';
+import { allow, allowConnecting, allowKeysOfBuckets, inSameAccount } from '../common/allow';
+
+/** What an operator works on, by ARN. */
+export interface OperatedResources {
+  readonly stack: string;
+  readonly stateBucket: string;
+  readonly snapshotBucket: string;
+  /** The bucket's, then the prefix. */
+  readonly snapshots: string;
+}
 
 interface Granted {
   readonly clientSecret: secretsmanager.ISecret;
-  /** An imported cluster's are not known. */
-  readonly stores?: {
-    readonly state: s3.IBucket;
-    readonly snapshots: { readonly bucket: s3.IBucket; readonly prefix: string };
-  };
+  /** Asked for late, since an import needs more for it than for the rest. */
+  readonly operated: () => OperatedResources;
+  readonly onGrant?: (grantee: iam.IGrantable) => void;
 }
+
+const DESCRIBING = ['DescribeStacks', 'DescribeStackResource', 'ListStackResources', 'DescribeStackEvents', 'GetTemplate'];
 
 /** The permissions that an `EtcdCluster` can give. */
 export class EtcdClusterGrants {
@@ -23,11 +30,10 @@ export class EtcdClusterGrants {
 
   private constructor(private readonly granted: Granted) {}
 
-  /** Lets the grantee read the client certificate, and never a CA's key. Open the port with `connections`. */
+  /** Lets the grantee read the shared client certificate, and never a CA's key. Open the port with `connections`. */
   public connect(grantee: iam.IGrantable): iam.Grant {
-    const actions = ['secretsmanager:GetSecretValue', 'secretsmanager:DescribeSecret'];
-    const { clientSecret } = this.granted;
-    return inSameAccount(clientSecret, grantee, [allow(grantee, actions, [clientSecret.secretArn])]);
+    this.granted.onGrant?.(grantee);
+    return allowConnecting(grantee, this.granted.clientSecret);
   }
 
   /**
@@ -35,33 +41,19 @@ export class EtcdClusterGrants {
    * recover and replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
    */
   public operate(grantee: iam.IGrantable): iam.Grant {
-    if (!this.granted.stores)
-      throw new Error('An imported cluster cannot grant operate. Grant it where the cluster is defined.');
-    const { state, snapshots } = this.granted.stores;
-    const describing = [
-      'DescribeStacks',
-      'DescribeStackResource',
-      'ListStackResources',
-      'DescribeStackEvents',
-      'GetTemplate',
-    ];
-    const inSnapshots = (pattern: string): string => snapshots.bucket.arnForObjects(snapshots.prefix + pattern);
-    const uploads = state.arnForObjects(STATE_KEYS.upload('*'));
-    const ofBucketKey = snapshots.bucket.encryptionKey?.grant(grantee, 'kms:GenerateDataKey', 'kms:Decrypt');
-    const grants = [
-      allow(
-        grantee,
-        describing.map((action) => `cloudformation:${action}`),
-        [Stack.of(state).stackId],
-      ),
+    this.granted.onGrant?.(grantee);
+    const { stack, stateBucket, snapshotBucket, snapshots } = this.granted.operated();
+    const written = [`${stateBucket}/${STATE_KEYS.upload('*')}`, `${snapshots}*.pin`];
+    const describing = DESCRIBING.map((action) => `cloudformation:${action}`);
+    return inSameAccount(this.granted.clientSecret, grantee, [
+      allow(grantee, describing, [stack]),
       // For preflight. IAM cannot narrow these to a stack.
       allow(grantee, ['cloudformation:ListExports', 'cloudformation:ListImports'], ['*']),
-      allow(grantee, ['s3:ListBucket'], [state.bucketArn, snapshots.bucket.bucketArn]),
-      allow(grantee, ['s3:GetObject'], [state.arnForObjects('*'), inSnapshots('*')]),
-      allow(grantee, ['s3:PutObject'], [state.arnForObjects(STATE_KEYS.request)]),
-      allow(grantee, ['s3:PutObject', 's3:AbortMultipartUpload', 's3:DeleteObject'], [uploads, inSnapshots('*.pin')]),
-      ...(ofBucketKey ? [ofBucketKey] : []),
-    ];
-    return inSameAccount(this.granted.clientSecret, grantee, grants);
+      allow(grantee, ['s3:ListBucket'], [stateBucket, snapshotBucket]),
+      allow(grantee, ['s3:GetObject'], [`${stateBucket}/*`, `${snapshots}*`]),
+      allow(grantee, ['s3:PutObject'], [`${stateBucket}/${STATE_KEYS.request}`]),
+      allow(grantee, ['s3:PutObject', 's3:AbortMultipartUpload', 's3:DeleteObject'], written),
+      allowKeysOfBuckets(grantee, [stateBucket, snapshotBucket]),
+    ]);
   }
 }

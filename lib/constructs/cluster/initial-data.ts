@@ -1,5 +1,6 @@
 import { Stack, Token } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
 import type { Construct } from 'constructs';
 import { parseEndpoints } from '../../model/endpoints';
@@ -10,13 +11,20 @@ import type { EncryptionConfig } from '../../model/snapshots/config';
 import { parseTime, type Moment } from '../../model/history/moment';
 import { LOG_FOLDER } from '../../model/history/segments';
 import type { DesiredCluster } from '../../model/state/spec';
-import { allow, allowReadingSecret } from '../common/allow';
+import { allow, allowKeysOfBuckets, allowReadingSecret } from '../common/allow';
 import { invalid } from '../common/validation';
 import type { ClusterNetwork } from '../network/cluster-network';
 import type { SnapshotEncryption } from '../snapshot/encryption';
 
 /** Options of `InitialData.fromSnapshot`. */
 export interface InitialSnapshotOptions {
+  /**
+   * With a bucket: the snapshot's key, or the prefix whose newest is wanted.
+   *
+   * @default - the top of the bucket
+   */
+  readonly path?: string;
+
   /**
    * Keys that may open the snapshot. With an age public key among them, the deploy waits for `cdk-etcd unlock` if no
    * other opens it.
@@ -89,9 +97,18 @@ type Binding = (to: Destination) => Pick<DesiredCluster, 'initialData' | 'source
 
 /** What a new cluster starts with. It is used once, and never touches a cluster that has data. */
 export class InitialData {
-  /** A snapshot in S3, cdk-etcd's or another tool's: `s3://bucket/key`, or `s3://bucket/prefix` for its newest. */
-  public static fromSnapshot(location: string, options: InitialSnapshotOptions = {}): InitialData {
-    return new InitialData(snapshotBinding('InitialData.fromSnapshot', location, options));
+  /**
+   * A snapshot in S3, cdk-etcd's or another tool's.
+   *
+   * @param location `s3://bucket/key`, `s3://bucket/prefix` for its newest, or a bucket with `options.path`
+   */
+  public static fromSnapshot(location: string | s3.IBucket, options: InitialSnapshotOptions = {}): InitialData {
+    const where = 'InitialData.fromSnapshot';
+    if (typeof location !== 'string') {
+      return new InitialData(snapshotBinding(where, `s3://${location.bucketName}/${options.path?.trim() ?? ''}`, options));
+    }
+    if (options.path !== undefined) throw invalid(where, 'path', 'set beside an address', 'Put it in the address.');
+    return new InitialData(snapshotBinding(where, location, options));
   }
 
   /**
@@ -140,6 +157,7 @@ function snapshotBinding(where: string, location: string, options: InitialSnapsh
       [...objects].map((key) => `${arn}/${key}`),
     );
     allow(members, ['s3:ListBucket'], [arn]);
+    allowKeysOfBuckets(members, [arn]);
     const keys = options.keys?.flatMap((key) => key._bindForReading(members)) ?? ownKeys;
     return { initialData: { location: `s3://${bucket}/${path}`, keys, moment } };
   };

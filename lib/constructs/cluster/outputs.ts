@@ -12,12 +12,12 @@ interface Exported extends IEtcdCluster {
   readonly nodeGroups: readonly EtcdNodeGroup[];
 }
 
-/** Only values that never change are exported, since CloudFormation freezes an export while it is imported. */
+/** CloudFormation freezes an export while it is imported. Of these only the snapshots' can change, which only operators import. */
 export function addClusterOutputs(
   cluster: Exported,
   props: EtcdClusterProps,
   { clusterName, exportPrefix }: ClusterSettings,
-  securityGroupId: string,
+  { securityGroupId, stateBucket }: { securityGroupId: string; stateBucket: string },
 ): void {
   const exports = new StableExports(cluster, 'Outputs', { prefix: exportPrefix });
   const keyed = (name: string): { outputKey: string } => ({ outputKey: alphanumeric(clusterName + name) });
@@ -26,7 +26,9 @@ export function addClusterOutputs(
   add('SecurityGroupId', securityGroupId);
   add('ClientSecretArn', cluster.clientSecret.secretArn);
   add('MetricDimension', cluster.metricDimension);
-  exports.addOutput('SnapshotLocation', cluster.snapshotLocation, keyed('SnapshotLocation'));
+  add('StackId', Stack.of(cluster).stackId);
+  add('StateBucket', stateBucket);
+  exports.addExport('Snapshots', cluster.snapshotLocation, keyed('SnapshotLocation'));
 
   if (props.exportMemberAddresses) {
     const members = cluster.nodeGroups.flatMap((group) => group._members);

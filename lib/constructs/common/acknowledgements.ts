@@ -5,7 +5,7 @@ import type { IConstruct } from 'constructs';
 const FINDINGS = {
   functionRole: [
     'IAM5',
-    'Its wildcards stand for object keys that are made at run time, in buckets that it names. No action has one.',
+    'Its wildcards stand for object keys that are made at run time, in buckets that it names, and for the keys of those objects. No action has one.',
   ],
   runtime: [
     'L1',
@@ -13,7 +13,7 @@ const FINDINGS = {
   ],
   memberRole: [
     'IAM5',
-    "Its wildcards are object keys in named buckets, EC2 resources that must carry this cluster's tag, the account's default EBS key for use through EC2 alone, and the Describe and Session Manager calls that IAM cannot narrow.",
+    "Its wildcards are object keys in named buckets, the KMS keys of those objects, EC2 resources that must carry this cluster's tag, the account's default EBS key for use through EC2 alone, and the Describe and Session Manager calls that IAM cannot narrow.",
   ],
   scratchBucket: [
     'S1',

@@ -1,4 +1,4 @@
-import { Stack } from 'aws-cdk-lib';
+import { Fn, Stack, Token } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
 import { WAIT_KEYS } from '../../model/layout';
@@ -13,16 +13,22 @@ export function writeLines(path: string, lines: readonly string[]): string {
   return `printf '%s\\n' ${lines.map(shellWord).join(' \\\n  ')} > ${shellWord(path)}`;
 }
 
+/** A token's value is unknown until the deploy and may hold a quote, so it travels encoded. */
+export function shellArgument(text: string): string {
+  return Token.isUnresolved(text) ? `"$(printf %s '${Fn.base64(text)}' | base64 -d)"` : shellWord(text);
+}
+
 export interface AgentInstallation {
   /** Whose role downloads the agent. */
   readonly machine: iam.IGrantable;
   /** The wait that should say why, if it fails while the agent cannot be installed, and the name to give in that reason. */
-  readonly waitAddress: string;
-  readonly worker: string;
+  readonly waitAddress?: string;
+  readonly worker?: string;
 }
 
 /** Shell commands that install Node and the agent on Amazon Linux 2023. They keep trying until they have. */
-export function installAgentCommands(scope: Construct, { machine, waitAddress, worker }: AgentInstallation): string[] {
+export function installAgentCommands(scope: Construct, installation: AgentInstallation): string[] {
+  const { machine, waitAddress, worker = 'cdk-etcd' } = installation;
   const agent = agentAsset(scope);
   // Not just this key: while an upgrade rolls or rolls back, machines also launch with the agent from before it.
   allow(machine, ['s3:GetObject'], [agent.bucket.arnForObjects('*.js')]);
@@ -31,7 +37,9 @@ export function installAgentCommands(scope: Construct, { machine, waitAddress, w
   const bundle = '/opt/cdk-etcd/agent.js';
   return [
     // The agent reports everything after this. Until it runs, only the shell can say what went wrong.
-    `cdk_etcd_report() { printf '%s' "$1" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)} || true; }`,
+    waitAddress
+      ? `cdk_etcd_report() { printf '%s' "$1" | ${copy} - ${shellWord(waitAddress + WAIT_KEYS.bootFailure)} || true; }`
+      : `cdk_etcd_report() { printf '%s\\n' "$1" >&2; }`,
     'cdk_etcd_try() {',
     '  local task=$1 tries=0; shift',
     // The AWS CLI would fetch the machine's credentials through HTTP_PROXY. Whatever follows keeps its own setting.

@@ -42,3 +42,23 @@ export function allowReadingSecret(grantee: iam.IGrantable, secret: secretsmanag
 export function allowViaSecretsManager(grantee: iam.IGrantable, actions: string[], key: kms.IKey): void {
   allow(grantee, actions, [key.keyArn], { StringLike: { 'kms:ViaService': 'secretsmanager.*.amazonaws.com' } });
 }
+
+/**
+ * Any key, but only through S3 and for these buckets' objects. An object keeps the key that it was written under, also when a
+ * rollback or an edit has taken that key out of the template.
+ */
+export function allowKeysOfBuckets(grantee: iam.IGrantable, bucketArns: string[]): iam.Grant {
+  return allow(grantee, ['kms:Decrypt', 'kms:GenerateDataKey'], ['*'], {
+    StringLike: {
+      'kms:ViaService': 's3.*.amazonaws.com',
+      'kms:EncryptionContext:aws:s3:arn': bucketArns.flatMap((arn) => [arn, `${arn}/*`]),
+    },
+  });
+}
+
+/** For a secret of the cluster's own. */
+export function allowConnecting(grantee: iam.IGrantable, secret: secretsmanager.ISecret): iam.Grant {
+  if (secret.encryptionKey) allowViaSecretsManager(grantee, ['kms:Decrypt'], secret.encryptionKey);
+  const actions = ['secretsmanager:GetSecretValue', 'secretsmanager:DescribeSecret'];
+  return inSameAccount(secret, grantee, [allow(grantee, actions, [secret.secretArn])]);
+}

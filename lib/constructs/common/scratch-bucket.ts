@@ -1,4 +1,5 @@
 import { CustomResource, Duration, RemovalPolicy, type CfnResource } from 'aws-cdk-lib';
+import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import * as s3 from 'aws-cdk-lib/aws-s3';
@@ -7,12 +8,15 @@ import { RESOURCE_TYPES } from '../../model/layout';
 import { acknowledge } from './acknowledgements';
 import { allow } from './allow';
 
-export const PRIVATE_BUCKET: s3.BucketProps = {
-  versioned: true,
-  enforceSSL: true,
-  encryption: s3.BucketEncryption.S3_MANAGED,
-  blockPublicAccess: s3.BlockPublicAccess.BLOCK_ALL,
-};
+export function privateBucket(encryptionKey?: kms.IKey): s3.BucketProps {
+  return {
+    versioned: true,
+    enforceSSL: true,
+    blockPublicAccess: s3.BlockPublicAccess.BLOCK_ALL,
+    // Without a bucket key, each of the agents' polls would be a call to KMS.
+    ...(encryptionKey ? { encryptionKey, bucketKeyEnabled: true } : { encryption: s3.BucketEncryption.S3_MANAGED }),
+  };
+}
 
 /** A bucket that goes with its stack. Whatever writes to it must depend on this construct, so that it stops first. */
 export class ScratchBucket extends Construct {
@@ -23,10 +27,11 @@ export class ScratchBucket extends Construct {
     scope: Construct,
     id: string,
     private readonly handler: lambda.IFunction,
+    encryptionKey?: kms.IKey,
   ) {
     super(scope, id);
     this.bucket = new s3.Bucket(this, 'Bucket', {
-      ...PRIVATE_BUCKET,
+      ...privateBucket(encryptionKey),
       removalPolicy: RemovalPolicy.DESTROY,
       // Only superseded versions expire. A current object never does.
       lifecycleRules: [

@@ -1,4 +1,5 @@
-import { Token, type Duration } from 'aws-cdk-lib';
+import { Token, Tokenization, type Duration } from 'aws-cdk-lib';
+import type { UserData } from 'aws-cdk-lib/aws-ec2';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type { IConstruct } from 'constructs';
 
@@ -31,4 +32,16 @@ export function secondsWithin(
 export function requireKeyItself(scope: IConstruct | string, prop: string, key: kms.IKey): void {
   if (!key.keyArn.includes(':alias/')) return;
   throw invalid(scope, prop, 'an alias', 'Give the key itself: an alias can come to mean another.');
+}
+
+const USER_DATA_LIMIT_BYTES = 16 * 1024;
+
+/** The CDK does not check EC2's limit. Tokens count as nothing, so this refuses only what is certain to fail. */
+export function oversizedUserData(userData: UserData): string[] {
+  const fragments = Tokenization.reverseString(userData.render()).mapTokens({ mapToken: () => '' });
+  const bytes = Buffer.byteLength(fragments.join({ join: (left, right) => `${left}${right}` }) as string);
+  if (bytes <= USER_DATA_LIMIT_BYTES) return [];
+  return [
+    `The machine's user data is ${bytes} bytes with the agent, and EC2 takes ${USER_DATA_LIMIT_BYTES}. Move long scripts into an asset.`,
+  ];
 }

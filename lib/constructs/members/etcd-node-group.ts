@@ -1,17 +1,16 @@
-import { SizeRoundingBehavior, Token, type Size } from 'aws-cdk-lib';
+import { Token, type Size } from 'aws-cdk-lib';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { Construct } from 'constructs';
 import type { Architecture } from '../../model/upgrades/releases';
 import type { EtcdNodeGroupOptions } from '../cluster/etcd-cluster-props';
 import { permitVolumeKey } from '../cluster/permissions';
 import { invalid } from '../common/validation';
+import { volumeShape } from './data-volume';
 import { Member, type ClusterParts } from './member';
 import { pinnedImageId } from './pinned-image';
 import { userDataErrors } from './user-data';
 
 export const DEFAULT_MEMBERS = 3;
-const DEFAULT_VOLUME_GIB = 20;
-const LARGEST_GP3_GIB = 65_536;
 /** Their disks are not NVMe devices, so a volume could not be found by its id. */
 const XEN_FAMILIES = /^(t[12]|m[1-4]|c[134]|r[34]|i[23]|x1e?|d2|h1|g[23]s?|p[23]|f1)\.(?!metal)/;
 
@@ -43,7 +42,8 @@ export class EtcdNodeGroup extends Construct {
     super(scope, `Group-${options.name}`);
     const instanceType = options.instanceType ?? new ec2.InstanceType('m6i.large');
     this._architecture = this.architectureOf(instanceType);
-    const volumeGiB = this.volumeGiB(options.volumeSize, quota);
+    const shape = volumeShape(this, options, quota);
+    const volumeKey = options.volumeEncryptionKey ?? cluster.encryptionKey;
     const selected = cluster.vpc.selectSubnets({ ...options.vpcSubnets, onePerAz: true });
     // Until a VPC has been looked up, the CDK's stand-in for it has none of the subnets that the user names.
     const { subnets } = selected.isPendingLookup ? cluster.vpc.selectSubnets({ onePerAz: true }) : selected;
@@ -52,7 +52,7 @@ export class EtcdNodeGroup extends Construct {
       throw invalid(this, 'vpcSubnets', 'a list that is one token', 'Import each subnet by itself, as with Fn.select.');
     }
     const imageId = pinnedImageId(this, options, this._architecture, cluster.handler);
-    permitVolumeKey(cluster.role, options.volumeEncryptionKey, this);
+    permitVolumeKey(cluster.role, volumeKey, this);
     this.node.addValidation({ validate: () => userDataErrors(options.userData) });
 
     this._members = Array.from({ length: options.members ?? DEFAULT_MEMBERS }, (_, index) => {
@@ -63,8 +63,8 @@ export class EtcdNodeGroup extends Construct {
         subnet,
         instanceType,
         imageId,
-        volumeGiB,
-        volumeKeyArn: options.volumeEncryptionKey?.keyArn,
+        shape,
+        volumeKeyArn: volumeKey?.keyArn,
         userData: options.userData,
         cluster,
       });
@@ -81,19 +81,5 @@ export class EtcdNodeGroup extends Construct {
     }
     if (XEN_FAMILIES.test(name)) throw invalid(this, 'instanceType', name, "Give a Nitro type, such as 'm6i.large'.");
     return instanceType.architecture === ec2.InstanceArchitecture.ARM_64 ? 'arm64' : 'amd64';
-  }
-
-  /** Room for the database, a copy while it is defragmented or received, one set aside, and the log and programs. */
-  private volumeGiB(size: Size | undefined, quota: Size): number {
-    const quotaGiB = quota.toGibibytes({ rounding: SizeRoundingBehavior.NONE });
-    const needed = Math.ceil(3 * quotaGiB + 2);
-    const given = size?.toGibibytes({ rounding: SizeRoundingBehavior.NONE }) ?? Math.max(needed, DEFAULT_VOLUME_GIB);
-    if (Token.isUnresolved(given)) return given;
-    const refuse = (fix: string): Error => invalid(this, 'volumeSize', `${given} GiB`, fix);
-    if (given < needed)
-      throw refuse(`A quota of ${quotaGiB} GiB needs ${needed} GiB. Raise volumeSize or lower quota.`);
-    if (given > LARGEST_GP3_GIB) throw refuse(`A gp3 volume holds at most ${LARGEST_GP3_GIB} GiB.`);
-    if (!Number.isInteger(given)) throw refuse(`Give whole gibibytes, such as Size.gibibytes(${Math.ceil(given)}).`);
-    return given;
   }
 }

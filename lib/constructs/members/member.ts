@@ -2,12 +2,14 @@ import { CustomResource, Fn, RemovalPolicy, Stack, Tags, type Duration } from 'a
 import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type * as iam from 'aws-cdk-lib/aws-iam';
+import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import type { Proposal } from '../../model/deploy/change-check';
 import { CLUSTER_TAG, launchVersionOf, RESOURCE_TYPES } from '../../model/layout';
 import type { SpecMember } from '../../model/state/spec';
 import { acknowledge } from '../common/acknowledgements';
+import type { VolumeShape } from './data-volume';
 import { launchTemplate } from './launch-template';
 import { memberUserData } from './user-data';
 
@@ -21,6 +23,7 @@ export interface ClusterParts {
   readonly handler: lambda.IFunction;
   readonly machinesWaitAddress: string;
   readonly signalTimeout: Duration;
+  readonly encryptionKey?: kms.IKey;
 }
 
 export interface MemberProps {
@@ -28,7 +31,7 @@ export interface MemberProps {
   readonly subnet: ec2.ISubnet;
   readonly instanceType: ec2.InstanceType;
   readonly imageId: string;
-  readonly volumeGiB: number;
+  readonly shape: VolumeShape;
   readonly volumeKeyArn?: string;
   readonly userData?: ec2.UserData;
   readonly cluster: ClusterParts;
@@ -54,7 +57,7 @@ export class Member extends Construct {
 
   constructor(scope: Construct, id: string, props: MemberProps) {
     super(scope, id);
-    const { name, subnet, volumeGiB, volumeKeyArn, cluster } = props;
+    const { name, subnet, shape, volumeKeyArn, cluster } = props;
     this.subnet = subnet;
     const securityGroupIds = [cluster.securityGroup.securityGroupId];
 
@@ -65,7 +68,7 @@ export class Member extends Construct {
     });
     const volume = new ec2.CfnVolume(this, 'Volume', {
       availabilityZone: subnet.availabilityZone,
-      size: volumeGiB,
+      ...shape,
       volumeType: 'gp3',
       encrypted: true,
       kmsKeyId: volumeKeyArn,
@@ -80,6 +83,8 @@ export class Member extends Construct {
       { machine: cluster.role, waitAddress: cluster.machinesWaitAddress, worker: name },
       props.userData,
     );
+    // Auto Scaling cannot use an account's own default key unless that key's policy names it. No data is kept here.
+    const rootKey = cluster.encryptionKey?.keyArn ?? 'alias/aws/ebs';
     // The L2 construct would copy the app's tags into the launch data, so that a new tag replaced the machine.
     const launchTemplateData: ec2.CfnLaunchTemplate.LaunchTemplateDataProperty = {
       imageId: props.imageId,
@@ -87,14 +92,11 @@ export class Member extends Construct {
       iamInstanceProfile: { arn: cluster.instanceProfileArn },
       securityGroupIds,
       metadataOptions: { httpTokens: 'required', httpPutResponseHopLimit: 1 },
-      // Auto Scaling cannot use an account's own default key unless that key's policy names it. No data is kept here.
-      blockDeviceMappings: [
-        { deviceName: '/dev/xvda', ebs: { encrypted: true, kmsKeyId: 'alias/aws/ebs', volumeType: 'gp3' } },
-      ],
+      blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { encrypted: true, kmsKeyId: rootKey, volumeType: 'gp3' } }],
       userData: Fn.base64(userData),
     };
     const { template, machine } = launchTemplate(this, volume.ref, launchTemplateData);
-    this.proposal = { name, subnetId: subnet.subnetId, volumeGiB, volumeKeyArn, machine };
+    this.proposal = { name, subnetId: subnet.subnetId, volumeGiB: shape.size, volumeKeyArn, machine };
 
     // It has no CreationPolicy: the groups are chained, and the first cannot have quorum before the second exists.
     this.group = new autoscaling.CfnAutoScalingGroup(this, 'Group', {

@@ -21,7 +21,7 @@ export interface SnapshotOptions {
   /**
    * Any one of these opens a snapshot.
    *
-   * @default - a new KMS key, which outlives the stack
+   * @default - the cluster's `encryptionKey`, or a new KMS key, which outlives the stack
    */
   readonly encryption?: SnapshotEncryption[];
 

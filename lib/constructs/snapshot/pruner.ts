@@ -39,7 +39,6 @@ export class SnapshotPruner extends Construct {
     const { changes, roster, gap, replaced } = LOG_SUFFIXES;
     const inLog = (suffix: string): string => bucket.arnForObjects(`${job.prefix}${LOG_FOLDER}*Z-*Z${suffix}`);
     allow(pruner, ['s3:DeleteObject'], [`${changes}.zst*`, `-*${roster}.zst*`, gap, replaced].map(inLog));
-    bucket.encryptionKey?.grantDecrypt(pruner);
 
     const event = events.RuleTargetInput.fromObject({ prune: { bucket: bucket.bucketName, ...job } });
     new events.Rule(this, 'Schedule', {

@@ -8,7 +8,7 @@ import type { EncryptionConfig } from '../../model/snapshots/config';
 import type { DesiredCluster } from '../../model/state/spec';
 import { acknowledge } from '../common/acknowledgements';
 import { allow } from '../common/allow';
-import { PRIVATE_BUCKET } from '../common/scratch-bucket';
+import { privateBucket } from '../common/scratch-bucket';
 import { invalid, secondsWithin } from '../common/validation';
 import { SnapshotEncryption } from './encryption';
 import type { ChangeLogOptions, SnapshotOptions } from './options';
@@ -20,6 +20,7 @@ export interface SnapshotStoreParts {
   readonly state: s3.IBucket;
   readonly members: iam.IGrantable;
   readonly handler: lambda.IFunction;
+  readonly encryptionKey?: kms.IKey;
 }
 
 /** Where a cluster's snapshots go, their keys and their pruner. A bucket or key that it creates outlives the stack. */
@@ -44,7 +45,7 @@ export class SnapshotStore extends Construct {
     const defaultPrefix = options.bucket ? `${Stack.of(this).stackName}/${parts.clusterName}/` : 'snapshots/';
     const prefix = options.prefix === undefined ? defaultPrefix : checkPrefix(cluster, options.prefix);
 
-    this.bucket = options.bucket ?? this.newBucket(options.objectLock);
+    this.bucket = options.bucket ?? this.newBucket(options.objectLock, parts.encryptionKey);
     this.location = `s3://${this.bucket.bucketName}/${prefix}`;
     this.permit(parts.members, prefix);
     const encryption = this.bindKeys(cluster, options.encryption, parts);
@@ -68,15 +69,14 @@ export class SnapshotStore extends Construct {
     allow(members, ['s3:PutObject'], objects, { Bool: { 's3:ObjectCreationOperation': 'false' } });
     allow(members, ['s3:GetObject', 's3:AbortMultipartUpload'], objects);
     allow(members, ['s3:ListBucket'], [this.bucket.bucketArn]);
-    this.bucket.encryptionKey?.grant(members, 'kms:GenerateDataKey', 'kms:Decrypt');
   }
 
   private bindKeys(
     cluster: Construct,
     given: SnapshotEncryption[] | undefined,
-    { members, handler }: SnapshotStoreParts,
+    { members, handler, encryptionKey }: SnapshotStoreParts,
   ): EncryptionConfig[] {
-    const keys = given ?? [SnapshotEncryption.kms(this.newKey())];
+    const keys = given ?? [SnapshotEncryption.kms(encryptionKey ?? this.newKey())];
     const configs = keys.flatMap((key) => key._bind(members, { scope: this, handler }));
     const refuse = (value: string, fix: string): Error => invalid(cluster, 'snapshots.encryption', value, fix);
     if (configs.length === 0) throw refuse('empty', 'Give at least one, or leave it out for a new KMS key.');
@@ -89,10 +89,10 @@ export class SnapshotStore extends Construct {
     return configs;
   }
 
-  private newBucket(objectLock?: s3.ObjectLockRetention): s3.Bucket {
+  private newBucket(objectLock?: s3.ObjectLockRetention, encryptionKey?: kms.IKey): s3.Bucket {
     // Retained even if the first deploy fails: by then it may hold a snapshot, and deleting it would fail the rollback.
     const bucket = new s3.Bucket(this, 'Bucket', {
-      ...PRIVATE_BUCKET,
+      ...privateBucket(encryptionKey),
       removalPolicy: RemovalPolicy.RETAIN,
       objectLockDefaultRetention: objectLock,
       // A pruned snapshot can be brought back for a week. A current object never expires.

@@ -14,9 +14,9 @@ import { allow } from '../common/allow';
 import { HandlerFunction } from '../common/bundles';
 import { fingerprint, renameWhenChanged } from '../common/fingerprint';
 import { ScratchBucket } from '../common/scratch-bucket';
-import { invalid, secondsWithin } from '../common/validation';
+import { invalid, oversizedUserData, secondsWithin } from '../common/validation';
 import { HeartbeatWaitConditionGrants } from './grants';
-import { oversizedUserData, warnUnlessReplaced, workServiceCommands } from './work-service';
+import { warnUnlessReplaced, workServiceCommands } from './work-service';
 
 /** Properties of a `HeartbeatWaitCondition`. */
 export interface HeartbeatWaitConditionProps {

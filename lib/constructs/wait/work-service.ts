@@ -1,13 +1,7 @@
-import { Annotations, CfnResource, Fn, Stack, Token, Tokenization } from 'aws-cdk-lib';
-import type { UserData } from 'aws-cdk-lib/aws-ec2';
+import { Annotations, CfnResource, Stack } from 'aws-cdk-lib';
 import type { IConstruct } from 'constructs';
 import { shellWord } from '../../model/shell';
-import { AGENT_COMMAND, writeLines } from '../common/agent-script';
-
-/** A token's value is unknown until the deploy and may hold a quote, so it travels encoded. */
-function argument(text: string): string {
-  return Token.isUnresolved(text) ? `"$(printf %s '${Fn.base64(text)}' | base64 -d)"` : shellWord(text);
-}
+import { AGENT_COMMAND, shellArgument, writeLines } from '../common/agent-script';
 
 /** Shell commands that run `command` under the agent as a service, because user data does not survive a reboot. */
 export function workServiceCommands(name: string, workerAddress: string, command: readonly string[]): string[] {
@@ -18,7 +12,7 @@ export function workServiceCommands(name: string, workerAddress: string, command
     // In a script, where only the shell's quoting applies. A unit would also expand % and $.
     writeLines(script, [
       '#!/bin/sh',
-      `exec ${AGENT_COMMAND} heartbeat ${options} -- ${command.map(argument).join(' ')}`,
+      `exec ${AGENT_COMMAND} heartbeat ${options} -- ${command.map(shellArgument).join(' ')}`,
     ]),
     writeLines(`/etc/systemd/system/${service}`, [
       '[Unit]',
@@ -37,18 +31,6 @@ export function workServiceCommands(name: string, workerAddress: string, command
     ]),
     'systemctl daemon-reload',
     `systemctl enable --now --no-block ${service}`,
-  ];
-}
-
-const USER_DATA_LIMIT_BYTES = 16 * 1024;
-
-/** The CDK does not check EC2's limit. Tokens count as nothing, so this refuses only what is certain to fail. */
-export function oversizedUserData(userData: UserData): string[] {
-  const fragments = Tokenization.reverseString(userData.render()).mapTokens({ mapToken: () => '' });
-  const bytes = Buffer.byteLength(fragments.join({ join: (left, right) => `${left}${right}` }) as string);
-  if (bytes <= USER_DATA_LIMIT_BYTES) return [];
-  return [
-    `The machine's user data is ${bytes} bytes with the agent, and EC2 takes ${USER_DATA_LIMIT_BYTES}. Move long scripts into an asset.`,
   ];
 }
 

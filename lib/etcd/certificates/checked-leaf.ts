@@ -9,7 +9,7 @@ const HANDSHAKE_DEADLINE_MS = 10_000;
 /** A leaf that is fit to install. `ca` is the chain that its users trust. */
 export async function issueCheckedLeaf(authority: KeyPair, ca: string, request: LeafRequest): Promise<KeyPair> {
   const leaf = await issueLeaf(authority, request);
-  const { names, commonName } = request;
+  const { names, commonName = 'a client' } = request;
   const flaw =
     whyUnusable({ ...leaf, ca }, names, Date.now()) ??
     (names.length > 0 ? await whyRefused({ ...leaf, ca }) : undefined);

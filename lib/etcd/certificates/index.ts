@@ -18,7 +18,10 @@ export const ClientCredentials = KeyPair.extend({ ca: z.string() });
 export type ClientCredentials = z.infer<typeof ClientCredentials>;
 
 export interface LeafRequest {
-  readonly commonName: string;
+  /** With auth on, etcd's JSON gateway refuses a certificate that has one. */
+  readonly commonName?: string;
+  /** In hexadecimal. Random by default. */
+  readonly serial?: string;
   /** DNS names and addresses. With none, the certificate is for a client and cannot serve. */
   readonly names: readonly string[];
   readonly days: number;
@@ -26,7 +29,7 @@ export interface LeafRequest {
 
 export type Verdict = 'good' | 'due' | 'unusable';
 
-const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+export const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 const CURVES: Readonly<Record<string, typeof ALGORITHM>> = {
   prime256v1: ALGORITHM,
   secp384r1: { name: 'ECDSA', namedCurve: 'P-384', hash: 'SHA-384' },
@@ -44,6 +47,10 @@ export function certificatesIn(pem: string): NodeCertificate[] {
 
 export function endOf(certificate: NodeCertificate): number {
   return Date.parse(certificate.validTo);
+}
+
+export function serialIn(pem: string): string {
+  return new NodeCertificate(pem).serialNumber.toLowerCase();
 }
 
 export function nameOf({ subject = '' }: NodeCertificate): string {
@@ -75,7 +82,7 @@ function validity(from: number, to: number): { notBefore: Date; notAfter: Date }
   return { notBefore: new Date(from - SKEW_MS), notAfter: new Date(to) };
 }
 
-function generateKeys(): Promise<CryptoKeyPair> {
+export function generateKeys(): Promise<CryptoKeyPair> {
   return crypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
 }
 
@@ -134,7 +141,8 @@ export async function issueLeaf(authority: KeyPair, request: LeafRequest, now = 
   const keys = await generateKeys();
   const names = request.names.map((value): x509.JsonGeneralName => ({ type: isIP(value) ? 'ip' : 'dns', value }));
   const certificate = await x509.X509CertificateGenerator.create({
-    subject: [{ CN: [request.commonName] }],
+    serialNumber: request.serial,
+    subject: [request.commonName === undefined ? { O: ['cdk-etcd'] } : { CN: [request.commonName] }],
     issuer: issuer.subjectName,
     publicKey: keys.publicKey,
     signingKey: await crypto.subtle.importKey('pkcs8', pkcs8, algorithm, false, ['sign']),

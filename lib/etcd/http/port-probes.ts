@@ -37,6 +37,14 @@ export async function servedCertificate({ url, tls }: Target, hosts: readonly st
   }
 }
 
+/** Whether a server takes part in a handshake, as one that is dead or frozen cannot. An alert is a part too. */
+export function answersHandshake(target: Target): Promise<boolean> {
+  return servedCertificate(target, []).then(
+    () => true,
+    (error: NodeJS.ErrnoException) => /^ERR_SSL_.*ALERT/.test(error.code ?? ''),
+  );
+}
+
 /** From the member's metrics, since the API tells it only from 3.6 on. */
 export async function quotaBytes({ url, tls = {} }: Target): Promise<number> {
   const { ca, cert, key, skipVerify } = tls;

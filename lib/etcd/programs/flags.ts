@@ -17,6 +17,7 @@ export interface EtcdLaunch {
   readonly dataDirectory: string;
   readonly serverTls: TlsFiles;
   readonly peerTls: TlsFiles;
+  readonly revocationList?: string;
   readonly config: EtcdConfig;
   readonly bootstrap?: Bootstrap;
 }
@@ -42,6 +43,7 @@ export function etcdFlags(launch: EtcdLaunch): string[] {
   const flags: Flags = {
     // A user's flags win over what precedes them, and lose to what follows.
     'auto-compaction-retention': historySeconds && `${historySeconds}s`,
+    'client-crl-file': launch.revocationList,
     ...flagsFor(DEFAULT_FLAGS, config.version),
     ...flagsFor(config.settings.extraFlags, config.version),
 

@@ -1,3 +1,4 @@
+import type { DeclaredClients } from '../clients/config';
 import type { Failure } from '../errors';
 import type { Hole } from '../history/segments';
 import type { CopyReport } from '../replication/copy';
@@ -93,6 +94,8 @@ export interface JobTypes {
   findDrill: Job<unknown, never, { readonly atMs: number; readonly hasFailed: boolean } | undefined>;
   drill: Job;
   compare: Job<unknown, never, Divergence | undefined>;
+  /** Its result is whether they are in force. */
+  clients: Job<{ readonly clients: DeclaredClients; readonly mayChange: boolean }, never, boolean>;
   follow: Job<{ readonly source: SourceCluster }, Following, FollowingFailure | undefined>;
   keepLeases: Job;
   prove: Job<ProofTerms, Proving, ProofResult>;
@@ -126,6 +129,7 @@ export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
   findDrill: { what: 'read the last drill', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
   drill: { what: 'hold a drill', deadlineMs: 6 * HOUR_MS },
   compare: { what: "compare the members' data", deadlineMs: HOUR_MS },
+  clients: { what: 'set up the clients', deadlineMs: 5 * MINUTE_MS, isAwaited: true },
   follow: { deadlineMs: WHILE_WANTED },
   keepLeases: { what: 'renew leases', deadlineMs: WHILE_WANTED, retriesWithinMs: 500 },
   prove: { deadlineMs: 24 * HOUR_MS, isAwaited: true },

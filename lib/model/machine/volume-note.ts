@@ -23,6 +23,8 @@ export const VolumeNote = z.looseObject({
   dataToken: z.string().optional(),
   /** What etcd was last started with. */
   started: EtcdConfig.optional(),
+  /** The serial numbers that it has refused since that start. */
+  revokedAtStart: z.array(z.string()).optional(),
   answer: Answer.optional(),
 });
 export type VolumeNote = z.infer<typeof VolumeNote>;

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { Authorities, Issuer, Trust } from '../certificates/trust';
+import { DeclaredClients, Revocation } from '../clients/config';
 import { MonitoringConfig } from '../monitoring/config';
 import { SourceCluster } from '../replication/source-cluster';
 import { EncryptionConfig, SnapshotConfig } from '../snapshots/config';
@@ -58,6 +59,8 @@ export const DesiredCluster = z.looseObject({
   snapshots: SnapshotConfig,
   upkeep: UpkeepConfig.optional(),
   monitoring: MonitoringConfig.optional(),
+  /** Absent until the template first says something of them. */
+  clients: DeclaredClients.optional(),
   /** Absent if there are no drills. */
   drillEverySeconds: z.coerce.number().optional(),
   /** Read only while the first generation has no data. */
@@ -92,6 +95,8 @@ export const Spec = DesiredCluster.extend({
   issuers: z.array(Issuer).optional(),
   /** Members take up a new signer at once, and not by turns. */
   skipsStages: z.boolean().optional(),
+  /** Clients' certificates that members refuse. */
+  revoked: z.array(Revocation).optional(),
   closing: Closing.optional(),
 });
 export type Spec = z.infer<typeof Spec>;

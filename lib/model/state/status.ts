@@ -47,6 +47,8 @@ export const MemberStatus = z.looseObject({
   unshippedSeconds: z.number().optional(),
   /** What the care of the database needs a person for. */
   upkeepProblem: z.string().optional(),
+  /** The mark of the clients whose users and roles it last found in force. */
+  clientsMark: z.string().optional(),
   /** Long work that a deploy may be waiting for. */
   work: Work.optional(),
   copy: CopyReport.optional(),

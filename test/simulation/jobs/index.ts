@@ -1,4 +1,5 @@
 // The jobs that only make calls are the shipped ones. Those that stream data or run programs are played by their effects.
+import { setUpClients } from '../../../lib/agent/jobs/clients';
 import { compare } from '../../../lib/agent/jobs/compare';
 import type { Node } from '../../../lib/agent/node';
 import type { WorkOf } from '../../../lib/agent/supervisor';
@@ -12,6 +13,7 @@ export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
   const work: WorkOf<JobTypes> = {
     step: (terms, tools) => takeStep(agent, node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    clients: (terms, { signal }) => setUpClients(node, terms, signal),
     ...backupsOf(agent),
     ...copyingOf(agent, node),
   };

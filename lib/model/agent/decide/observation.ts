@@ -125,6 +125,8 @@ export interface Observation {
   readonly copy?: CopyReport;
   readonly handover?: HandoverView;
   readonly upkeep?: UpkeepView;
+  /** This member has yet to see the template's clients in force in this generation. */
+  readonly awaitsClients?: boolean;
   /** A random value, in case this member seeds a generation. */
   readonly freshToken: string;
 }

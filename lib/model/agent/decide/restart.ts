@@ -9,8 +9,11 @@ const REPAIR = 'repair its address';
 
 /** Why etcd must be started anew, if it must. */
 function whyOutdated(situation: Situation): string | undefined {
-  const { service, disk } = situation;
+  const { service, disk, spec } = situation;
   if (!isDeepStrictEqual(disk.note.started, configOf(situation))) return 'to restart it as the record says';
+  // etcd looks at a certificate only as a connection opens, and at a user's rights only as a watch begins.
+  if (spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial)))
+    return "to close a revoked client's connections";
   return service.state === 'running' && service.misaddressed ? 'it listens on the wrong addresses' : undefined;
 }
 
@@ -24,6 +27,8 @@ export function restartIfOutdated(
   const reason = whyOutdated(situation);
   const opensAfterRestore = record.generation?.startsFrom === 'restore' && !disk.note.started?.acceptsClients;
   if (!reason) return undefined;
+  if (situation.awaitsClients && configOf(situation).acceptsClients && !disk.note.started?.acceptsClients)
+    return withoutClaim(situation, wait("the clients' users and roles"));
   if (!machinesSettled && !opensAfterRestore) {
     return holdsClaim && record.roll ? wait('CloudFormation to finish with the machines') : undefined;
   }

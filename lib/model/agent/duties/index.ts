@@ -7,6 +7,7 @@ import type { Step } from '../decide/step';
 import type { JobNews } from '../jobs';
 import type { Now } from '../readings';
 import { tendChangeLog, type LogMemory } from './change-log';
+import { awaitsClients, clientsProblem, tendClients, type ClientsMemory } from './clients';
 import { tendComparison, type ComparisonMemory } from './comparison';
 import { reportOfCopy, tendFollowing, type CopyMemory } from './copy';
 import { tendDrills, type DrillMemory } from './drills';
@@ -19,6 +20,7 @@ import { ableSince, type Occasion, type Tended } from './turns';
 export interface ChoreMemory {
   readonly ableSinceMs?: number;
   readonly space?: SpaceMemory;
+  readonly clients?: ClientsMemory;
   readonly comparison?: ComparisonMemory;
   readonly copy?: CopyMemory;
   readonly handover?: HandoverMemory;
@@ -34,6 +36,7 @@ type Reported =
   | 'changeLogLoss'
   | 'unshippedSeconds'
   | 'upkeepProblem'
+  | 'clientsMark'
   | 'work'
   | 'copy'
   | 'lateWrite';
@@ -42,7 +45,7 @@ type Reported =
 export type ChoreNews = Pick<MemberStatus, Reported> & { readonly isDoorOpen?: boolean };
 
 export interface Findings extends Tended<ChoreMemory> {
-  readonly views: Pick<Observation, 'copy' | 'handover' | 'upkeep'>;
+  readonly views: Pick<Observation, 'copy' | 'handover' | 'upkeep' | 'awaitsClients'>;
 }
 
 /** The chores whose findings `decide` acts on. */
@@ -53,11 +56,14 @@ export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: 
   const comparison = tendComparison(before.comparison ?? {}, occasion);
   const copy = tendFollowing(before.copy, occasion);
   const handover = tendHandover(before.handover, occasion);
+  const clients = tendClients(before.clients ?? {}, occasion);
+  const isShut = awaitsClients(clients.memory, situation);
   return {
     memory: {
       ...before,
       ableSinceMs,
       space,
+      clients: clients.memory,
       comparison: comparison.memory,
       copy: copy.memory,
       handover: handover.memory,
@@ -66,9 +72,12 @@ export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: 
       ...comparison.duties,
       ...copy.duties,
       ...handover.duties,
+      ...clients.duties,
       prove: copy.duties.prove ?? handover.duties.prove,
+      door: isShut ? undefined : handover.duties.door,
     },
     views: {
+      awaitsClients: isShut,
       copy: copy.memory && reportOfCopy(copy.memory, now),
       handover: handoverViewOf(handover.memory),
       upkeep: upkeepViewOf(space, comparison.memory.finding?.memberIds ?? [], now),
@@ -111,7 +120,11 @@ export function tendAfterStep(
     news: {
       ...log.news,
       snapshotError: snapshots.memory.failure?.reason,
-      upkeepProblem: before.comparison?.finding?.description ?? spaceProblem(before.space ?? {}, situation),
+      upkeepProblem:
+        before.comparison?.finding?.description ??
+        spaceProblem(before.space ?? {}, situation) ??
+        clientsProblem(before.clients ?? {}, occasion.now.steadyMs),
+      clientsMark: before.clients?.settled?.mark,
       work: catchingUp ?? jobs.running.step?.progress,
       copy,
       lateWrite: describeStranding(record, spec),

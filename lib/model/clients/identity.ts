@@ -1,0 +1,82 @@
+// Who a client is to etcd, and which certificates no longer count.
+import { createHash } from 'node:crypto';
+import type { DeclaredClient, DeclaredClients, Revocation } from './config';
+
+/** Users and roles that start with this are cdk-etcd's. No other is touched, but for `root` and the shared client's. */
+export const OWN_PREFIX = 'cdk-etcd.';
+export const SHARED_USER = 'client';
+
+function digest(value: unknown): string {
+  return createHash('sha256').update(JSON.stringify(value)).digest('hex');
+}
+
+/**
+ * etcd revokes by serial number alone. So all certificates of one credential have the same, and one entry ends them all,
+ * however often they were renewed. Its first digit keeps it positive and of one length.
+ */
+export function serialOf({ secretArn, revision, login }: DeclaredClient): string {
+  return `4${digest([secretArn, revision, login]).slice(0, 31)}`;
+}
+
+/** New credentials are a new user, so the old stop working with the old user's deletion. */
+export function userOf(client: DeclaredClient): string {
+  return `${OWN_PREFIX}${client.name}.${serialOf(client).slice(-8)}`;
+}
+
+/** What a member reports once etcd's users and roles are as these ask. */
+export function markOf(clients: DeclaredClients): string {
+  return digest(clients).slice(0, 16);
+}
+
+/** All whose certificates this cluster's CA has signed. */
+function holdersAmong(clients?: DeclaredClients): DeclaredClient[] {
+  return clients ? [...clients.named, ...clients.guests] : [];
+}
+
+function isUnbounded({ rights, login }: DeclaredClient): boolean {
+  return rights === 'admin' && login === 'certificate';
+}
+
+/** A guest's prefixes and password are those of its own cluster, so only an admin's certificate counts here. */
+export function usersAmong({ named, guests }: DeclaredClients): DeclaredClient[] {
+  return [...named, ...guests.filter(isUnbounded)];
+}
+
+export function needsAuth(clients: DeclaredClients): boolean {
+  return clients.shared === 'off' || !holdersAmong(clients).every(isUnbounded);
+}
+
+interface Declaring {
+  readonly clients?: DeclaredClients;
+  readonly revoked?: readonly Revocation[];
+}
+
+/** Set if the template goes back to credentials that were withdrawn, which may be in anybody's hands. */
+export function whyRevived({ revoked = [] }: Declaring, { clients }: Declaring): string | undefined {
+  const isWithdrawn = (client: DeclaredClient): boolean =>
+    revoked.some(({ serial, mayReturn }) => serial === serialOf(client) && !mayReturn);
+  const client = clients?.named.find(isWithdrawn);
+  return (
+    client &&
+    `The client '${client.name}' has credentialsRevision ${client.revision}, which was revoked. Give a number that it has never had.`
+  );
+}
+
+/** `sharedSerial` is that of the certificate in the shared secret. */
+export function clientsAfter(
+  earlier: Declaring,
+  { clients }: Declaring,
+  { isRollback, sharedSerial }: { readonly isRollback: boolean; readonly sharedSerial?: string },
+): { clients?: DeclaredClients; revoked?: Revocation[] } {
+  if (!clients && !earlier.clients) return {};
+  // The agents must still see off the last of them.
+  const now = clients ?? { named: [], guests: [], shared: 'on' };
+  // Turned on again, the shared client gets a new certificate. Only a rollback brings its last one back.
+  const valid = [...holdersAmong(now).map(serialOf), ...(isRollback && now.shared === 'on' ? [sharedSerial] : [])];
+  const withdrawn = [...holdersAmong(earlier.clients).map(serialOf), ...(now.shared === 'off' ? [sharedSerial] : [])];
+  const known = earlier.revoked ?? [];
+  const added = withdrawn.flatMap((serial) =>
+    serial === undefined || known.some((each) => each.serial === serial) ? [] : { serial, mayReturn: isRollback },
+  );
+  return { clients: now, revoked: [...known, ...added].filter(({ serial }) => !valid.includes(serial)) };
+}

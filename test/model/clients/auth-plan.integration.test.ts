@@ -1,0 +1,97 @@
+// The plan, carried out on a real etcd by the calls that the agent makes.
+import { readAuth } from '../../../lib/etcd/auth';
+import { changeAuth } from '../../../lib/etcd/auth-changes';
+import { ClusterConnection } from '../../../lib/etcd/grpc/cluster-connection';
+import { additionsFor, isOwn, removalsFor } from '../../../lib/model/clients/auth-plan';
+import type { DeclaredClients } from '../../../lib/model/clients/config';
+import { userOf } from '../../../lib/model/clients/identity';
+import { LocalEtcd } from '../../support/local-etcd';
+import { ADMIN, client, declaring } from './examples';
+
+let etcd: LocalEtcd;
+let cluster: ClusterConnection;
+beforeEach(async () => {
+  etcd = await LocalEtcd.start({ tls: true });
+  cluster = new ClusterConnection([etcd.target], { name: 'etcd' });
+});
+afterEach(() => (cluster.close(), etcd.stop()));
+
+/** Plans afresh after each call, as an agent does that dies there. */
+async function settle(clients: DeclaredClients, { isRollback = false, afterEach = async () => {} } = {}) {
+  for (let calls = 0; calls < 50; calls++) {
+    const state = await readAuth(cluster, isOwn);
+    const [change] = [...removalsFor(clients, state), ...additionsFor(clients, state, isRollback)];
+    if (!change) return readAuth(cluster);
+    await changeAuth(cluster, change);
+    await afterEach();
+  }
+  throw new Error('The plan never ends');
+}
+
+async function rightsOf(user: string): Promise<string[]> {
+  const { users, roles } = await readAuth(cluster);
+  const ofRole = (role: string) =>
+    role === 'root' ? 'root' : roles.get(role)!.map(({ access, key, rangeEnd }) => `${access} ${key} ${rangeEnd}`);
+  return users.get(user)?.flatMap(ofRole) ?? [];
+}
+
+const payments = client('payments', { read: ['/shared/', '/payments/'] });
+
+test('auth goes on last, when the agents, the shared client and the named have their rights', async () => {
+  const afterEach = async () => {
+    if (!(await readAuth(cluster)).enabled) return;
+    expect(await Promise.all(['root', 'client', userOf(payments)].map(rightsOf))).toEqual([
+      ['root'],
+      ['root'],
+      ['readwrite /payments/ /payments0', 'read /shared/ /shared0'],
+    ]);
+  };
+
+  expect(await settle(declaring([payments]), { afterEach })).toMatchObject({ enabled: true });
+});
+
+test('a client never lacks what it has both before and after an edit', async () => {
+  await settle(declaring([payments]));
+  const afterEach = async () => expect((await rightsOf(userOf(payments))).join()).toMatch(/root|readwrite \/pay/);
+
+  for (const edit of [{ readWrite: ['/pay'] }, ADMIN, {}]) await settle(declaring([client('payments', edit)]), { afterEach });
+
+  expect(await rightsOf(userOf(payments))).toEqual(['readwrite /payments/ /payments0']);
+});
+
+test('what was made by hand stays, a limit on the shared client too, and auth stays on after the last client', async () => {
+  for (const command of ['user add root:x', 'user add payments:x', 'user add client --no-password', 'role add mine']) {
+    await etcd.etcdctl(...command.split(' '));
+  }
+  await etcd.etcdctl('auth', 'enable');
+  const { users, roles } = await readAuth(cluster);
+
+  await settle(declaring([payments]));
+
+  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: true, users, roles });
+});
+
+test('only the rollback of the deploy that turned auth on turns it off', async () => {
+  await settle(declaring([payments]));
+  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: false });
+
+  await settle(declaring([payments]));
+  await settle(declaring([]));
+  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: true });
+});
+
+test('the shared client goes, and comes back', async () => {
+  expect((await settle(declaring([], { shared: 'off' }))).users.has('client')).toBe(false);
+
+  await settle(declaring([]));
+
+  expect(await rightsOf('client')).toEqual(['root']);
+});
+
+test('of the guests, only an admin with a certificate has a user', async () => {
+  const admin = client('kubernetes', ADMIN);
+
+  const { users, enabled } = await settle(declaring([], { guests: [admin, payments] }));
+
+  expect([enabled, [...users.keys()]]).toEqual([true, [userOf(admin), 'client', 'root']]);
+});
