@@ -40,6 +40,8 @@ export async function act(node: Node, step: ShortStep, { members = [], recordEta
       return startEtcd(node, step);
     case 'stopEtcd':
       return host.stopEtcd();
+    case 'killEtcd':
+      return host.killEtcd();
     case 'setDataAside':
       return volume.setDataAside(step);
     case 'writeRecord': {

@@ -3,6 +3,7 @@ import type { ClientCredentials } from '../etcd/certificates';
 import { EtcdClient } from '../etcd/client';
 import { ClusterConnection, type ClusterOptions } from '../etcd/grpc/cluster-connection';
 import type { Target, TlsOptions } from '../etcd/grpc/connection';
+import { ignoresRequest } from '../etcd/http/metrics';
 import { readVersions, type Versions } from '../etcd/http/versions';
 import type { EtcdAnswer } from '../model/agent/etcd-view';
 import { PORTS } from '../model/layout';
@@ -42,6 +43,11 @@ export class ClusterProbe {
   async ask(addresses: readonly string[]): Promise<EtcdAnswer[]> {
     const answers = await Promise.all(addresses.map((address) => this.askOne(address)));
     return answers.filter((answer) => answer !== undefined);
+  }
+
+  /** Twice, since a pause of this process would also run out one wait. */
+  async isSilent(address: string): Promise<boolean> {
+    return (await ignoresRequest(address)) && ignoresRequest(address);
   }
 
   versions(address: string): Promise<Versions> {

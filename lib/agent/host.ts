@@ -36,6 +36,8 @@ export interface Host {
   /** etcd must outlive the agent, and be started again when it crashes. */
   startEtcd(command: EtcdCommand): Promise<void>;
   stopEtcd(): Promise<void>;
+  /** As a crash would, so it is started again. */
+  killEtcd(): Promise<void>;
   etcdState(): Promise<ServiceState>;
   /** The last lines that etcd printed. */
   etcdOutput(): Promise<string>;

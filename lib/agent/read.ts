@@ -71,7 +71,7 @@ export async function readMachine(
   const [disk, departures = [], reports, stackStatus] = await Promise.all([
     note && readDisk(node, note, plan),
     plan && readDepartures(node, plan),
-    plan && needsReports(plan) ? ifItAnswers(node.state.readReports(plan.spec.members)) : undefined,
+    plan && needsReports(plan, self) ? ifItAnswers(node.state.readReports(plan.spec.members)) : undefined,
     plan && mayBeginFence(valueOf(state.request)) ? ifItAnswers(node.stacks.status(plan.spec.stackId)) : undefined,
   ]);
 
@@ -119,13 +119,18 @@ async function askEtcd({ self, tls, etcd }: Node, plan: Plan): Promise<EtcdReadi
   const credentials = await tls.read('agent');
   if (!credentials) return { answers: [] };
   etcd.useIdentity(spec.dnsName, credentials);
-  const answers = await etcd.ask(addressesToAsk(self, plan));
+  const addresses = addressesToAsk(self, plan);
+  let answers = await etcd.ask(addresses);
+  const isSilent = !localAmong(answers, self) && answers.length > 0 && (await etcd.isSilent(self.address));
+  // If it led, the others have held an election meanwhile.
+  if (isSilent) answers = await etcd.ask(addresses.filter((address) => address !== self.address));
   const witnesses = witnessesAmong(answers, self, record);
   const alarms = needsAlarms(answers, self, record) ? await ifItAnswers(etcd.client(self.address).alarms()) : undefined;
   const versionAt = async (address: string): Promise<string | undefined> =>
     /^3\..*/.exec((await etcd.versions(address)).etcdcluster)?.[0];
   return {
     answers,
+    isSilent,
     hasAlarms: alarms && alarms.length > 0,
     listed: await firstAnswer(witnesses, (address) => etcd.client(address).members()),
     clusterVersion: record.roll && (await firstAnswer(witnesses, versionAt)),

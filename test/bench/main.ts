@@ -2,6 +2,7 @@
 import { cpus, loadavg } from 'node:os';
 import { table } from '../../lib/cli/output/format';
 import type { Benchmark } from './benchmark';
+import { grayFailures } from './gray-failures';
 import { heartbeatAgent } from './heartbeat-agent';
 import { idleAgent } from './idle-agent';
 import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
@@ -13,6 +14,7 @@ import { synthesis } from './synthesis';
 import { writeGap } from './write-gap';
 
 const BENCHMARKS: Record<string, Benchmark> = {
+  'gray-failures': grayFailures,
   'heartbeat-agent': heartbeatAgent,
   'idle-agent': idleAgent,
   migrate,

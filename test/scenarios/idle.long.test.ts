@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { Duration } from 'aws-cdk-lib';
 import { ensureEarlierPatch } from '../sandbox/tools/etcd';
-import { Story } from '../support/story';
+import { STACK, Story } from '../support/story';
 import { on, runningVersions, three } from '../support/upgrades';
 
 // Nothing writes to this cluster after its first key.
@@ -34,6 +34,17 @@ story.chapter(
     expect(await etcd.members()).toEqual(members);
   },
 );
+
+story.chapter('a snapshot that a frozen agent was asked for is taken by another member', async () => {
+  const { members } = await story.untilHealthy();
+  const agent = story.agentPid(members.find(({ role }) => role === 'follower')!.name);
+  process.kill(agent, 'SIGSTOP');
+
+  const { code, stderr } = await story.cli('snapshot', 'save', STACK).finally(() => process.kill(agent, 'SIGCONT'));
+
+  expect([code, stderr]).toEqual([0, expect.stringContaining('so another member is asked')]);
+  await story.untilHealthy();
+});
 
 story.chapter('a frozen majority is unavailable while its last reports are still fresh', async () => {
   const frozen = ['a-1', 'a-2'].flatMap(processesOf);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { markOf } from '../../lib/model/clients/identity';
 import { isCopying } from '../../lib/model/replication/copy';
 import { runningConfig } from '../../lib/model/upgrades/roll';
 import { minorOf } from '../../lib/model/upgrades/version';
@@ -30,6 +31,10 @@ export function whyNotConverged({ store, members, lastResults, source }: World):
     if (volume.staging) return `${name} keeps staged data`;
     // Upkeep begins with the cutover.
     if (isCopy) continue;
+    const { clients, revoked = [] } = store.spec!;
+    if (clients && server.data.log.clientsMark !== markOf(clients)) return 'the clients are not set up';
+    if (revoked.some(({ serial }) => !volume.note.revokedAtStart?.includes(serial)))
+      return `${name} may have a revoked client's connections`;
     if (server.data.isFragmented) return `${name} is fragmented`;
     if (server.data.isDiverged && members.length > 1) return `${name} serves diverged data`;
     if (volume.setAside.length > 1) return `${name} keeps too many old directories`;

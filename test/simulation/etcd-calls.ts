@@ -35,6 +35,10 @@ export class EtcdCalls {
     this.etcd.commit(this.leader, { peers: [...peers, { id, name: '', address, isLearner: true }] });
   }
 
+  setUpClients(clientsMark: string): void {
+    this.etcd.commit(this.leader, { clientsMark });
+  }
+
   promote(id: string): void {
     const learner = this.peer(id);
     if (!learner.isLearner) throw new Refusal('can only promote a learner member');

@@ -12,7 +12,7 @@ import { asOf } from './history';
 
 const LONGEST_DEFRAGMENT_SECONDS = 20;
 /** Far above any quota of the story's. */
-const LARGE_BYTES = 2 ** 20;
+const LARGE_BYTES = 2 ** 30;
 
 type Answering = Server & { data: DataDirectory };
 
@@ -34,10 +34,15 @@ export function etcdOf(agent: Agent) {
       agent.etcdAskedAt = world.clock.now;
       return addresses.flatMap((address) => {
         const server = agent.serverAt(address);
-        return answers(server) && !world.faults.dropsCall()
-          ? { address, status: statusOf(server), hasQuorum: isHealthy(server) }
+        return answers(server) && !server.isBusy && !world.faults.dropsCall()
+          ? { address, status: statusOf(server, world.profile.isLarge), hasQuorum: isHealthy(server) }
           : [];
       });
+    },
+    async isSilent(address: string) {
+      const isFrozen = () => agent.serverAt(address)?.isFrozen === true;
+      if (isFrozen()) await agent.sleep(4);
+      return isFrozen();
     },
     async versions(address: string) {
       const { minor } = agent.call(() => reach(agent, address)).data.log;
@@ -111,7 +116,7 @@ function clientOf(agent: Agent, address: string) {
   }
 }
 
-function statusOf(server: Answering): EtcdStatus {
+function statusOf(server: Answering, isLarge: boolean): EtcdStatus {
   const { memberId, log, isFragmented } = server.data;
   return {
     version: server.config.version,
@@ -121,7 +126,7 @@ function statusOf(server: Answering): EtcdStatus {
     isLearner: peerOf(server)?.isLearner ?? false,
     revision: log.history.revision,
     databaseBytes: isFragmented || log.isBloated ? LARGE_BYTES : 0,
-    databaseBytesInUse: log.isBloated ? LARGE_BYTES : 0,
+    databaseBytesInUse: log.isBloated ? LARGE_BYTES : isFragmented && isLarge ? LARGE_BYTES / 2 : 0,
     alarms: [...new Set(log.alarms.map(({ kind }) => kind))],
   };
 }

@@ -34,6 +34,8 @@ export interface Log {
   /** Its history fills the quota, until it is compacted. */
   readonly isBloated: boolean;
   readonly access: number;
+  /** Of the declared clients whose users it has. A backup's are of no use. */
+  readonly clientsMark?: string;
 }
 
 export interface DataDirectory {
@@ -64,6 +66,8 @@ export interface Server {
   isDefragmenting?: boolean;
   /** Its process is stopped. To the others it is as if it were down. */
   isFrozen?: boolean;
+  /** It takes part in raft, and is too slow to give its status. */
+  isBusy?: boolean;
   /** Of the last compaction that this process saw, and the one before. */
   cachedHash?: { readonly revision: number; readonly compactRevision: number };
   failure?: { readonly reason: string; readonly since: number };
@@ -154,7 +158,7 @@ export class Etcd {
   kill(server: Server, reason?: string): void {
     const { now } = this.world.clock;
     server.data = server.leader = server.cachedHash = undefined;
-    server.answers = server.isDefragmenting = server.isFrozen = false;
+    server.answers = server.isDefragmenting = server.isFrozen = server.isBusy = false;
     server.launchesAt = now + RESTART_SECONDS;
     const isNews = reason === undefined || reason !== server.failure?.reason;
     if (reason) server.failure = { reason, since: server.failure?.since ?? now };

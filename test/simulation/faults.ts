@@ -5,7 +5,7 @@ import { Volume, type Member } from './member';
 import type { World } from './world';
 
 export const FAULT_KINDS = [
-  ...['agent crash', 'frozen agent', 'etcd crash', 'frozen etcd', 'reboot', 'power cut', 'machine lost', 'partition'],
+  ...['agent crash', 'frozen agent', 'etcd crash', 'frozen etcd', 'busy etcd', 'reboot', 'power cut', 'machine lost', 'partition'],
   ...['S3 outage', 'lost calls', 'slow calls', 'record deleted', 'cancellation', 'failed task'],
   ...['fragmentation', 'full database', 'compaction', 'divergence', 'wrong peer URL', 'volume grown'],
   ...['data deleted', 'data damaged', 'volume wiped', 'volume gone'],
@@ -103,6 +103,8 @@ export class Faults {
       }
       case 'frozen etcd':
         return this.freezeEtcd(victim);
+      case 'busy etcd':
+        return this.keepBusy(random.chance(0.5) ? [victim] : world.members);
       case 'etcd crash':
         return this.killEtcd(victim);
       case 'reboot':
@@ -171,6 +173,16 @@ export class Faults {
     };
     setFrozen(true);
     return () => setFrozen(false);
+  }
+
+  private keepBusy(members: readonly Member[]): () => void {
+    const servers = members.flatMap(({ server }) => (server?.data ? server : []));
+    const setBusy = (isBusy: boolean) => {
+      for (const server of servers) server.isBusy = isBusy;
+      this.world.invariants.noteBlow();
+    };
+    setBusy(true);
+    return () => setBusy(false);
   }
 
   /** Half the time, those that are cut off lose S3 too. */

@@ -1,3 +1,4 @@
+import { clientsAfter } from '../../lib/model/clients/identity';
 import { disturbsMembers, whyForbidden, whyUnready, type Proposal } from '../../lib/model/deploy/change-check';
 import { isBeingClosed, nextClosingMove } from '../../lib/model/deploy/closing';
 import { firstRecord } from '../../lib/model/state/record';
@@ -18,6 +19,8 @@ export interface Template {
   readonly soakSeconds: number;
   readonly initialData?: string;
   readonly isCopy?: boolean;
+  /** Of the credentials of its one named client, if it has that. */
+  readonly clientRevision?: number;
   readonly allowUnhealthyChanges?: boolean;
 }
 
@@ -48,6 +51,11 @@ export function* checkChange({ store, clock }: World, from: Template, to: Templa
   return complaint();
 }
 
+function clientsAt(revision: number): DesiredCluster['clients'] {
+  const rights = { rights: 'limited' as const, read: ['/app/'], readWrite: [] };
+  return { named: [{ name: 'app', secretArn: 'app', revision, login: 'certificate', ...rights }], guests: [], shared: 'on' };
+}
+
 export function writeSpec(world: World, template: Template, members: readonly Member[], isRollback: boolean): void {
   const { store } = world;
   const request: DesiredCluster = {
@@ -61,6 +69,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
     snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 600, changeLogSeconds: 10, encryption: [] },
     upkeep: { defragmentRestSeconds: 86_400, compareEverySeconds: 120, keepSetAside: 1 },
     drillEverySeconds: 3_600,
+    clients: template.clientRevision ? clientsAt(template.clientRevision) : undefined,
     sourceCluster: template.isCopy ? { endpoints: ['source'] } : undefined,
     initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
   };
@@ -70,6 +79,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
   const hops = plan?.ok ? plan.hops : [];
   store.spec = {
     ...request,
+    ...clientsAfter(store.spec ?? {}, request, { isRollback }),
     releases: withEarlier(releasesFor(request, hops), store.spec?.releases ?? []),
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
     isRollback,

@@ -6,6 +6,7 @@ import type { EtcdConfig } from '../../lib/model/machine/volume-note';
 import { isCopying } from '../../lib/model/replication/copy';
 import { isRestoring, quorumOf, type ClusterRecord } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
+import { isLongPause } from '../../lib/model/upkeep/space';
 import type { Sight } from './agent';
 import { servesClients } from './clients';
 import { isAhead, isHealthy, votersOf, type Log, type Peer, type Server } from './etcd';
@@ -121,6 +122,10 @@ export class Invariants {
       if (!includes(server.data.log.history, this.promised)) {
         throw new Violation('no write is lost', `${name} serves without revision ${this.promised.revision}`);
       }
+      const { record, spec } = this.world.store;
+      if (spec?.clients && record?.generation?.startsFrom === 'restore' && !server.data.log.clientsMark) {
+        throw new Violation('a restore lets nobody back in', `${name} serves with the backup's clients`);
+      }
       // A lost disk may have been the only one with the last change.
       if (server.data.log.access < this.promisedAccess && this.world.faults.disksLost === 0) {
         throw new Violation('a restore lets nobody back in', `${name} serves without access ${this.promisedAccess}`);
@@ -188,11 +193,21 @@ export class Invariants {
     if (!opensAfterRestore) this.checkMachinesSettled(`${name} stops`, sight);
   }
 
+  checkKill({ name, server }: Member, { beganAt }: Sight): void {
+    if (server?.data && !server.isFrozen && this.lastBlowAt < beganAt) {
+      throw new Violation('a sound member stays', `${name} kills an etcd that is not frozen`);
+    }
+  }
+
   checkDefragment({ name, server }: Member, sight: Sight): void {
     if (!isHealthy(server)) return;
     const voters = votersOf(server.data.log).length;
     if (voters > 1) this.checkDisruption(`${name} defragments`, server, quorumOf(voters), sight);
     this.checkMachinesSettled(`${name} defragments`, sight);
+    const { local } = sight.observation;
+    if (voters > 1 && local && isLongPause(local) && server.config.acceptsClients) {
+      throw new Violation('one disruption at a time', `${name} keeps its clients through a long defragmentation`);
+    }
   }
 
   checkRemoval({ name }: Member, memberId: string, sight: Sight): void {

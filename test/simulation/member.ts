@@ -16,6 +16,7 @@ export class Volume {
   canGrow = false;
   installedVersions: readonly string[] = [];
   hasCertificates = false;
+  revoked?: string[];
 }
 
 /** `unbootable` never starts the agent, and on `starved` etcd keeps exiting. */

@@ -1,5 +1,6 @@
 // What the shipped agent finds around it: a machine, AWS and etcd. They answer as the real ones do, and judge nothing.
 import type { Node } from '../../lib/agent/node';
+import type { Plan } from '../../lib/model/agent/decide/situation';
 import type { Bootstrap } from '../../lib/model/agent/decide/step';
 import type { WaitName } from '../../lib/model/agent/deploy-watch';
 import type { Progress, Verdict } from '../../lib/model/heartbeat/formats';
@@ -65,6 +66,12 @@ function hostOf(agent: Agent) {
         invariants.checkStop(member, agent.sight);
         etcd.stop(member);
       }),
+    killEtcd: () =>
+      agent.write(() => {
+        invariants.checkKill(member, agent.sight);
+        if (member.server?.data) etcd.kill(member.server);
+        invariants.noteBlow();
+      }),
     async etcdState() {
       const { server } = member;
       const exits = server?.failure ? 1 + Math.floor((clock.now - server.failure.since) / RESTART_SECONDS) : 0;
@@ -97,6 +104,7 @@ function filesOf(agent: Agent) {
     if (volume.data) volume.setAside = [...volume.setAside, world.freshId('directory')];
     volume.data = undefined;
   };
+  const serialsOf = ({ revoked }: Plan['spec']) => revoked?.map(({ serial }) => serial);
   const uninstall = (version: string) =>
     (volume.installedVersions = volume.installedVersions.filter((each) => each !== version));
   return {
@@ -132,11 +140,16 @@ function filesOf(agent: Agent) {
       tool: () => ({ async checkV2Store() {} }),
     },
     tls: {
-      judge: async () => (volume.hasCertificates ? 'good' : 'unusable'),
+      judge: async ({ spec }: Plan) =>
+        volume.hasCertificates && String(volume.revoked) === String(serialsOf(spec)) ? 'good' : 'unusable',
       read: async () => (volume.hasCertificates ? {} : undefined),
-      revocations: { path: 'revoked', read: async () => undefined },
+      revocations: { path: 'revoked', read: async () => volume.revoked },
       files: () => ({ ca: 'ca', leaf: 'leaf' }),
-      issue: () => agent.write(() => agent.callAws(() => void (volume.hasCertificates = true))),
+      issue: ({ spec }: Plan) =>
+        agent.write(() => {
+          volume.revoked = serialsOf(spec);
+          if (!volume.hasCertificates) agent.callAws(() => void (volume.hasCertificates = true));
+        }),
     },
     access: {
       onDisk: () => ({ enabled: world.profile.hasAuth }),

@@ -66,6 +66,16 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     breaks: 'unknown is not absent',
     showsIn: { ...often, faultsDuringCreation: true, operations: [], faultKinds: ['lost calls'] },
   },
+  'take a busy etcd for a frozen one': {
+    judgement: seeing(({ local, service }) => ({ isFrozen: !local && service.state === 'running' })),
+    breaks: 'a sound member stays',
+    showsIn: { ...often, operations: ['wait'], faultKinds: ['busy etcd'] },
+  },
+  "open a restore with the backup's clients": {
+    judgement: seeing(() => ({ awaitsClients: false })),
+    breaks: 'a restore lets nobody back in',
+    showsIn: { ...often, size: 1, hasClients: true, version: '3.6.14', operations: ['restore'], faultKinds: ['lost calls'] },
+  },
   'restart without checking quorum': {
     judgement: seeing(({ members, service }) =>
       service.state === 'running' ? { members: members?.map((each) => ({ ...each, healthy: true })) } : undefined,

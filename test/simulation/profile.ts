@@ -24,6 +24,9 @@ export interface Profile {
   /** The chance that no client writes during an operation. */
   readonly idleRate: number;
   readonly hasAuth: boolean;
+  readonly hasClients: boolean;
+  /** A defragmentation takes long enough for clients to be sent elsewhere. */
+  readonly isLarge: boolean;
   readonly isDestroyed: boolean;
   readonly operations: readonly Operation[];
   readonly faultKinds: readonly FaultKind[];
@@ -43,6 +46,8 @@ export function chooseProfile(random: Random): Profile {
     startsFrom: random.chance(0.3) ? random.pick(['snapshot', 'cluster']) : 'nothing',
     idleRate: random.pick([0, 0, 0.5, 1]),
     hasAuth: random.chance(0.3),
+    hasClients: random.chance(0.3),
+    isLarge: random.chance(0.5),
     isDestroyed: random.chance(0.15),
     operations: Array.from({ length: random.pick([1, 1, 2, 3]) }, () =>
       random.pick([...OPERATIONS, 'version'] as const),

@@ -63,6 +63,7 @@ export class Story {
       soakSeconds: random.pick([0, 60]),
       initialData: profile.startsFrom === 'snapshot' ? key : undefined,
       isCopy: clients.mayUseSource,
+      clientRevision: profile.hasClients && minorOf(profile.version) >= 5 ? 1 : undefined,
       ...change,
     });
   }
@@ -113,7 +114,9 @@ export class Story {
     faults.badRelease = undefined;
     const edited = this.edit({ ...this.current(), allowUnhealthyChanges: random.chance(0.2) }, operation);
     const another = random.chance(0.2) && random.pick(['machines', 'resize', 'version', 'settings'] as const);
-    const template = another && another !== operation ? this.edit(edited, another) : edited;
+    const both = another && another !== operation ? this.edit(edited, another) : edited;
+    const { clientRevision } = both;
+    const template = clientRevision && random.chance(0.5) ? { ...both, clientRevision: clientRevision + 1 } : both;
     yield* random.chance(0.1) ? this.deployDuringRequest(template) : this.deploy(template);
   }
 

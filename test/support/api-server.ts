@@ -50,6 +50,19 @@ export class ApiServer {
     await this.send('POST', `/api/v1/${path}`, { metadata: { name }, ...fields });
   }
 
+  /** Returns how long each write took, or why it failed. It begins ten a second, whether or not the last has ended. */
+  async writingDuring(work: () => Promise<unknown>): Promise<{ tookMs: number; failure?: string }[]> {
+    const writes: Promise<{ tookMs: number; failure?: string }>[] = [];
+    const write = async () => {
+      const beganMs = performance.now();
+      const failure = await this.create('namespaces/default/configmaps', randomUUID()).then(() => undefined, String);
+      return { tookMs: performance.now() - beganMs, failure };
+    };
+    const pace = setInterval(() => writes.push(write()), 100);
+    await work().finally(() => clearInterval(pace));
+    return Promise.all(writes);
+  }
+
   /** Each object as `namespace/name@resourceVersion`. */
   async versions(path: string): Promise<string[]> {
     const { items } = JSON.parse(await this.send('GET', `/api/v1/${path}`));

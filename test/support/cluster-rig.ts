@@ -168,7 +168,15 @@ export class ClusterRig {
   }
 
   agentPid(member: string): number {
-    return Number(readFileSync(this.onVolume(member, '../..', this.machineOf(member).instanceId, 'agent.pid'), 'utf8'));
+    return this.pidIn(member, 'agent.pid');
+  }
+
+  etcdPid(member: string): number {
+    return this.pidIn(member, 'etcd.child');
+  }
+
+  private pidIn(member: string, file: string): number {
+    return Number(readFileSync(this.onVolume(member, '../..', this.machineOf(member).instanceId, file), 'utf8'));
   }
 
   /** The member that seeded the current generation, by what the first one's volume has seen. */

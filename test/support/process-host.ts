@@ -11,6 +11,7 @@ const SUPERVISOR = `
   trap 'kill $etcd; wait $etcd; exit' TERM
   while :; do
     "$@" >> etcd.log 2>&1 & etcd=$!
+    echo $etcd > etcd.child
     wait $etcd && exit
     printf x >> etcd.crashes
     sleep 0.5
@@ -77,6 +78,10 @@ export class ProcessHost implements Host {
   async stopEtcd() {
     if (this.isSupervised()) process.kill(Number(this.read('etcd.pid')), 'SIGTERM');
     await until('etcd to stop', () => !this.isSupervised());
+  }
+
+  async killEtcd() {
+    if (this.isSupervised()) process.kill(Number(this.read('etcd.child')), 'SIGKILL');
   }
 
   async etcdState() {

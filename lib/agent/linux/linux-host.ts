@@ -65,6 +65,10 @@ export class LinuxHost implements Host {
     await run(['systemctl', 'stop', ETCD_UNIT]);
   }
 
+  async killEtcd(): Promise<void> {
+    await run(['systemctl', 'kill', '--signal=KILL', ETCD_UNIT]);
+  }
+
   async etcdState(): Promise<ServiceState> {
     const { stdout } = await run(['systemctl', 'show', '--property=ActiveState,NRestarts,MainPID', ETCD_UNIT]);
     const pid = /^MainPID=(\d+)$/m.exec(stdout)?.[1];

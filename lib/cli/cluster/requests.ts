@@ -5,7 +5,7 @@ import { STATE_KEYS } from '../../model/layout';
 import { chooseWorker, type ClusterView } from '../../model/restore/rebuild';
 import type { EncryptionConfig } from '../../model/snapshots/config';
 import { REQUEST_FORMAT, type Answer, type OperatorRequest } from '../../model/state/operator-request';
-import { conditionOf } from '../../model/state/status';
+import { conditionOf, freshStatus } from '../../model/state/status';
 import { REQUEST_LIFE_SECONDS } from '../../model/state/stored-request';
 import type { FoundCluster } from './find';
 
@@ -128,10 +128,20 @@ export async function requestSnapshot(
   cluster: FoundCluster,
   { pin, extraKeys = [] }: { pin?: string; extraKeys?: EncryptionConfig[] } = {},
 ): Promise<string> {
-  const view = await viewOf(cluster);
-  const worker = chooseWorker(view, ({ acceptsClients }) => acceptsClients);
-  if (!worker) throw new Error('No member is serving. See cdk-etcd status.');
-  const { name, volumeId } = worker.member;
-  const body = { kind: 'snapshot', volumeId, pin, extraKeys } as const;
-  return (await PlacedRequest.during(cluster, view, body, (request) => request.untilAnswered(name))).location ?? '';
+  for (let tries = cluster.spec.members.length; tries > 0; tries--) {
+    const view = await viewOf(cluster);
+    const worker = chooseWorker(view, ({ acceptsClients }) => acceptsClients);
+    if (!worker) break;
+    const { name, volumeId } = worker.member;
+    const body = { kind: 'snapshot', volumeId, pin, extraKeys } as const;
+    const answer = await PlacedRequest.during(cluster, view, body, async (request) => {
+      const isOver = (seen: ClusterView): unknown => request.answerOf(seen, name) ?? !freshStatus(seen.reports, name);
+      const waitsFor = (seen: ClusterView): string | undefined =>
+        isOver(seen) ? undefined : `${name} (${conditionOf(seen.reports, name)})`;
+      return request.answerOf(await waitOn(cluster, waitsFor), name);
+    });
+    if (answer) return answer.location ?? '';
+    console.error(`${name} has stopped reporting, so another member is asked.`);
+  }
+  throw new Error('No member is serving. See cdk-etcd status.');
 }

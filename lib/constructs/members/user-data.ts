@@ -18,6 +18,10 @@ const AGENT_UNIT = [
   `ExecStart=${AGENT_COMMAND} member --config ${CONFIG_PATH}`,
   'Restart=always',
   'RestartSec=2',
+  // The agent speaks through systemd-notify. The default signal would dump its memory, keys and all.
+  'WatchdogSec=60',
+  'WatchdogSignal=SIGKILL',
+  'NotifyAccess=all',
   '[Install]',
   'WantedBy=multi-user.target',
 ];

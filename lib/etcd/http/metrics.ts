@@ -4,6 +4,7 @@ import { text } from 'node:stream/consumers';
 import { PORTS } from '../../model/layout';
 
 const DEADLINE_MS = 3_000;
+const SIGN_OF_LIFE_MS = 2_000;
 
 /** Without TLS, since etcd would ask there for a client's certificate, which opens all of its data too. */
 export function metricsUrl(address: string): string {
@@ -17,4 +18,16 @@ export async function readMetrics(address: string): Promise<string> {
   request.on('error', () => undefined);
   const [response] = (await once(request, 'response')) as [IncomingMessage];
   return text(response);
+}
+
+/**
+ * Asks for a page that does not exist, which takes no lock, disk or quorum. So a busy etcd answers, one that is
+ * starting or has gone refuses the connection, and only a frozen one lets the time run out.
+ */
+export async function ignoresRequest(address: string): Promise<boolean> {
+  const signal = AbortSignal.timeout(SIGN_OF_LIFE_MS);
+  const request = get(`${metricsUrl(address)}/sign-of-life`, { agent: false, signal }).on('error', () => undefined);
+  const isAnswered = await once(request, 'response').then(Boolean, () => false);
+  request.destroy();
+  return !isAnswered && signal.aborted;
 }

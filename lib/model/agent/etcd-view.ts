@@ -26,11 +26,13 @@ export interface EtcdReadings {
   readonly listed?: readonly ListedMember[];
   readonly clusterVersion?: string;
   readonly hasAlarms?: boolean;
+  /** Its own etcd gave no status, and then no sign of life. The answers are from after that. */
+  readonly isSilent?: boolean;
 }
 
 export type EtcdView = Pick<
   Observation,
-  'local' | 'members' | 'answeringPeers' | 'rivals' | 'hasAlarms' | 'clusterVersion'
+  'local' | 'members' | 'answeringPeers' | 'rivals' | 'hasAlarms' | 'clusterVersion' | 'isFrozen'
 >;
 
 export function addressesToAsk(self: BootConfig, { spec, record }: Plan): string[] {
@@ -74,7 +76,7 @@ export function voterToAsk(members: readonly EtcdMember[], exceptId?: string): E
 }
 
 export function etcdViewOf(readings: EtcdReadings, self: BootConfig, record?: ClusterRecord): EtcdView {
-  const { answers, listed, clusterVersion, hasAlarms } = readings;
+  const { answers, listed, clusterVersion, hasAlarms, isSilent } = readings;
   const clusterId = record && clusterIdOf(record, self, answers);
   const ours = answers.filter(({ status }) => status.clusterId === clusterId);
   const peers = answers.filter(({ address }) => address !== self.address);
@@ -86,6 +88,7 @@ export function etcdViewOf(readings: EtcdReadings, self: BootConfig, record?: Cl
     answeringPeers: peers.map(({ address }) => address),
     rivals: rivals.map(({ address }) => address),
     hasAlarms,
+    isFrozen: isSilent,
   };
 }
 

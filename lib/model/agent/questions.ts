@@ -1,7 +1,8 @@
 // What a round must look up, given what it has read so far.
+import type { BootConfig } from '../machine/boot-config';
 import { isRestoring } from '../state/record';
 import type { Disk } from './decide/observation';
-import type { Plan } from './decide/situation';
+import { isApart, type Plan } from './decide/situation';
 import type { UnitReading } from './readings';
 
 /** The volumes of the members that CloudFormation may be waiting to delete. */
@@ -10,9 +11,9 @@ export function volumesThatMayDepart({ spec, record, missingState }: Plan): stri
   return missingState ? [] : record.members.map(({ volumeId }) => volumeId).filter((id) => !isWanted(id));
 }
 
-/** A restored generation opens without the members that are in no state to join it. */
-export function needsReports({ record, missingState }: Plan): boolean {
-  return !missingState && !record.restore && isRestoring(record);
+/** A restored generation opens without the members that are in no state to join it, and the last open port is never closed. */
+export function needsReports({ record, missingState }: Plan, self: BootConfig): boolean {
+  return !missingState && !record.restore && (isRestoring(record) || isApart({ record, self }));
 }
 
 /** The key to which this member must encrypt its users and roles, as it is fenced for a restore that keeps them. */

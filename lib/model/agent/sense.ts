@@ -1,4 +1,4 @@
-import { canJoin } from '../state/status';
+import { canJoin, freshStatus, type Reports } from '../state/status';
 import type { EtcdStatus, Observation, Service } from './decide/observation';
 import { planOf, type Plan } from './decide/situation';
 import { permissionOf, type DeployWatch } from './deploy-watch';
@@ -59,12 +59,18 @@ export function sense(
     hasAuth: plan && disk && needsAuth(plan, disk) ? (readings.isAuthOn ?? true) : undefined,
     steadySeconds: (steadyMs - (memory.steady?.sinceMs ?? steadyMs)) / 1000,
     absentMembers: reports ? names.filter((name) => !canJoin(reports, name)) : [],
+    othersTakeClients: reports && names.some((name) => name !== self.name && takesClients(reports, name, view)),
     departures: readings.departures,
     freshToken: readings.freshToken,
     ...permissionOf(deploy, spec),
     ...view,
   };
   return { memory, observation };
+}
+
+function takesClients(reports: Reports, name: string, { members = [] }: EtcdView): boolean {
+  const isHealthy = members.some((member) => member.name === name && member.healthy);
+  return isHealthy && freshStatus(reports, name)?.acceptsClients === true;
 }
 
 function steadiness(

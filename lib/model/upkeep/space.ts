@@ -47,3 +47,8 @@ export function setAsideToDiscard(
   const isCramped = freeBytes < 2 * databaseBytes + RESERVE_BYTES;
   return oldestFirst.length > (isCramped ? 1 : keep) ? oldestFirst[0] : undefined;
 }
+
+/** Whether a defragmentation would hold clients up for about a second or more. gp3 writes 125 MiB in that time. */
+export function isLongPause({ databaseBytesInUse }: DatabaseSize): boolean {
+  return databaseBytesInUse >= 100 * MIB;
+}

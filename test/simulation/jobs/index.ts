@@ -1,10 +1,11 @@
 // The jobs that only make calls are the shipped ones. Those that stream data or run programs are played by their effects.
-import { setUpClients } from '../../../lib/agent/jobs/clients';
 import { compare } from '../../../lib/agent/jobs/compare';
 import type { Node } from '../../../lib/agent/node';
 import type { WorkOf } from '../../../lib/agent/supervisor';
 import type { JobTypes } from '../../../lib/model/agent/jobs';
+import { markOf } from '../../../lib/model/clients/identity';
 import type { Agent } from '../agent';
+import { EtcdCalls } from '../etcd-calls';
 import { backupsOf } from './backups';
 import { copyingOf } from './copying';
 import { takeStep } from './steps';
@@ -13,7 +14,13 @@ export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
   const work: WorkOf<JobTypes> = {
     step: (terms, tools) => takeStep(agent, node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
-    clients: (terms, { signal }) => setUpClients(node, terms, signal),
+    async clients({ clients, mayChange }) {
+      const own = () => new EtcdCalls(agent.world.etcd, agent.member.server);
+      await agent.sleep(agent.world.faults.latency());
+      if (agent.call(own).log.clientsMark === markOf(clients)) return true;
+      if (mayChange) await agent.write(() => agent.call(() => own().setUpClients(markOf(clients))));
+      return false;
+    },
     ...backupsOf(agent),
     ...copyingOf(agent, node),
   };

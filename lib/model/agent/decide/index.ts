@@ -7,7 +7,7 @@ import { attachHardware, growVolume, refuseForeignData, remember, stockVolume } 
 import type { Observation } from './observation';
 import { followReplacement } from './replace';
 import { followRequest } from './requests';
-import { restartIfAiling } from './restart';
+import { killIfFrozen, restartIfAiling } from './restart';
 import { followRestore, leaveOldGeneration } from './restore';
 import { guardRoll } from './roll-back';
 import { serve } from './serve';
@@ -46,6 +46,7 @@ function keepUp(situation: Situation): Step {
   if (restore) return remember(situation) ?? followRestore(situation, restore);
   return (
     refuseForeignData(situation) ??
+    killIfFrozen(situation) ??
     remember(situation) ??
     closeClientPort(situation) ??
     stockVolume(situation) ??

@@ -109,6 +109,10 @@ export interface Observation {
   /** For how long every member has been healthy, with nobody holding the claim. */
   readonly steadySeconds: number;
   readonly local?: EtcdStatus;
+  /** The local etcd takes connections, and has for seconds answered nothing on them. */
+  readonly isFrozen?: boolean;
+  /** By their reports. Looked up only while this member is turning its own clients away. */
+  readonly othersTakeClients?: boolean;
   /** The member list of the recorded cluster, from a member that had quorum. */
   readonly members?: readonly EtcdMember[];
   /** Addresses of other members at which any etcd answers, of whatever cluster. */

@@ -2,18 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { peerUrl } from '../../layout';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
-import { configOf, wait, type Situation } from './situation';
+import { configOf, isApart, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 const REPAIR = 'repair its address';
 
 /** Why etcd must be started anew, if it must. */
 function whyOutdated(situation: Situation): string | undefined {
-  const { service, disk, spec } = situation;
-  if (!isDeepStrictEqual(disk.note.started, configOf(situation))) return 'to restart it as the record says';
-  // etcd looks at a certificate only as a connection opens, and at a user's rights only as a watch begins.
-  if (spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial)))
-    return "to close a revoked client's connections";
+  const { service, disk } = situation;
+  if (!isDeepStrictEqual(disk.note.started, configOf(situation)))
+    return isApart(situation) ? 'to send its clients elsewhere' : 'to restart it as the record says';
   return service.state === 'running' && service.misaddressed ? 'it listens on the wrong addresses' : undefined;
 }
 
@@ -27,6 +25,8 @@ export function restartIfOutdated(
   const reason = whyOutdated(situation);
   const opensAfterRestore = record.generation?.startsFrom === 'restore' && !disk.note.started?.acceptsClients;
   if (!reason) return undefined;
+  if (isApart(situation) && disk.note.started?.acceptsClients && !situation.othersTakeClients)
+    return withoutClaim(situation, wait('the others to take clients'));
   if (situation.awaitsClients && configOf(situation).acceptsClients && !disk.note.started?.acceptsClients)
     return withoutClaim(situation, wait("the clients' users and roles"));
   if (!machinesSettled && !opensAfterRestore) {
@@ -39,13 +39,38 @@ export function restartIfOutdated(
     : withoutClaim(situation, wait('enough healthy voters to restart'));
 }
 
+/**
+ * etcd looks at a certificate only as a connection opens, and at a user's rights only as a watch begins. This waits for a
+ * deploy to end, and for a member that is down, without holding anything else up.
+ */
+export function closeRevokedConnections(
+  situation: Situation,
+  members: readonly EtcdMember[],
+  self: EtcdMember,
+): Step | undefined {
+  const { spec, record, disk, machinesSettled, gateOpen } = situation;
+  const hasNews = spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial));
+  return hasNews && machinesSettled && !gateOpen && !record.roll && canRestart(members, self.id)
+    ? underClaim(situation, 'restart', { kind: 'stopEtcd', reason: "to close a revoked client's connections" })
+    : undefined;
+}
+
+/**
+ * Its clients would hang for as long as their connections are open. It needs no claim, being down already, and the others'
+ * prompt answers show that neither the cluster nor this agent is merely slow. systemd starts it again.
+ */
+export function killIfFrozen({ isFrozen, members, listed }: Situation): Step | undefined {
+  return isFrozen && members && listed && canRestart(members, listed.id) ? { kind: 'killEtcd' } : undefined;
+}
+
 /** For a member that does not serve, where the restart may be the cure. */
 export function restartIfAiling(situation: Situation): Step | undefined {
   const { service, disk, members, listed, record, missingState, machinesSettled } = situation;
   if (missingState || service.state === 'stopped' || !disk.hasData || listed?.healthy || listed?.isLearner)
     return undefined;
   const reason = whyOutdated(situation);
-  if (!reason) return undefined;
+  // Closing its port cures nothing.
+  if (!reason || (isApart(situation) && disk.note.started?.acceptsClients)) return undefined;
   const stop: Step = { kind: 'stopEtcd', reason };
   if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
   // Agents cannot reach a misaddressed member, so if most are, no count of the healthy would ever allow a restart.

@@ -4,11 +4,11 @@ import { withoutClaim } from './claim';
 import { takePartInClosing } from './close';
 import { makeWayForSuccessors, removeAbandonedLearner, seeOffDeparted } from './leave';
 import { certify } from './machine';
-import { awaitQuorum, repairPeerUrl, restartIfOutdated } from './restart';
+import { awaitQuorum, closeRevokedConnections, repairPeerUrl, restartIfOutdated } from './restart';
 import { takePartInRoll } from './roll';
 import { amendRecord, wait, type Situation } from './situation';
 import type { Step } from './step';
-import { lookAfterData } from './upkeep';
+import { lookAfterData, rejoinClients } from './upkeep';
 
 /** For a member whose etcd runs on its own data. */
 export function serve(situation: Situation): Step {
@@ -31,11 +31,12 @@ export function serve(situation: Situation): Step {
       makeWayForSuccessors(situation, members) ??
       repairPeerUrl(situation, listed) ??
       restartIfOutdated(situation, members, listed) ??
-      takePartInRoll(situation, members));
+      takePartInRoll(situation, members) ??
+      closeRevokedConnections(situation, members, listed));
   if (change) return change;
   if (situation.disk.certificates === 'due') return certify(situation);
   if (missingState) return wait(missingState);
-  return lookAfterData(situation, members, listed) ?? withoutClaim(situation, { kind: 'idle' });
+  return lookAfterData(situation, members, listed) ?? rejoinClients(situation) ?? withoutClaim(situation, { kind: 'idle' });
 }
 
 function recordProgress(situation: Situation, clusterId: string): Step | undefined {
@@ -55,7 +56,7 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
   const complete = spec.members.every(
     ({ name, volumeId }) => absentMembers.includes(name) || hasVoterOn(record, volumeId),
   );
-  return generation.phase === 'forming' && complete && !isCopying(record)
+  return generation.phase === 'forming' && complete && !isCopying(record) && !situation.awaitsClients
     ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
     : undefined;
 }

@@ -105,13 +105,20 @@ export function shutsClientsOut({ hasAuth, record }: Pick<Situation, 'hasAuth' |
   return hasAuth === true && minorOf(record.version) < 6;
 }
 
+/** The purpose of a claim under which a member keeps its client port closed. */
+export const DEFRAGMENT_APART = 'defragment with its clients elsewhere';
+
+export function isApart({ record: { claim }, self }: Pick<Situation, 'record' | 'self'>): boolean {
+  return claim?.volumeId === self.volumeId && claim.purpose === DEFRAGMENT_APART;
+}
+
 /** The record, never the template, says what runs. */
 export function configOf({ record, self, hasAuth }: Pick<Situation, 'record' | 'self' | 'hasAuth'>): EtcdConfig {
   const { roll, generation } = record;
   const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
   return {
     ...running,
-    acceptsClients: generation?.phase === 'live' && !shutsClientsOut({ hasAuth, record }),
+    acceptsClients: generation?.phase === 'live' && !shutsClientsOut({ hasAuth, record }) && !isApart({ record, self }),
     ...(isCopying(record) && { isCopy: true, takesReplay: generation?.seedVolumeId === self.volumeId }),
   };
 }

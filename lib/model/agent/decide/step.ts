@@ -86,7 +86,7 @@ export type Step =
   | { readonly kind: 'keepAccess'; readonly access: OfferedAccess }
   | { readonly kind: 'adoptStaged'; readonly token: string }
   | { readonly kind: 'discardStaged' | 'defragment' }
-  | { readonly kind: 'addLearner' }
+  | { readonly kind: 'addLearner' | 'killEtcd' }
   | { readonly kind: 'disarmAlarms'; readonly only?: 'NOSPACE' }
   | { readonly kind: 'compact'; readonly revision: number }
   | { readonly kind: 'discardSetAside'; readonly directory: string }
@@ -140,6 +140,8 @@ export function describeStep(step: Step): string {
       return step.bootstrap?.state === 'new' ? 'seeding the cluster' : `starting etcd ${step.config.version}`;
     case 'stopEtcd':
       return `stopping etcd: ${step.reason}`;
+    case 'killEtcd':
+      return 'killing etcd, which is frozen';
     case 'setDataAside':
       return `setting the data directory aside: ${step.reason}`;
     case 'writeRecord':

@@ -1,8 +1,8 @@
 import { describeDivergence } from '../../upkeep/divergence';
-import { defragmentNeed, isBelowQuota, setAsideToDiscard, whyNoRoom } from '../../upkeep/space';
+import { defragmentNeed, isBelowQuota, isLongPause, setAsideToDiscard, whyNoRoom } from '../../upkeep/space';
 import { canRemove, canRestart, underClaim } from './claim';
 import type { EtcdMember, EtcdStatus } from './observation';
-import type { Situation } from './situation';
+import { amendRecord, DEFRAGMENT_APART, isApart, type Situation } from './situation';
 import type { Step } from './step';
 
 /** A follower may have a reason of its own not to defragment, so the leader does not wait for ever. */
@@ -78,6 +78,7 @@ function defragment(
   if (members.some(({ isLearner }) => isLearner) || !canRestart(members, self.id)) return undefined;
   const followers = members.filter((member) => member !== self && member.healthy);
   const [heir] = followers;
+  if (heir && (!self.isLeader || isApart(situation)) && isLongPause(local)) return defragmentApart(situation);
   if (!self.isLeader || !heir) return underClaim(situation, 'defragment', { kind: 'defragment' });
   const { quotaBytes } = situation.record.settings;
   const isFollowersTurn = followers.some(
@@ -85,6 +86,22 @@ function defragment(
   );
   if (isFollowersTurn && (situation.upkeep?.fragmentedForSeconds ?? 0) < LEADER_WAITS_SECONDS) return undefined;
   return underClaim(situation, 'defragment', { kind: 'moveLeader', toMemberId: heir.id });
+}
+
+/** Clients wait on an open connection for as long as it takes. Under this claim the member first restarts with its port closed. */
+function defragmentApart(situation: Situation): Step {
+  const { claim } = situation.record;
+  return claim && situation.holdsClaim && !isApart(situation)
+    ? amendRecord(situation, { claim: { ...claim, purpose: DEFRAGMENT_APART } }, `the claim to ${DEFRAGMENT_APART}`)
+    : underClaim(situation, DEFRAGMENT_APART, { kind: 'defragment' });
+}
+
+/** It keeps the claim until it has opened its port again, or the next member could close its own first. */
+export function rejoinClients(situation: Situation): Step | undefined {
+  const { claim } = situation.record;
+  return claim && isApart(situation)
+    ? amendRecord(situation, { claim: { ...claim, purpose: 'restart' } }, 'that it takes clients again')
+    : undefined;
 }
 
 /** For a lone member it is an outage, so that does it only when it must. */

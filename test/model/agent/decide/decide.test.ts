@@ -381,3 +381,21 @@ test('a wrong peer URL is mended while a restart waits for a member that the URL
 
   expect(step).toMatchObject({ kind: 'updatePeerUrl' });
 });
+
+describe('an etcd that gives no status', () => {
+  const members = [member(0, { healthy: false }), member(1), member(2)];
+
+  test('is killed if it is frozen while the others have quorum, with no claim', () => {
+    const claim = { member: 'a-1', volumeId: 'vol-1', purpose: 'restart' };
+    const frozen = observation({ members, local: undefined, isFrozen: true, record: present(record({ claim })) });
+    expect(decide(frozen)).toEqual({ kind: 'killEtcd' });
+  });
+
+  test.each([
+    ['is only busy', { members, isFrozen: false }],
+    ['is slow with all the others', { members: undefined, isFrozen: true }],
+    ['is not the only one', { members: [members[0]!, member(1, { healthy: false }), member(2)], isFrozen: true }],
+  ])('is left alone if it %s', (_, seen) => {
+    expect(decide(observation({ local: undefined, ...seen }))).toEqual({ kind: 'wait', reason: 'etcd to answer' });
+  });
+});
