@@ -5,6 +5,7 @@ export const EXAMPLES = [
   'status Prod',
   'status Prod/Events --watch',
   'env Prod',
+  'env Prod --client payments',
   'preflight Prod --template cdk.out',
   'watch Prod',
   'doctor --endpoints 10.0.1.5:2379 --cacert ca.pem --cert client.pem --key client-key.pem',

@@ -51,8 +51,12 @@ export function changeAuth(cluster: ClusterConnection, change: AuthChange, passw
     case 'deleteRole':
       return cluster.call(CALLS[change.kind], { name: change.role });
     case 'grantRole':
+      // One that the shared client had may have been deleted by hand since.
+      return cluster.call(CALLS.grantRole, change).catch((error: unknown) => {
+        if (!isRefusal(error, /role name not found/)) throw error;
+      });
     case 'revokeRole':
-      return cluster.call(CALLS[change.kind], change);
+      return cluster.call(CALLS.revokeRole, change);
     case 'permit': {
       const permission = { ...change.permission, access: ACCESS.indexOf(change.permission.access) };
       return cluster.call(CALLS.permit, { role: change.role, permission });

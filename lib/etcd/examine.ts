@@ -10,7 +10,8 @@ import { EtcdError, type Target } from './grpc/connection';
 import { answersHandshake, quotaBytes, servedCertificate } from './http/port-probes';
 
 const DEADLINE_MS = 5_000;
-const REFUSED_BY_AUTH = /user name is empty|permission denied|authentication failed|user name not found|invalid auth token/;
+const REFUSED_BY_AUTH =
+  /user name is empty|permission denied|authentication failed|user name not found|invalid auth token/;
 
 interface Contact {
   readonly url: string;
@@ -57,7 +58,8 @@ class Examiner {
     const strays = given
       .filter((contact) => !ours(contact) && !reached.some((each) => each.contact === contact))
       .map(({ url, status, problem, isRefused }) => {
-        if (!status || !clusterId) return { url, isRefused, problem: problem ?? 'It gave no member list. Name a voter.' };
+        if (!status || !clusterId)
+          return { url, isRefused, problem: problem ?? 'It gave no member list. Name a voter.' };
         return { url, clusterId: status.clusterId, problem: `It is of cluster ${status.clusterId}, not ${clusterId}.` };
       });
     const { endpoints, unchecked } = this;
@@ -78,11 +80,12 @@ class Examiner {
         const problem = `${url}: ${messageOf(error)}`;
         if (!REFUSED_BY_AUTH.test(problem)) {
           // gRPC gives a certificate that either end refuses the code of a dead server.
-          const mayBeRefused = url.startsWith('https:') && error instanceof EtcdError && error.code === codes.UNAVAILABLE;
+          const mayBeRefused =
+            url.startsWith('https:') && error instanceof EtcdError && error.code === codes.UNAVAILABLE;
           return { url, client, problem, isRefused: mayBeRefused && (await answersHandshake(this.target(url))) };
         }
         client.close();
-        const advice = "Give --user and --password, or the certificate, of a user with the root role";
+        const advice = 'Give --user and --password, or the certificate, of a user with the root role';
         throw new Error(`${url} is up, and its auth refuses this client. ${advice}`, {
           cause: error,
         });

@@ -19,6 +19,7 @@ const Properties = z.object({
   allowUnhealthyChanges: z.stringbool(),
   allowDowngrade: z.stringbool().default(false),
   skipStages: z.stringbool().default(false),
+  hasKey: z.stringbool().optional(),
 });
 
 /** Long enough for the agents to notice that a member is back. */
@@ -30,10 +31,15 @@ export async function handleChangeCheck(event: ResourceEvent): Promise<ResourceR
   if (event.RequestType === 'Delete' || (await isPartOfRollback(event))) return result;
 
   const state = new StateStore(bucketOf(event.ResourceProperties));
-  const { proposal, allowUnhealthyChanges, allowDowngrade, skipStages } = Properties.parse(event.ResourceProperties);
+  const { proposal, allowUnhealthyChanges, allowDowngrade, skipStages, hasKey } = Properties.parse(
+    event.ResourceProperties,
+  );
   let running = proposal.version;
   if (event.RequestType === 'Update') {
-    const before = Properties.parse(event.OldResourceProperties).proposal;
+    const { proposal: before, hasKey: hadKey } = Properties.parse(event.OldResourceProperties);
+    // A rollback would bring back roles that cannot read what this deploy had written under the key.
+    if (hasKey && hadKey === undefined)
+      throw new Error('Deploy this release of cdk-etcd first, and add encryptionKey in a second deploy.');
     const record = (await retry(() => state.readRecord()))?.value;
     const stackName = event.StackId.split('/')[1] ?? '';
     const change = { stackName, before, after: proposal, record, allowDowngrade, skipStages };

@@ -38,14 +38,13 @@ export async function updateNamed(spec: Spec, client: DeclaredClient): Promise<v
   const hasPassword = client.login === 'password';
   const { username, password, ...held } = await read(client.secretArn);
   const request = { serial, commonName: hasPassword ? undefined : userOf(client) };
-  const renewed = await renewal(spec, held, request, (found) => found === serial);
+  const renewed = await renewal(spec, held, request);
   if (renewed) await write(client.secretArn, { ...renewed, ...(hasPassword && { username, password }) });
 }
 
 async function updateShared(spec: Spec): Promise<void> {
   const arn = sharedArnOf(spec);
-  const isValid = (found: string): boolean => !spec.revoked?.some(({ serial }) => serial === found);
-  const renewed = await renewal(spec, await read(arn), { commonName: SHARED_USER }, isValid);
+  const renewed = await renewal(spec, await read(arn), { commonName: SHARED_USER });
   if (renewed) await write(arn, renewed);
 }
 
@@ -70,14 +69,14 @@ async function renewal(
   spec: Spec,
   held: ClientSecret,
   identity: Pick<LeafRequest, 'commonName' | 'serial'>,
-  isValid: (serial: string) => boolean,
 ): Promise<ClientSecret | undefined> {
   const issuers = issuersOf(spec);
   const { clientChain, clientSecretArn } = issuers.signer;
   const ca = pemBundle(issuers.trusted.map((issuer) => issuer.clientChain));
   const request = { ...identity, names: [], days: spec.authorities.clientDays ?? DEFAULT_LIFETIME_DAYS.client };
   const { cert = '', key = '' } = held;
-  if (judgeLeaf({ cert, key, ca: clientChain }, request, Date.now()) === 'good' && isValid(serialIn(cert)))
+  const isOwn = (pem: string): boolean => identity.serial === undefined || serialIn(pem) === identity.serial;
+  if (judgeLeaf({ cert, key, ca: clientChain }, request, Date.now()) === 'good' && isOwn(cert))
     return held.ca === ca ? undefined : { ca, cert, key };
   return { ca, ...(await issueCheckedLeaf(await secrets.read(clientSecretArn, KeyPair), clientChain, request)) };
 }

@@ -23,7 +23,8 @@ export async function handleNamedClient(event: ResourceEvent): Promise<ResourceR
   try {
     const spec = await retry(() => state.readSpec());
     const client = spec?.clients?.named.find((each) => each.secretArn === secretArn);
-    if (!spec || (isForward && !client)) throw new PermanentError('The spec lacks this client. Deploy the stack again.');
+    if (!spec || (isForward && !client))
+      throw new PermanentError('The spec lacks this client. Deploy the stack again.');
     // The spec still has a client that goes with the whole cluster.
     if (event.RequestType === 'Delete' && client) return { physicalId: secretArn };
     const patienceMs = isForward ? PATIENCE_MS.forward : PATIENCE_MS.backward;

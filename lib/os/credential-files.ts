@@ -1,4 +1,4 @@
-import { mkdir, readFile, rm } from 'node:fs/promises';
+import { mkdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { ClientSecret } from '../model/clients/config';
 import { ifExists, writeWholeFile } from './files';
@@ -11,7 +11,7 @@ export const CREDENTIAL_FILES = {
   password: 'password',
 } as const;
 
-/** Makes the directory hold what the secret does, for its owner alone. `prepare` sees each file before it is in place. */
+/** Puts what the secret holds in the directory, for its owner alone. `prepare` sees each file before it is in place. */
 export async function saveCredentials(
   directory: string,
   secret: ClientSecret,
@@ -20,7 +20,7 @@ export async function saveCredentials(
   await mkdir(directory, { recursive: true, mode: 0o700 });
   for (const [field, name] of Object.entries(CREDENTIAL_FILES)) {
     const [path, text] = [join(directory, name), secret[field as keyof typeof CREDENTIAL_FILES]];
-    if (text === undefined) await rm(path, { force: true });
-    else if ((await ifExists(readFile(path, 'utf8'))) !== text) await writeWholeFile(path, text, { prepare });
+    if (text !== undefined && (await ifExists(readFile(path, 'utf8'))) !== text)
+      await writeWholeFile(path, text, { prepare });
   }
 }

@@ -21,10 +21,16 @@ export const grayFailures: Benchmark = async () => {
   let apiServer: ApiServer | undefined;
   try {
     await rig.start();
-    await rig.deploy({ quota: Size.gibibytes(4), restoreDrill: { enabled: false }, snapshots: { changeLog: { enabled: false } } });
+    await rig.deploy({
+      quota: Size.gibibytes(4),
+      restoreDrill: { enabled: false },
+      snapshots: { changeLog: { enabled: false } },
+    });
     const etcd = await rig.etcd();
     apiServer = await ApiServer.start(rig.sandbox.directory, etcd.env());
-    await until('the default namespace', () => apiServer!.create('namespaces/default/configmaps', 'first').then(() => true));
+    await until('the default namespace', () =>
+      apiServer!.create('namespaces/default/configmaps', 'first').then(() => true),
+    );
     return [...(await freeze(rig, etcd, apiServer)), ...(await defragment(rig, etcd, apiServer))];
   } finally {
     await apiServer?.stop();
@@ -37,7 +43,9 @@ async function freeze(rig: ClusterRig, etcd: EtcdAccess, apiServer: ApiServer): 
   const figures: Figure[] = [];
   for (const role of ['follower', 'leader']) {
     const { name, address } = (await rig.untilHealthy()).members.find((member) => member.role === role)!;
-    const socket = connect({ host: address, port: PORTS.client, ...etcd.pems }).resume().on('error', () => undefined);
+    const socket = connect({ host: address, port: PORTS.client, ...etcd.pems })
+      .resume()
+      .on('error', () => undefined);
     await once(socket, 'secureConnect');
     let closedAfterMs = 0;
     const writes = await apiServer.writingDuring(async () => {
@@ -45,7 +53,12 @@ async function freeze(rig: ClusterRig, etcd: EtcdAccess, apiServer: ApiServer): 
       process.kill(rig.etcdPid(name), 'SIGSTOP');
       await new Promise((closed) => socket.on('close', closed));
       closedAfterMs = performance.now() - frozenAtMs;
-      await until('it to serve again', () => etcd.etcdctl(['endpoint', 'health'], [address]).then(() => true), 60_000, 500);
+      await until(
+        'it to serve again',
+        () => etcd.etcdctl(['endpoint', 'health'], [address]).then(() => true),
+        60_000,
+        500,
+      );
     });
     figures.push(
       { what: `A frozen ${role}: connections closed after`, value: closedAfterMs / 1000, unit: 's', limit: 10 },
@@ -67,7 +80,8 @@ async function defragment(rig: ClusterRig, etcd: EtcdAccess, apiServer: ApiServe
   const revision = await etcd.put('/compacted', '');
   const writes = await apiServer.writingDuring(async () => {
     await etcd.etcdctl(['compact', String(revision)]);
-    const hasAllReopened = async () => (await rig.steps()).filter((step) => step.includes('takes clients again')).length >= 3;
+    const hasAllReopened = async () =>
+      (await rig.steps()).filter((step) => step.includes('takes clients again')).length >= 3;
     await until('each member to defragment', hasAllReopened, 600_000, 2_000);
     await rig.untilStatus('small files', ({ members }) => members.every(({ databaseBytes }) => databaseBytes! < 600e6));
     await until('every port', () => etcd.etcdctl(['endpoint', 'health']).then(() => true), 60_000, 500);

@@ -79,20 +79,23 @@ test('a certificate that expires tomorrow, and then one for localhost alone', as
   expect((await doctor(etcd.env)).ids).toEqual(['certificate-lacks-address', 'refused']);
 });
 
-test.each(['3.4', 'default'] as const)('a certificate that etcd %s refuses is told from a dead member', async (build) => {
-  const etcd = await start({ tls: true, build: (await ensureTools()).etcd[build] });
-  const stranger = await issueLeaf(await createAuthority('other CA'), { commonName: 'root', names: [], days: 365 });
-  const file = join(etcd.directory, 'stranger.pem');
-  writeFileSync(file, stranger.cert + stranger.key);
-  const env = { ...etcd.env, ETCDCTL_CERT: file, ETCDCTL_KEY: file };
+test.each(['3.4', 'default'] as const)(
+  'a certificate that etcd %s refuses is told from a dead member',
+  async (build) => {
+    const etcd = await start({ tls: true, build: (await ensureTools()).etcd[build] });
+    const stranger = await issueLeaf(await createAuthority('other CA'), { commonName: 'root', names: [], days: 365 });
+    const file = join(etcd.directory, 'stranger.pem');
+    writeFileSync(file, stranger.cert + stranger.key);
+    const env = { ...etcd.env, ETCDCTL_CERT: file, ETCDCTL_KEY: file };
 
-  const { ids, findings } = await doctor(env);
+    const { ids, findings } = await doctor(env);
 
-  expect(ids).toContain('refused');
-  expect(findings.map(({ fix }) => fix).join()).not.toContain('remove');
-  await etcd.kill();
-  expect((await doctor(env)).ids).toEqual(['unreachable']);
-});
+    expect(ids).toContain('refused');
+    expect(findings.map(({ fix }) => fix).join()).not.toContain('remove');
+    await etcd.kill();
+    expect((await doctor(env)).ids).toEqual(['unreachable']);
+  },
+);
 
 test('a full database, and an endpoint of another cluster', async () => {
   const [etcd, other] = await Promise.all([start({ flags: ['--quota-backend-bytes=16384'] }), start()]);

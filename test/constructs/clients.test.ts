@@ -20,8 +20,14 @@ test('a client changes no machine, and starts no wait', () => {
   cluster.addClient('payments', { readWrite: ['/payments/'] });
 
   const after = resourcesOf(stack);
-  const changed = Object.keys(before).filter((id) => JSON.stringify(before[id].Properties) !== JSON.stringify(after[id]?.Properties));
-  expect(changed.map((id) => before[id].Type).sort()).toEqual(['AWS::IAM::Policy', 'AWS::IAM::Policy', RESOURCE_TYPES.spec]);
+  const changed = Object.keys(before).filter(
+    (id) => JSON.stringify(before[id].Properties) !== JSON.stringify(after[id]?.Properties),
+  );
+  expect(changed.map((id) => before[id].Type).sort()).toEqual([
+    'AWS::IAM::Policy',
+    'AWS::IAM::Policy',
+    RESOURCE_TYPES.spec,
+  ]);
 });
 
 test("a grant gives that client's secret and no other, and members read only passwords", async () => {
@@ -31,7 +37,11 @@ test("a grant gives that client's secret and no other, and members read only pas
   granted[0]!.grants.connect(roleIn(stack, 'OfA'));
   const account = new TemplateAccount(stack);
   const readers = (secret: string) =>
-    account.whoMay({ service: 'secretsmanager', action: 'GetSecretValue', input: { SecretId: account.physicalId(secret) } });
+    account.whoMay({
+      service: 'secretsmanager',
+      action: 'GetSecretValue',
+      input: { SecretId: account.physicalId(secret) },
+    });
 
   const [handler, renewal] = ['EtcdHandlerRole', 'EtcdCertificatesRenewalRole'];
   expect(await readers('EtcdClientaSecret')).toEqual([renewal, handler, 'OfA']);
@@ -73,14 +83,22 @@ test('installOn fills a directory once, before the commands that follow', () => 
   b!.installOn(machine, { directory: '/etc/b' });
   machine.userData.addCommands('start');
 
-  expect(machine.userData.render().match(/download the agent|--once|^start$/gm)).toEqual(['download the agent', '--once', '--once', 'start']);
+  expect(machine.userData.render().match(/download the agent|--once|^start$/gm)).toEqual([
+    'download the agent',
+    '--once',
+    '--once',
+    'start',
+  ]);
   expect(() => b!.installOn(machine, { directory: '/etc/a' })).toThrow('A client is there already');
   expect(() => b!.installOn(machine, { directory: 'pki' })).toThrow('Give a full path');
   expect(() => b!.installOn(machine, { directory: '/c', onCaChange: [] })).toThrow('Give a program');
 });
 
 test("a cluster that shares a CA follows the other's rotation and its clients, and takes none of its own", () => {
-  const { stack, cluster } = newCluster({ nodeGroups, certificates: { alsoTrust: [CertificateAuthority.generated('b')] } });
+  const { stack, cluster } = newCluster({
+    nodeGroups,
+    certificates: { alsoTrust: [CertificateAuthority.generated('b')] },
+  });
   const props = { vpc: stack.node.findChild('Vpc') as Vpc, version: EtcdVersion.V3_6_14, nodeGroups };
   const events = new EtcdCluster(stack, 'Events', { ...props, certificates: cluster.sharedCertificates });
   cluster.addClient('kubernetes', { admin: true });

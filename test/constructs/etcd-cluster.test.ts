@@ -13,7 +13,9 @@ const request = (of: Template) => resources('Custom::EtcdSpec', of)[0].Propertie
 
 /** Every action that a role is allowed, with the text of the resources that it is allowed on. */
 function allowed(role: string, of = template): Record<string, string> {
-  const policy = Object.entries<any>(withoutBucketKeys(of).findResources('AWS::IAM::Policy')).find(([id]) => id.startsWith(role))![1];
+  const policy = Object.entries<any>(withoutBucketKeys(of).findResources('AWS::IAM::Policy')).find(([id]) =>
+    id.startsWith(role),
+  )![1];
   const result: Record<string, string> = {};
   for (const { Action, Resource } of policy.Properties.PolicyDocument.Statement) {
     for (const action of [Action].flat()) result[action] = (result[action] ?? '') + JSON.stringify(Resource);
@@ -136,7 +138,9 @@ describe('permissions', () => {
   test('with age alone, only EBS uses KMS', () => {
     const recipients = ['age1ql3z7hjy54pw3hyww5ayyfg7zqgvc7w3j2elw8zmrj2kg5sfn9aqmcac8p'];
     const withAge = templateOf({ snapshots: { encryption: [SnapshotEncryption.age({ recipients })] } });
-    expect(JSON.stringify(withoutBucketKeys(withAge).toJSON())).not.toMatch(/AWS::KMS|"kms:(?!CreateGrant|GrantIsFor|ViaService)/);
+    expect(JSON.stringify(withoutBucketKeys(withAge).toJSON())).not.toMatch(
+      /AWS::KMS|"kms:(?!CreateGrant|GrantIsFor|ViaService)/,
+    );
   });
 });
 

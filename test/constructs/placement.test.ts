@@ -15,7 +15,7 @@ test('two clusters in one stack share the agent, and no name, export or metric',
   const template = Template.fromStack(stack);
 
   const exported = Object.values<any>(template.findOutputs('*')).flatMap(({ Export }) => Export?.Name ?? []);
-  expect(new Set(exported).size).toBe(8);
+  expect(new Set(exported).size).toBe(14);
   expect([main.metricDimension, events.metricDimension]).toEqual(['Main/Etcd', 'Main/Events']);
   expect(main.dnsName).not.toBe(events.dnsName);
   expect(new Set(JSON.stringify(template).match(/[0-9a-f]{64}\.js/g)).size).toBe(1);

@@ -93,7 +93,11 @@ test("a key that no template gives a role opens its own buckets' objects through
   const [state, , other] = account.resourcesOfType('AWS::S3::Bucket');
   state!.properties.BucketEncryption = other!.properties.BucketEncryption;
   const refused = (bucket = state) =>
-    account.refused('EtcdMemberRole', { service: 's3', action: 'GetObject', path: `/${bucket!.physicalId}/record.json` });
+    account.refused('EtcdMemberRole', {
+      service: 's3',
+      action: 'GetObject',
+      path: `/${bucket!.physicalId}/record.json`,
+    });
 
   expect(await refused()).toEqual([]);
   expect(await refused(other)).toContain('kms:Decrypt');
@@ -108,7 +112,11 @@ test('a cluster starts from a bucket, and members can read it through its key', 
   });
   const account = new TemplateAccount(stack);
   const refused = (key: string) =>
-    account.refused('EtcdMemberRole', { service: 's3', action: 'GetObject', path: `/${account.physicalId('Old')}/${key}` });
+    account.refused('EtcdMemberRole', {
+      service: 's3',
+      action: 'GetObject',
+      path: `/${account.physicalId('Old')}/${key}`,
+    });
 
   const [spec] = account.resourcesOfType(RESOURCE_TYPES.spec);
   expect(spec!.properties.request.initialData.location).toBe(`s3://${account.physicalId('Old')}/snapshots`);

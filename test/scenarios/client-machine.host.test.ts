@@ -20,11 +20,17 @@ afterAll(() => sandbox.stop());
 test("installOn holds the machine's commands until the files are there, and keeps them fresh after a reboot", async () => {
   const secrets = new SecretsManager(sandbox.clientConfig);
   const { ARN } = await secrets.createSecret({ Name: 'client', SecretString: '{"password":"alone"}' });
-  const fill = (ca: string) => secrets.putSecretValue({ SecretId: ARN, SecretString: JSON.stringify({ ca, cert: 'c', key: 'k' }) });
+  const fill = (ca: string) =>
+    secrets.putSecretValue({ SecretId: ARN, SecretString: JSON.stringify({ ca, cert: 'c', key: 'k' }) });
   const deploying = deploy(sandbox, (app: App) => {
     const stack = new Stack(app, 'Plain');
     const instance = workerInstance(stack);
-    const client = EtcdClient._create(stack, 'app', (scope) => Secret.fromSecretCompleteArn(scope, 'S', ARN!), () => {});
+    const client = EtcdClient._create(
+      stack,
+      'app',
+      (scope) => Secret.fromSecretCompleteArn(scope, 'S', ARN!),
+      () => {},
+    );
     const onCaChange = ['sh', '-c', 'printf "%s|" "$0" >> /root/changes', AWKWARD];
     client.installOn(instance, { directory: '/etc/my app/etcd/', owner: 'nobody', onCaChange });
     instance.userData.addCommands("cp '/etc/my app/etcd/ca.pem' /root/found");
@@ -39,8 +45,12 @@ test("installOn holds the machine's commands until the files are there, and keep
   await fill('first');
 
   await untilHolds('/root/found', 'first');
-  expect(await output('stat', '-c', '%U %a', '/etc/my app/etcd', '/etc/my app/etcd/key.pem')).toBe('nobody 700\nnobody 600\n');
-  await until('the service', async () => (await output('systemctl', 'list-units', 'cdk-etcd-cred*')).includes('running'));
+  expect(await output('stat', '-c', '%U %a', '/etc/my app/etcd', '/etc/my app/etcd/key.pem')).toBe(
+    'nobody 700\nnobody 600\n',
+  );
+  await until('the service', async () =>
+    (await output('systemctl', 'list-units', 'cdk-etcd-cred*')).includes('running'),
+  );
   await fill('second');
   await sandbox.reboot(instanceId);
 

@@ -41,7 +41,10 @@ const outcomeOf = async (name: Name, ...args: string[]) => {
   const { code, stderr } = await installed[name].etcdctl(...args);
   return code === 0 ? 'done' : (/permission denied/.exec(stderr)?.[0] ?? stderr);
 };
-const users = async () => printedBy(await installed.kubernetes.etcdctl('user', 'list')).trim().split('\n');
+const users = async () =>
+  printedBy(await installed.kubernetes.etcdctl('user', 'list'))
+    .trim()
+    .split('\n');
 
 async function install(...names: Name[]): Promise<void> {
   const endpoints = etcd.env().ETCDCTL_ENDPOINTS!.split(',');
@@ -50,7 +53,8 @@ async function install(...names: Name[]): Promise<void> {
 
 /** Each revocation restarts every member once. */
 async function untilRevocations(count: number): Promise<void> {
-  const isDone = async () => (await story.steps()).filter((step) => step.includes('revoked client')).length >= 3 * count;
+  const isDone = async () =>
+    (await story.steps()).filter((step) => step.includes('revoked client')).length >= 3 * count;
   await until('the members to restart', isDone, 120_000, 500);
   await until('them to serve', async () => (await admitting(installed.kubernetes.pems)) === 3, 60_000, 500);
   await story.untilHealthy();
@@ -83,13 +87,18 @@ const LIMITED = {
   orders: { readWrite: ['/orders/'] },
 };
 
-story.fullRunChapter('the rollback of the first limited clients turns auth off again', async () => {
-  await story.deployAndFailAfterGate(withKey, 'forward', adding({ ...clients, ...LIMITED }));
+story.fullRunChapter(
+  'the rollback of the first limited clients turns auth off again, once their connections are closed',
+  async () => {
+    await story.deployAndFailAfterGate(withKey, 'forward', adding({ ...clients, ...LIMITED }));
 
-  await until('auth to be off', async () => (await etcd.etcdctl(['auth', 'status'])).includes('Status: false'));
-  expect((await users()).filter((user) => /patroni|payments|orders/.test(user))).toEqual([]);
-  await untilRevocations(++revocations);
-});
+    expect(await etcd.etcdctl(['auth', 'status'])).toContain('Status: true');
+    await untilRevocations(++revocations);
+    const isOff = async () => (await etcd.etcdctl(['auth', 'status'])).includes('Status: false');
+    await until('auth to be off', isOff, 120_000, 1_000);
+    expect((await users()).filter((user) => /patroni|payments|orders/.test(user))).toEqual([]);
+  },
+);
 
 story.chapter('limited clients turn auth on under writes, and nothing restarts', async () => {
   const writer = await story.startWriting();
@@ -107,7 +116,13 @@ story.chapter('limited clients turn auth on under writes, and nothing restarts',
 
 story.chapter('each has its own prefixes, and no others', async () => {
   expect(await outcomeOf('payments', 'get', '/shared/', '--prefix')).toBe('done');
-  for (const forbidden of ['put /shared/1 x', 'get /orders/1', 'get /payments --prefix', 'get /registry/', 'user list']) {
+  for (const forbidden of [
+    'put /shared/1 x',
+    'get /orders/1',
+    'get /payments --prefix',
+    'get /registry/',
+    'user list',
+  ]) {
     expect([forbidden, await outcomeOf('payments', ...forbidden.split(' '))]).toEqual([forbidden, 'permission denied']);
   }
   snapshotWithOrders = (await story.json('snapshot', 'save', STACK)).location;
@@ -115,14 +130,18 @@ story.chapter('each has its own prefixes, and no others', async () => {
 
 story.chapter('env acts as a client, by certificate or by password', async () => {
   const asClient = async (name: string, key: string) => {
-    const exports = printedBy(await story.cli('env', STACK, '--client', name, '--directory', story.file(`env-${name}`)));
+    const exports = printedBy(
+      await story.cli('env', STACK, '--client', name, '--directory', story.file(`env-${name}`)),
+    );
     const script = `${exports}\nETCDCTL_ENDPOINTS=$CDK_ETCD_ENDPOINTS exec "$0" put ${key} x`;
     return (await run('sh', ['-c', script, etcd.program])).code;
   };
 
   expect([await asClient('orders', '/orders/1'), await asClient('orders', '/service/x')]).toEqual([0, 1]);
   expect([await asClient('patroni', '/orders/1'), await asClient('patroni', '/service/x')]).toEqual([1, 0]);
-  expect((await story.cli('env', STACK, '--client', 'nobody')).stderr).toContain('kubernetes, orders, patroni, payments');
+  expect((await story.cli('env', STACK, '--client', 'nobody')).stderr).toContain(
+    'kubernetes, orders, patroni, payments',
+  );
 });
 
 story.chapter('other prefixes are in force when the deploy ends, and nothing restarts', async () => {
@@ -134,32 +153,35 @@ story.chapter('other prefixes are in force when the deploy ends, and nothing res
   expect(await outcomeOf('payments', 'get', '/shared/1')).toBe('permission denied');
 });
 
-story.chapter('a removed client is shut out, with the watch that it had open, and so are replaced credentials', async () => {
-  const watch = spawn(etcd.program, ['watch', '/orders/', '--prefix'], { env: installed.orders.env });
-  let heard = '';
-  watch.stdout.on('data', (text) => (heard += text));
-  try {
-    await until('the watch', async () => (await etcd.put('/orders/early', 'x')) && heard.includes('early'));
-    const [removed, leaked] = [installed.orders.pems, installed.payments.pems];
-    delete clients.orders;
-    clients.payments = { ...clients.payments, credentialsRevision: 2 };
-    clients.patroni = { ...clients.patroni, credentialsRevision: 2 };
+story.chapter(
+  'a removed client is shut out, with the watch that it had open, and so are replaced credentials',
+  async () => {
+    const watch = spawn(etcd.program, ['watch', '/orders/', '--prefix'], { env: installed.orders.env });
+    let heard = '';
+    watch.stdout.on('data', (text) => (heard += text));
+    try {
+      await until('the watch', async () => (await etcd.put('/orders/early', 'x')) && heard.includes('early'));
+      const [removed, leaked] = [installed.orders.pems, installed.payments.pems];
+      delete clients.orders;
+      clients.payments = { ...clients.payments, credentialsRevision: 2 };
+      clients.patroni = { ...clients.patroni, credentialsRevision: 2 };
 
-    await deploy();
+      await deploy();
 
-    const endedAt = Date.now();
-    await untilRevocations(++revocations);
-    process.stderr.write(`Every member had restarted ${Date.now() - endedAt} ms after the deploy\n`);
-    await etcd.put('/orders/late', 'x');
-    expect([await admitting(removed), await admitting(leaked)]).toEqual([0, 0]);
-    expect((await story.cli('doctor', ...doctorFlags(installed.orders.env))).stdout).toMatch(/^refused: /m);
-    await Promise.all([installed.payments.untilFresh(), installed.patroni.untilFresh()]);
-    await expectAllToWork();
-    expect(heard).not.toContain('late');
-  } finally {
-    watch.kill('SIGKILL');
-  }
-});
+      const endedAt = Date.now();
+      await untilRevocations(++revocations);
+      process.stderr.write(`Every member had restarted ${Date.now() - endedAt} ms after the deploy\n`);
+      await etcd.put('/orders/late', 'x');
+      expect([await admitting(removed), await admitting(leaked)]).toEqual([0, 0]);
+      expect((await story.cli('doctor', ...doctorFlags(installed.orders.env))).stdout).toMatch(/^refused: /m);
+      await Promise.all([installed.payments.untilFresh(), installed.patroni.untilFresh()]);
+      await expectAllToWork();
+      expect(heard).not.toContain('late');
+    } finally {
+      watch.kill('SIGKILL');
+    }
+  },
+);
 
 function doctorFlags(env: Record<string, string>): string[] {
   return Object.entries(env).map(([name, value]) => `--${name.replace('ETCDCTL_', '').toLowerCase()}=${value}`);
@@ -216,22 +238,15 @@ story.chapter("a restore of the backup's access opens with today's clients, and 
   await expectAllToWork();
 });
 
-story.fullRunChapter('the shared client is turned off, and on again with a new certificate', async () => {
+story.fullRunChapter('the shared client is turned off', async () => {
   props = { ...props, sharedClient: false };
-  await deploy();
-  await untilRevocations(++revocations);
 
-  expect([await admitting(etcd.pems), (await users()).includes('client')]).toEqual([0, false]);
+  await deploy();
+
+  await untilRevocations(++revocations);
+  expect(await admitting(etcd.pems)).toBe(0);
   expect((await story.cli('env', STACK)).stderr).toContain('The shared client is off');
   await expectAllToWork();
-
-  const off = etcd.pems;
-  props = { ...props, sharedClient: true };
-  await deploy();
-
-  etcd = await story.etcd();
-  await until('the shared client to write', () => etcd.put('/anything', 'x'));
-  expect(await admitting(off)).toBe(0);
 });
 
 story.chapter('the cluster is deleted with its clients', async () => {

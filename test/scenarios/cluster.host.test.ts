@@ -82,21 +82,30 @@ story.chapter('etcd outlives a crash of the agent', async () => {
   expect(await pidOf('cdk-etcd-server')).toBe(etcdPid);
 });
 
-story.chapter('a frozen etcd is killed by its agent, and a frozen agent by systemd, which spares those that run', async () => {
-  const pidOf = (member: string, unit: string) => inside(member, `systemctl show -P MainPID cdk-etcd-${unit}`);
-  const processes = [['a-0', 'agent'], ['a-1', 'server'], ['a-0', 'server'], ['a-1', 'agent'], ['a-2', 'agent']] as const;
-  const pids = () => Promise.all(processes.map(([member, unit]) => pidOf(member, unit)));
-  const [writer, before] = [await story.startWriting(), await pids()];
+story.chapter(
+  'a frozen etcd is killed by its agent, and a frozen agent by systemd, which spares those that run',
+  async () => {
+    const pidOf = (member: string, unit: string) => inside(member, `systemctl show -P MainPID cdk-etcd-${unit}`);
+    const processes = [
+      ['a-0', 'agent'],
+      ['a-1', 'server'],
+      ['a-0', 'server'],
+      ['a-1', 'agent'],
+      ['a-2', 'agent'],
+    ] as const;
+    const pids = () => Promise.all(processes.map(([member, unit]) => pidOf(member, unit)));
+    const [writer, before] = [await story.startWriting(), await pids()];
 
-  await inside('a-0', `kill -STOP ${before[0]}`);
-  await inside('a-1', `kill -STOP ${before[1]}`);
+    await inside('a-0', `kill -STOP ${before[0]}`);
+    await inside('a-1', `kill -STOP ${before[1]}`);
 
-  const isNew = (pid: string, index: number) => pid !== before[index] && pid !== '0';
-  await until('both to be replaced', async () => (await pids()).slice(0, 2).every(isNew), 120_000, 2_000);
-  await untilHealthy();
-  expect((await pids()).slice(2)).toEqual(before.slice(2));
-  expect(await writer.lostKeys()).toEqual([]);
-});
+    const isNew = (pid: string, index: number) => pid !== before[index] && pid !== '0';
+    await until('both to be replaced', async () => (await pids()).slice(0, 2).every(isNew), 120_000, 2_000);
+    await untilHealthy();
+    expect((await pids()).slice(2)).toEqual(before.slice(2));
+    expect(await writer.lostKeys()).toEqual([]);
+  },
+);
 
 story.chapter('a member survives a reboot, with AWS out of reach', async () => {
   const { instanceId, interfaceAddresses } = story.machineOf('a-1');

@@ -21,7 +21,12 @@ async function deploy(clients: Record<string, EtcdClientOptions>): Promise<void>
   const result = await story.tryDeploy({ nodeGroups }, (cluster) => {
     const stack = Stack.of(cluster);
     const vpc = stack.node.findChild('Vpc') as Vpc;
-    new EtcdCluster(stack, 'Events', { vpc, version: story.version, nodeGroups, certificates: cluster.sharedCertificates });
+    new EtcdCluster(stack, 'Events', {
+      vpc,
+      version: story.version,
+      nodeGroups,
+      certificates: cluster.sharedCertificates,
+    });
     for (const [name, options] of Object.entries(clients)) cluster.addClient(name, options);
   });
   succeeded(result);
@@ -35,7 +40,10 @@ async function install(name: string, etcd: EtcdAccess): Promise<InstalledClient>
 
 story.chapter('one API server keeps its objects in one cluster and its events in the other', async () => {
   await deploy({ kubernetes: { admin: true }, app: { readWrite: ['/app/'] } });
-  [main, events] = [await EtcdAccess.open(story.sandbox, 'Main-Etcd'), await EtcdAccess.open(story.sandbox, 'Main-Events')];
+  [main, events] = [
+    await EtcdAccess.open(story.sandbox, 'Main-Etcd'),
+    await EtcdAccess.open(story.sandbox, 'Main-Events'),
+  ];
   const override = `--etcd-servers-overrides=/events#${events.env().ETCDCTL_ENDPOINTS}`;
   const apiServer = await ApiServer.start(story.sandbox.directory, (await install('kubernetes', main)).env, [override]);
   stopping.push(apiServer);
@@ -44,8 +52,13 @@ story.chapter('one API server keeps its objects in one cluster and its events in
   await apiServer.create('namespaces/shop/events', 'opened', { involvedObject: { namespace: 'shop' } });
 
   const keysIn = async (etcd: EtcdAccess) =>
-    (await etcd.etcdctl(['get', '/registry/', '--prefix', '--keys-only'])).split('\n').filter((key) => key.includes('shop'));
-  expect([await keysIn(main), await keysIn(events)]).toEqual([['/registry/namespaces/shop'], ['/registry/events/shop/opened']]);
+    (await etcd.etcdctl(['get', '/registry/', '--prefix', '--keys-only']))
+      .split('\n')
+      .filter((key) => key.includes('shop'));
+  expect([await keysIn(main), await keysIn(events)]).toEqual([
+    ['/registry/namespaces/shop'],
+    ['/registry/events/shop/opened'],
+  ]);
 });
 
 story.chapter('a limited client has no rights in the second, and its revocation reaches that too', async () => {
@@ -55,8 +68,12 @@ story.chapter('a limited client has no rights in the second, and its revocation 
   await deploy({ kubernetes: { admin: true } });
 
   const outcomes = (etcd: EtcdAccess) =>
-    Promise.all([app.pems, etcd.pems].map(async (pems) => (await knock(etcd.addresses()[0]!, PORTS.client, pems)).outcome));
+    Promise.all(
+      [app.pems, etcd.pems].map(async (pems) => (await knock(etcd.addresses()[0]!, PORTS.client, pems)).outcome),
+    );
   for (const etcd of [main, events]) {
-    await until('it alone to be shut out', async () => /^(silent|refused),admitted$/.test((await outcomes(etcd)).join()));
+    await until('it alone to be shut out', async () =>
+      /^(silent|refused),admitted$/.test((await outcomes(etcd)).join()),
+    );
   }
 });

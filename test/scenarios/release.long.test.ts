@@ -117,7 +117,8 @@ describe.each(RELEASES)('a cluster that %s deployed', (release) => {
 
     expect(mixes).toEqual(FORWARD);
     expect(await writer.lostKeys()).toEqual([]);
-    expect(await identity()).toEqual(before);
+    // A release may add exports.
+    expect(await identity()).toEqual({ ...before, exports: expect.objectContaining(before.exports) });
     await story.untilHealthy();
   });
 

@@ -5,7 +5,17 @@ import { Volume, type Member } from './member';
 import type { World } from './world';
 
 export const FAULT_KINDS = [
-  ...['agent crash', 'frozen agent', 'etcd crash', 'frozen etcd', 'busy etcd', 'reboot', 'power cut', 'machine lost', 'partition'],
+  ...[
+    'agent crash',
+    'frozen agent',
+    'etcd crash',
+    'frozen etcd',
+    'busy etcd',
+    'reboot',
+    'power cut',
+    'machine lost',
+    'partition',
+  ],
   ...['S3 outage', 'lost calls', 'slow calls', 'record deleted', 'cancellation', 'failed task'],
   ...['fragmentation', 'full database', 'compaction', 'divergence', 'wrong peer URL', 'volume grown'],
   ...['data deleted', 'data damaged', 'volume wiped', 'volume gone'],

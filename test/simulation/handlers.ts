@@ -53,7 +53,10 @@ export function* checkChange({ store, clock }: World, from: Template, to: Templa
 
 function clientsAt(revision: number): DesiredCluster['clients'] {
   const rights = { rights: 'limited' as const, read: ['/app/'], readWrite: [] };
-  return { named: [{ name: 'app', secretArn: 'app', revision, login: 'certificate', ...rights }], guests: [], shared: 'on' };
+  return {
+    named: [{ name: 'app', secretArn: 'app', revision, login: 'certificate', ...rights }],
+    shared: 'on',
+  };
 }
 
 export function writeSpec(world: World, template: Template, members: readonly Member[], isRollback: boolean): void {

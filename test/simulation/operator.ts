@@ -134,8 +134,7 @@ export class Operator {
     store.placeRequest(undefined);
     // The last fault may have cut the copy off, and then it is rightly refused until it has tried again.
     const { id, failure = '' } = status()?.answer ?? {};
-    if (!determined || id !== request.id || !/not following\. the (reply was lost|request timed out)/.test(failure))
-      return;
+    if (!determined || id !== request.id || !/not following\. .*(was lost|timed out)/.test(failure)) return;
     yield* clock.until(() => !status()?.copy?.trouble, PATIENCE_SECONDS);
     yield* this.cutOver(true);
   }

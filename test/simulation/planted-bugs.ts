@@ -74,7 +74,14 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   "open a restore with the backup's clients": {
     judgement: seeing(() => ({ awaitsClients: false })),
     breaks: 'a restore lets nobody back in',
-    showsIn: { ...often, size: 1, hasClients: true, version: '3.6.14', operations: ['restore'], faultKinds: ['lost calls'] },
+    showsIn: {
+      ...often,
+      size: 1,
+      hasClients: true,
+      version: '3.6.14',
+      operations: ['restore'],
+      faultKinds: ['lost calls'],
+    },
   },
   'restart without checking quorum': {
     judgement: seeing(({ members, service }) =>

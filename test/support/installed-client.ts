@@ -73,7 +73,9 @@ export class InstalledClient {
     const hosts = this.endpoints.map((url) => new URL(url).host);
     const etcd3 = { protocol: 'https', hosts, cacert, cert, key, ...login };
     writeFileSync(this.file('patroni.yml'), JSON.stringify({ scope: 'db', etcd3 }));
-    return printedBy(await run(await ensurePatronictl(), ['-c', this.file('patroni.yml'), ...args], { LANG: 'C.UTF-8' }));
+    return printedBy(
+      await run(await ensurePatronictl(), ['-c', this.file('patroni.yml'), ...args], { LANG: 'C.UTF-8' }),
+    );
   }
 
   stop(): Promise<void> {

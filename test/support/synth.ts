@@ -24,6 +24,7 @@ export function templateOf(...args: Parameters<typeof newCluster>): Template {
 /** The template, less the use of KMS that S3 makes for a bucket's objects. `storage.test.ts` checks that. */
 export function withoutBucketKeys(template: Template): Template {
   const isForBuckets = (statement: any) => statement?.Condition?.StringLike?.['kms:EncryptionContext:aws:s3:arn'];
-  const filter = (key: string, value: any) => (key === 'Statement' ? value.filter((each: any) => !isForBuckets(each)) : value);
+  const filter = (key: string, value: any) =>
+    key === 'Statement' ? value.filter((each: any) => !isForBuckets(each)) : value;
   return Template.fromString(JSON.stringify(template.toJSON(), filter));
 }

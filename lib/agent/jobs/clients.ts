@@ -9,7 +9,7 @@ import { using, type Result, type Terms } from './tools';
 
 /** Looks at etcd's users and roles, and changes them if it may. Only a look that finds nothing to change counts. */
 export function setUpClients(node: Node, terms: Terms<'clients'>, signal: AbortSignal): Result<'clients'> {
-  const { clients, mayChange, situation } = terms;
+  const { clients, occasion, mayChange } = terms;
   const connection = node.etcd.cluster([node.self.address], { name: 'etcd', patienceMs: 5_000 });
   return using(connection, signal, async (cluster) => {
     const make = async (changes: AuthChange[], passwords?: Map<string, string>): Promise<void> => {
@@ -23,10 +23,7 @@ export function setUpClients(node: Node, terms: Terms<'clients'>, signal: AbortS
     await make(removals);
     const passwords = await readPasswords(node, clients);
     const known = [...passwords].filter(([user]) => state.enabled && state.users.has(user));
-    const additions = [
-      ...(await passwordsToSet(cluster, known)),
-      ...additionsFor(clients, state, situation.spec.isRollback === true),
-    ];
+    const additions = [...(await passwordsToSet(cluster, known)), ...additionsFor(clients, state, occasion)];
     await make(additions, passwords);
     return removals.length + additions.length === 0;
   });
@@ -36,7 +33,8 @@ async function readPasswords({ secrets }: Node, { named }: DeclaredClients): Pro
   const passwords = new Map<string, string>();
   for (const client of named.filter(({ login }) => login === 'password')) {
     const { username, password } = await secrets.read(client.secretArn, ClientSecret);
-    if (username !== userOf(client) || !password) throw new Error(`the secret of '${client.name}' has no password for it`);
+    if (username !== userOf(client) || !password)
+      throw new Error(`the secret of '${client.name}' has no password for it`);
     passwords.set(username, password);
   }
   return passwords;

@@ -34,16 +34,18 @@ export function envCommand(): Command {
         CDK_ETCD_ENDPOINTS: spec.members.map(({ address }) => endpointOf({ dnsName: address })).join(','),
       };
       const lines = Object.entries(variables).map(([variable, value]) => `export ${variable}=${shellWord(value)}`);
-      const { username, password } = secret;
+      const { username } = secret;
       // The password stays off the screen. A login that an earlier command left would override the certificate's name.
       const login = username
-        ? [`export ETCDCTL_USER=${shellWord(username)}`, `export ETCDCTL_PASSWORD="$(cat ${shellWord(file('password'))})"`]
+        ? [
+            `export ETCDCTL_USER=${shellWord(username)}`,
+            `export ETCDCTL_PASSWORD="$(cat ${shellWord(file('password'))})"`,
+          ]
         : spec.clients
           ? ['unset ETCDCTL_USER ETCDCTL_PASSWORD']
           : [];
-      context.print({ ...variables, ETCDCTL_USER: username, ETCDCTL_PASSWORD: password }, () =>
-        [...lines, ...login].join('\n'),
-      );
+      const ofLogin = username && { ETCDCTL_USER: username, CDK_ETCD_PASSWORD_FILE: file('password') };
+      context.print({ ...variables, ...ofLogin }, () => [...lines, ...login].join('\n'));
     });
 }
 

@@ -79,18 +79,21 @@ export class ClusterClients {
   public readonly declared = (): DeclaredClients | undefined => {
     const theirs = this.hosts.flatMap((host) => host() ?? []);
     const isOff = this.props.sharedClient === false || theirs.some(({ shared }) => shared === 'off');
-    const guests = theirs.flatMap((each) => [...each.named, ...each.guests]);
+    const guests =
+      this.hosts.length > 0 ? theirs.flatMap((each) => [...each.named, ...(each.guests ?? [])]) : undefined;
     // In order of name, so that the order in which they are added changes nothing.
     const named = [...this.own].sort((a, b) => (a.name < b.name ? -1 : 1));
-    return named.length + guests.length > 0 || isOff ? { named, guests, shared: isOff ? 'off' : 'on' } : undefined;
+    return named.length > 0 || guests || isOff ? { named, guests, shared: isOff ? 'off' : 'on' } : undefined;
   };
 
   private contradictions(): string[] {
     if (!this.declared()) return [];
     const { version, extraFlags = {} } = this.props;
-    const subject = 'Named clients and sharedClient: false';
+    const subject = 'Named clients, sharedCertificates and sharedClient: false';
     return [
-      ...(minorOf(version.version) < 5 ? [`${subject} need etcd 3.5 or later: 3.4 cannot be upgraded with auth on.`] : []),
+      ...(minorOf(version.version) < 5
+        ? [`${subject} need etcd 3.5 or later: 3.4 cannot be upgraded with auth on.`]
+        : []),
       ...(Object.keys(extraFlags).some((flag) => /client.crl.file/i.test(flag))
         ? [`${subject} are revoked through client-crl-file. Take that out of extraFlags.`]
         : []),

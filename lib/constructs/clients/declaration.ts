@@ -15,9 +15,15 @@ export function declarationOf(
 ): Pick<DeclaredClient, 'name' | 'revision' | 'rights' | 'read' | 'readWrite' | 'login'> {
   // etcd's user is named in the certificate, which has room for 64 characters.
   if (Token.isUnresolved(name) || !/^[a-z][a-z0-9-]{0,39}$/.test(name)) {
-    throw invalid(cluster, "a client's name", name, "Give up to 40 lower-case letters, digits and '-', such as 'payments'.");
+    throw invalid(
+      cluster,
+      "a client's name",
+      name,
+      "Give up to 40 lower-case letters, digits and '-', such as 'payments'.",
+    );
   }
-  const refuse = (prop: string, value: unknown, fix: string): Error => invalid(cluster, `${prop} of '${name}'`, value, fix);
+  const refuse = (prop: string, value: unknown, fix: string): Error =>
+    invalid(cluster, `${prop} of '${name}'`, value, fix);
   const [read = [], readWrite = []] = (['read', 'readWrite'] as const).map((prop) => {
     const prefixes = options[prop] ?? [];
     if (!Array.isArray(prefixes) || prefixes.length > MOST_PREFIXES)

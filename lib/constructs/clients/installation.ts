@@ -23,7 +23,8 @@ export function installCredentials(
     throw invalid(client, 'directory', typed, "Give a full path, such as '/etc/etcd-client'.");
   }
   const earlier = filled.get(userData) ?? [];
-  if (earlier.includes(directory)) throw invalid(client, 'directory', typed, 'A client is there already. Give each its own.');
+  if (earlier.includes(directory))
+    throw invalid(client, 'directory', typed, 'A client is there already. Give each its own.');
   filled.set(userData, [...earlier, directory]);
 
   const words = ['--secret', secretArn, '--directory', directory, ...(owner ? ['--owner', owner.trim()] : [])];
@@ -32,7 +33,12 @@ export function installCredentials(
     ['onChange', '--on-change', onChange],
   ] as const) {
     if (command && (!Array.isArray(command) || !command[0]?.trim()))
-      throw invalid(client, prop, JSON.stringify(command), "Give a program and its arguments: ['systemctl', 'restart', 'app'].");
+      throw invalid(
+        client,
+        prop,
+        JSON.stringify(command),
+        "Give a program and its arguments: ['systemctl', 'restart', 'app'].",
+      );
     for (const word of command ?? []) words.push(flag, word);
   }
   const name = `cdk-etcd-credentials-${createHash('sha256').update(directory).digest('hex').slice(0, 8)}`;

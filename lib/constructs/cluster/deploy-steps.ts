@@ -52,7 +52,11 @@ export class DeploySteps {
       allowDowngrade: props.upgrades?.allowDowngrade ?? false,
       skipStages: props.certificates?.skipStages,
     };
-    const check = this.addStep('Check', RESOURCE_TYPES.check, { proposal, ...optIns });
+    const check = this.addStep('Check', RESOURCE_TYPES.check, {
+      proposal,
+      ...optIns,
+      hasKey: props.encryptionKey !== undefined,
+    });
     // Agents look for a deploy when they see a new spec, so there must be one whenever the gate will wait.
     const spec = this.addStep('Spec', RESOURCE_TYPES.spec, { request, ...optIns, gate: gate._attemptLogicalId });
 

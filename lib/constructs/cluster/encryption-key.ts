@@ -40,8 +40,11 @@ function serviceStatements(stack: Stack): iam.PolicyStatement[] {
   const scaling = stack.formatArn({ service: 'iam', region: '', resource: 'role', resourceName });
   // By a condition, since KMS refuses a principal that does not exist, and that role comes with an account's first group.
   const asScaling = { ArnEquals: { 'aws:PrincipalArn': scaling } };
-  const permit = (principal: iam.IPrincipal, actions: string[], conditions: Record<string, unknown>): iam.PolicyStatement =>
-    new iam.PolicyStatement({ principals: [principal], actions, resources: ['*'], conditions });
+  const permit = (
+    principal: iam.IPrincipal,
+    actions: string[],
+    conditions: Record<string, unknown>,
+  ): iam.PolicyStatement => new iam.PolicyStatement({ principals: [principal], actions, resources: ['*'], conditions });
   return [
     permit(new iam.ServicePrincipal(`logs.${stack.region}.amazonaws.com`), USE, {
       ArnLike: { 'kms:EncryptionContext:aws:logs:arn': logGroups },

@@ -243,7 +243,7 @@ export interface EtcdClusterProps {
   readonly certificates?: CertificateOptions;
 
   /**
-   * Whether `clientSecret` lets anybody in. Turning it off turns etcd's auth on, and restarts the members in turn.
+   * Whether `clientSecret` lets anybody in. Turning it off is for good. That turns etcd's auth on, and restarts the members in turn.
    *
    * @default true
    */

@@ -33,7 +33,12 @@ import { EtcdClusterBase, type IEtcdCluster } from './etcd-cluster-base';
 import type { EtcdClusterProps } from './etcd-cluster-props';
 import { etcdSettings } from './etcd-settings';
 import { EtcdClusterGrants } from './grants';
-import { exportedAttributes, ImportedCluster, type EtcdClusterAttributes, type EtcdClusterImportOptions } from './imported-cluster';
+import {
+  exportedAttributes,
+  ImportedCluster,
+  type EtcdClusterAttributes,
+  type EtcdClusterImportOptions,
+} from './imported-cluster';
 import { addClusterOutputs } from './outputs';
 import { memberRole, permitHandler, permitMembers } from './permissions';
 import { Removal } from './removal';

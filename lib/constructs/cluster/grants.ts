@@ -19,7 +19,13 @@ interface Granted {
   readonly onGrant?: (grantee: iam.IGrantable) => void;
 }
 
-const DESCRIBING = ['DescribeStacks', 'DescribeStackResource', 'ListStackResources', 'DescribeStackEvents', 'GetTemplate'];
+const DESCRIBING = [
+  'DescribeStacks',
+  'DescribeStackResource',
+  'ListStackResources',
+  'DescribeStackEvents',
+  'GetTemplate',
+];
 
 /** The permissions that an `EtcdCluster` can give. */
 export class EtcdClusterGrants {

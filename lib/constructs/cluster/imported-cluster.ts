@@ -102,7 +102,8 @@ export class ImportedCluster extends EtcdClusterBase {
       throw invalid(this, 'snapshotLocation', location, "Give the cluster's output: s3://bucket/prefix/.");
     }
     const whole = isToken ? location : location.replace(/\/*$/, '/');
-    const arn = (resource: string): string => this.stack.formatArn({ service: 's3', region: '', account: '', resource });
+    const arn = (resource: string): string =>
+      this.stack.formatArn({ service: 's3', region: '', account: '', resource });
     return {
       stack,
       stateBucket: arn(stateBucket),

@@ -105,7 +105,9 @@ export class InitialData {
   public static fromSnapshot(location: string | s3.IBucket, options: InitialSnapshotOptions = {}): InitialData {
     const where = 'InitialData.fromSnapshot';
     if (typeof location !== 'string') {
-      return new InitialData(snapshotBinding(where, `s3://${location.bucketName}/${options.path?.trim() ?? ''}`, options));
+      return new InitialData(
+        snapshotBinding(where, `s3://${location.bucketName}/${options.path?.trim() ?? ''}`, options),
+      );
     }
     if (options.path !== undefined) throw invalid(where, 'path', 'set beside an address', 'Put it in the address.');
     return new InitialData(snapshotBinding(where, location, options));

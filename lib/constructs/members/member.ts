@@ -92,7 +92,9 @@ export class Member extends Construct {
       iamInstanceProfile: { arn: cluster.instanceProfileArn },
       securityGroupIds,
       metadataOptions: { httpTokens: 'required', httpPutResponseHopLimit: 1 },
-      blockDeviceMappings: [{ deviceName: '/dev/xvda', ebs: { encrypted: true, kmsKeyId: rootKey, volumeType: 'gp3' } }],
+      blockDeviceMappings: [
+        { deviceName: '/dev/xvda', ebs: { encrypted: true, kmsKeyId: rootKey, volumeType: 'gp3' } },
+      ],
       userData: Fn.base64(userData),
     };
     const { template, machine } = launchTemplate(this, volume.ref, launchTemplateData);

@@ -1,3 +1,4 @@
+import type { AuthOccasion } from '../clients/auth-plan';
 import type { DeclaredClients } from '../clients/config';
 import type { Failure } from '../errors';
 import type { Hole } from '../history/segments';
@@ -54,6 +55,12 @@ export interface Shipping {
   readonly gaps: readonly Hole[];
 }
 
+export interface ClientsTerms {
+  readonly clients: DeclaredClients;
+  readonly occasion: AuthOccasion;
+  readonly mayChange: boolean;
+}
+
 export interface Following {
   readonly hasReachedSource: boolean;
   /** Set once revisions are being applied. */
@@ -95,7 +102,7 @@ export interface JobTypes {
   drill: Job;
   compare: Job<unknown, never, Divergence | undefined>;
   /** Its result is whether they are in force. */
-  clients: Job<{ readonly clients: DeclaredClients; readonly mayChange: boolean }, never, boolean>;
+  clients: Job<ClientsTerms, never, boolean>;
   follow: Job<{ readonly source: SourceCluster }, Following, FollowingFailure | undefined>;
   keepLeases: Job;
   prove: Job<ProofTerms, Proving, ProofResult>;

@@ -6,7 +6,8 @@ import { needsAuth, OWN_PREFIX, SHARED_USER, userOf, usersAmong } from './identi
 const ROOT = 'root';
 /** Roles that nobody has. They are notes, and lie in etcd so that they go wherever its users do. */
 const TURNED_AUTH_ON = `${OWN_PREFIX}turned-auth-on`;
-const REMOVED_SHARED_USER = `${OWN_PREFIX}removed-shared-user`;
+/** The name of a role follows. No client's name has an underscore. */
+const SHARED_USER_HAD = `${OWN_PREFIX}shared_user_had.`;
 
 export interface Permission {
   readonly access: string;
@@ -31,6 +32,12 @@ export type AuthChange =
   | { readonly kind: 'grantRole' | 'revokeRole'; readonly user: string; readonly role: string }
   | { readonly kind: 'permit' | 'forbid'; readonly role: string; readonly permission: Permission };
 
+/**
+ * Users may have been made by hand since auth went on, so only the rollback of that very deploy turns it off. That is
+ * over once the connections of its clients are closed, which would otherwise have every right.
+ */
+export type AuthOccasion = 'deployed' | 'rolling back' | 'rolled back';
+
 export function isOwn(name: string): boolean {
   return name.startsWith(OWN_PREFIX) || name === ROOT || name === SHARED_USER;
 }
@@ -38,7 +45,7 @@ export function isOwn(name: string): boolean {
 /** Those who have gone are shut out first. They need nothing that could fail. */
 export function removalsFor(clients: DeclaredClients, { users, roles }: AuthState): AuthChange[] {
   const named = usersAmong(clients);
-  const kept = [TURNED_AUTH_ON, REMOVED_SHARED_USER, ...named.filter(isLimited).map(userOf)];
+  const kept = [TURNED_AUTH_ON, ...notesOfSharedUser({ roles }), ...named.filter(isLimited).map(userOf)];
   const isStale = (wanted: string[]) => (name: string) => name.startsWith(OWN_PREFIX) && !wanted.includes(name);
   const staleUsers = [...users.keys()].filter(isStale(named.map(userOf)));
   // A client that becomes an admin keeps its role until it has the other.
@@ -51,15 +58,15 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
 }
 
 /** In this order, nobody lacks a right at any point that they have both before and after. */
-export function additionsFor(clients: DeclaredClients, state: AuthState, isRollback: boolean): AuthChange[] {
+export function additionsFor(clients: DeclaredClients, state: AuthState, occasion: AuthOccasion): AuthChange[] {
   const turnsOn = needsAuth(clients) && !state.enabled;
   return [
     // The agents are this user.
-    ...(turnsOn ? [...withRole(state, ROOT), ...admin(state, ROOT)] : []),
+    ...(turnsOn ? [...withRole(state, ROOT), ...holding(state, ROOT, ROOT)] : []),
     ...usersAmong(clients).flatMap((client) => forClient(client, state)),
     ...forSharedClient(clients, state, turnsOn),
     ...(turnsOn ? [...withRole(state, TURNED_AUTH_ON), { kind: 'enable' } as const] : []),
-    ...(needsAuth(clients) ? [] : afterLastNeed(state, isRollback)),
+    ...(needsAuth(clients) ? [] : afterLastNeed(state, occasion)),
   ];
 }
 
@@ -75,15 +82,12 @@ function withoutRole({ roles }: AuthState, role: string): AuthChange[] {
   return roles.has(role) ? [{ kind: 'deleteRole', role }] : [];
 }
 
-function holding({ users }: AuthState, user: string, role: string): AuthChange[] {
+function holding({ users }: AuthState, user: string, ...roles: string[]): AuthChange[] {
+  const lacking = roles.filter((role) => !users.get(user)?.includes(role));
   return [
-    ...(users.has(user) ? [] : [{ kind: 'addUser', user } as const]),
-    ...(users.get(user)?.includes(role) ? [] : [{ kind: 'grantRole', user, role } as const]),
+    ...(users.has(user) || lacking.length === 0 ? [] : [{ kind: 'addUser', user } as const]),
+    ...lacking.map((role): AuthChange => ({ kind: 'grantRole', user, role })),
   ];
-}
-
-function admin(state: AuthState, user: string): AuthChange[] {
-  return holding(state, user, ROOT);
 }
 
 function forClient(client: DeclaredClient, state: AuthState): AuthChange[] {
@@ -115,20 +119,29 @@ function permitting({ read, readWrite }: DeclaredClient, role: string, held: rea
   ];
 }
 
-/** It keeps what it had: everything while auth was off, and otherwise what whoever turned that on gave it. */
-function forSharedClient({ shared }: DeclaredClients, state: AuthState, turnsOn: boolean): AuthChange[] {
-  if (shared === 'off') {
-    const removal = state.users.has(SHARED_USER) ? [{ kind: 'deleteUser', user: SHARED_USER } as const] : [];
-    return [...withRole(state, REMOVED_SHARED_USER), ...removal];
-  }
-  const returns = withoutRole(state, REMOVED_SHARED_USER);
-  return turnsOn || returns.length > 0 ? [...admin(state, SHARED_USER), ...returns] : [];
+function notesOfSharedUser({ roles }: Pick<AuthState, 'roles'>): string[] {
+  return [...roles.keys()].filter((role) => role.startsWith(SHARED_USER_HAD));
 }
 
-/** Users may have been made by hand since, so only the rollback of the deploy that turned auth on turns it off. */
-function afterLastNeed(state: AuthState, isRollback: boolean): AuthChange[] {
-  const forgetting = withoutRole(state, TURNED_AUTH_ON);
-  return isRollback && state.enabled && forgetting.length > 0 ? [{ kind: 'disable' }, ...forgetting] : forgetting;
+/** It has what it had: everything while auth was off, and otherwise what whoever turned that on gave it. */
+function forSharedClient({ shared }: DeclaredClients, state: AuthState, turnsOn: boolean): AuthChange[] {
+  const user = SHARED_USER;
+  if (shared === 'on') {
+    const notes = notesOfSharedUser(state);
+    const roles = [...notes.map((note) => note.slice(SHARED_USER_HAD.length)), ...(turnsOn ? [ROOT] : [])];
+    return [...holding(state, user, ...new Set(roles)), ...notes.flatMap((note) => withoutRole(state, note))];
+  }
+  const held = state.users.get(user) ?? [];
+  return [
+    ...[...new Set(turnsOn ? [...held, ROOT] : held)].flatMap((role) => withRole(state, SHARED_USER_HAD + role)),
+    ...held.map((role): AuthChange => ({ kind: 'revokeRole', user, role })),
+  ];
+}
+
+function afterLastNeed(state: AuthState, occasion: AuthOccasion): AuthChange[] {
+  const forgetting = occasion === 'rolling back' ? [] : withoutRole(state, TURNED_AUTH_ON);
+  const turnsOff = occasion === 'rolled back' && state.enabled && forgetting.length > 0;
+  return turnsOff ? [{ kind: 'disable' }, ...forgetting] : forgetting;
 }
 
 export function describeChange(change: AuthChange): string {

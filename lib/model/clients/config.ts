@@ -15,8 +15,8 @@ export type DeclaredClient = z.infer<typeof DeclaredClient>;
 
 export const DeclaredClients = z.looseObject({
   named: z.array(DeclaredClient),
-  /** Those of another cluster with the same CA, which keeps their secrets. */
-  guests: z.array(DeclaredClient),
+  /** Set if it shares another cluster's CA: the clients of that one, which keeps their secrets. */
+  guests: z.array(DeclaredClient).optional(),
   /** Whether the cluster's own client secret lets anybody in. */
   shared: z.enum(['on', 'off']),
 });

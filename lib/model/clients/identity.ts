@@ -30,7 +30,7 @@ export function markOf(clients: DeclaredClients): string {
 
 /** All whose certificates this cluster's CA has signed. */
 function holdersAmong(clients?: DeclaredClients): DeclaredClient[] {
-  return clients ? [...clients.named, ...clients.guests] : [];
+  return clients ? [...clients.named, ...(clients.guests ?? [])] : [];
 }
 
 function isUnbounded({ rights, login }: DeclaredClient): boolean {
@@ -38,12 +38,13 @@ function isUnbounded({ rights, login }: DeclaredClient): boolean {
 }
 
 /** A guest's prefixes and password are those of its own cluster, so only an admin's certificate counts here. */
-export function usersAmong({ named, guests }: DeclaredClients): DeclaredClient[] {
+export function usersAmong({ named, guests = [] }: DeclaredClients): DeclaredClient[] {
   return [...named, ...guests.filter(isUnbounded)];
 }
 
-export function needsAuth(clients: DeclaredClients): boolean {
-  return clients.shared === 'off' || !holdersAmong(clients).every(isUnbounded);
+/** The cluster whose CA this one shares may issue a limited client's certificate at any time. */
+export function needsAuth({ named, guests, shared }: DeclaredClients): boolean {
+  return shared === 'off' || guests !== undefined || !named.every(isUnbounded);
 }
 
 interface Declaring {
@@ -52,7 +53,10 @@ interface Declaring {
 }
 
 /** Set if the template goes back to credentials that were withdrawn, which may be in anybody's hands. */
-export function whyRevived({ revoked = [] }: Declaring, { clients }: Declaring): string | undefined {
+export function whyRevived({ revoked = [], clients: earlier }: Declaring, { clients }: Declaring): string | undefined {
+  // Only its last certificate is on the list. The earlier ones, and another cluster's, lack nothing but its user's rights.
+  if (earlier?.shared === 'off' && clients?.shared !== 'off')
+    return 'The shared client has been revoked for good. Keep sharedClient: false, and add a client with admin: true.';
   const isWithdrawn = (client: DeclaredClient): boolean =>
     revoked.some(({ serial, mayReturn }) => serial === serialOf(client) && !mayReturn);
   const client = clients?.named.find(isWithdrawn);
@@ -70,9 +74,8 @@ export function clientsAfter(
 ): { clients?: DeclaredClients; revoked?: Revocation[] } {
   if (!clients && !earlier.clients) return {};
   // The agents must still see off the last of them.
-  const now = clients ?? { named: [], guests: [], shared: 'on' };
-  // Turned on again, the shared client gets a new certificate. Only a rollback brings its last one back.
-  const valid = [...holdersAmong(now).map(serialOf), ...(isRollback && now.shared === 'on' ? [sharedSerial] : [])];
+  const now = clients ?? { named: [], shared: 'on' };
+  const valid = [...holdersAmong(now).map(serialOf), ...(now.shared === 'on' ? [sharedSerial] : [])];
   const withdrawn = [...holdersAmong(earlier.clients).map(serialOf), ...(now.shared === 'off' ? [sharedSerial] : [])];
   const known = earlier.revoked ?? [];
   const added = withdrawn.flatMap((serial) =>

@@ -2,7 +2,7 @@
 import { readAuth } from '../../../lib/etcd/auth';
 import { changeAuth } from '../../../lib/etcd/auth-changes';
 import { ClusterConnection } from '../../../lib/etcd/grpc/cluster-connection';
-import { additionsFor, isOwn, removalsFor } from '../../../lib/model/clients/auth-plan';
+import { additionsFor, isOwn, removalsFor, type AuthOccasion } from '../../../lib/model/clients/auth-plan';
 import type { DeclaredClients } from '../../../lib/model/clients/config';
 import { userOf } from '../../../lib/model/clients/identity';
 import { LocalEtcd } from '../../support/local-etcd';
@@ -17,10 +17,13 @@ beforeEach(async () => {
 afterEach(() => (cluster.close(), etcd.stop()));
 
 /** Plans afresh after each call, as an agent does that dies there. */
-async function settle(clients: DeclaredClients, { isRollback = false, afterEach = async () => {} } = {}) {
+async function settle(
+  clients: DeclaredClients,
+  { occasion = 'deployed' as AuthOccasion, afterEach = async () => {} } = {},
+) {
   for (let calls = 0; calls < 50; calls++) {
     const state = await readAuth(cluster, isOwn);
-    const [change] = [...removalsFor(clients, state), ...additionsFor(clients, state, isRollback)];
+    const [change] = [...removalsFor(clients, state), ...additionsFor(clients, state, occasion)];
     if (!change) return readAuth(cluster);
     await changeAuth(cluster, change);
     await afterEach();
@@ -54,7 +57,8 @@ test('a client never lacks what it has both before and after an edit', async () 
   await settle(declaring([payments]));
   const afterEach = async () => expect((await rightsOf(userOf(payments))).join()).toMatch(/root|readwrite \/pay/);
 
-  for (const edit of [{ readWrite: ['/pay'] }, ADMIN, {}]) await settle(declaring([client('payments', edit)]), { afterEach });
+  for (const edit of [{ readWrite: ['/pay'] }, ADMIN, {}])
+    await settle(declaring([client('payments', edit)]), { afterEach });
 
   expect(await rightsOf(userOf(payments))).toEqual(['readwrite /payments/ /payments0']);
 });
@@ -68,24 +72,33 @@ test('what was made by hand stays, a limit on the shared client too, and auth st
 
   await settle(declaring([payments]));
 
-  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: true, users, roles });
+  expect(await settle(declaring([]), { occasion: 'rolled back' })).toMatchObject({ enabled: true, users, roles });
 });
 
 test('only the rollback of the deploy that turned auth on turns it off', async () => {
   await settle(declaring([payments]));
-  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: false });
+  expect(await settle(declaring([]), { occasion: 'rolling back' })).toMatchObject({ enabled: true });
+  expect(await settle(declaring([]), { occasion: 'rolled back' })).toMatchObject({ enabled: false });
 
   await settle(declaring([payments]));
   await settle(declaring([]));
-  expect(await settle(declaring([]), { isRollback: true })).toMatchObject({ enabled: true });
+  expect(await settle(declaring([]), { occasion: 'rolled back' })).toMatchObject({ enabled: true });
 });
 
-test('the shared client goes, and comes back', async () => {
-  expect((await settle(declaring([], { shared: 'off' }))).users.has('client')).toBe(false);
+test.each([
+  ['everything', [], ['root']],
+  ['one role', ['user add client --no-password', 'user grant-role client mine', 'auth enable'], ['read /a /b']],
+  ['nothing', ['auth enable'], []],
+])('a shared client that had %s is turned off, and a rollback gives it that and no more', async (_, commands, had) => {
+  for (const command of ['user add root:x', 'role add mine', 'role grant-permission mine read /a /b', ...commands]) {
+    await etcd.etcdctl(...command.split(' '));
+  }
 
-  await settle(declaring([]));
+  await settle(declaring([], { shared: 'off' }));
+  expect(await rightsOf('client')).toEqual([]);
+  await settle(declaring([]), { occasion: 'rolling back' });
 
-  expect(await rightsOf('client')).toEqual(['root']);
+  expect(await rightsOf('client')).toEqual(had);
 });
 
 test('of the guests, only an admin with a certificate has a user', async () => {

@@ -8,5 +8,5 @@ export function client(name: string, more: Partial<DeclaredClient> = {}): Declar
 export const ADMIN = { rights: 'admin', readWrite: [] } satisfies Partial<DeclaredClient>;
 
 export function declaring(named: DeclaredClient[], more: Partial<DeclaredClients> = {}): DeclaredClients {
-  return { named, guests: [], shared: 'on', ...more };
+  return { named, shared: 'on', ...more };
 }

@@ -35,7 +35,7 @@ test("the shared client's certificate comes back in a rollback alone", () => {
   const off = clientsAfter({}, { clients: declaring([], { shared: 'off' }) }, { ...FORWARD, sharedSerial: '77' });
 
   expect(serials(off)).toEqual(['77']);
-  expect(serials(clientsAfter(off, {}, { ...FORWARD, sharedSerial: '77' }))).toEqual(['77']);
+  expect(whyRevived(off, {})).toMatch(/revoked for good/);
   expect(serials(clientsAfter(off, {}, { ...BACK, sharedSerial: '77' }))).toEqual([]);
 });
 
@@ -44,9 +44,9 @@ test('a guest is revoked as in its own cluster', () => {
 });
 
 test.each([
-  [declaring([client('a', ADMIN)], { guests: [client('b', ADMIN)] }), false],
+  [declaring([client('a', ADMIN)]), false],
   [declaring([a]), true],
-  [declaring([], { guests: [a] }), true],
+  [declaring([], { guests: [] }), true],
   [declaring([client('a', { ...ADMIN, login: 'password' })]), true],
   [declaring([], { shared: 'off' }), true],
 ])('auth is needed unless every certificate may do everything (%#)', (clients, expected) => {

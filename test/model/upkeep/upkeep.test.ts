@@ -1,11 +1,12 @@
 import { decide } from '../../../lib/model/agent/decide';
+import { DEFRAGMENT_APART } from '../../../lib/model/agent/decide/situation';
 import { divergenceIn } from '../../../lib/model/upkeep/divergence';
 import { defragmentNeed, setAsideToDiscard, whyNoRoom } from '../../../lib/model/upkeep/space';
 import { etcdStatus, member, observation, present, record, spec } from '../examples';
 
 const MIB = 2 ** 20;
 const sized = (file: number, inUse: number) => ({ databaseBytes: file * MIB, databaseBytesInUse: inUse * MIB });
-const [compact, fragmented, full] = [sized(100, 100), sized(500, 100), sized(2048, 2040)];
+const [compact, fragmented, full] = [sized(100, 100), sized(500, 99), sized(2048, 2040)];
 const settings = { quotaBytes: 2048 * MIB, historySeconds: 3600 };
 const idle = { kind: 'idle' };
 const claimOf = (index: number) => ({ member: `a-${index}`, volumeId: `vol-${index}`, purpose: 'defragment' });
@@ -57,8 +58,24 @@ describe('defragmentation', () => {
     ['it is turned off', { config: { defragmentRestSeconds: undefined } }, {}],
   ])('is skipped when %s', (_, change, cluster) => expect(next(all, change, cluster)).toMatchObject(givesClaimBack));
 
+  test('of much data closes the client port first, and keeps the claim until that is open again', () => {
+    const large = [sized(1000, 400), compact, compact];
+    const under = (purpose: string, acceptsClients: boolean, othersTakeClients = true) => ({
+      record: { claim: { ...claimOf(0), purpose } },
+      note: { started: { version: '3.5.30', settings, acceptsClients } },
+      othersTakeClients,
+    });
+
+    expect(next(large, unclaimed)).toMatchObject(claims(DEFRAGMENT_APART));
+    expect(next(large, under(DEFRAGMENT_APART, true))).toMatchObject({ kind: 'stopEtcd' });
+    expect(next(large, under(DEFRAGMENT_APART, true, false))).toMatchObject(givesClaimBack);
+    expect(next(large, under(DEFRAGMENT_APART, false))).toEqual({ kind: 'defragment' });
+    expect(next([compact, compact, compact], under(DEFRAGMENT_APART, false))).toMatchObject(claims('restart'));
+    expect(next([compact, compact, compact], under('restart', false))).toMatchObject({ kind: 'stopEtcd' });
+  });
+
   test('a lack of room is told with the numbers', () => {
-    expect(whyNoRoom(fragmented, 300 * MIB)).toBe('it needs 356 MiB and 300 MiB are free: raise volumeSize');
+    expect(whyNoRoom(fragmented, 300 * MIB)).toBe('it needs 355 MiB and 300 MiB are free: raise volumeSize');
   });
 
   test('the leader goes last, and hands over first', () => {
@@ -93,9 +110,9 @@ describe('a full database', () => {
   test("is defragmented even if etcd's count shows no gain, but not over and over", () => {
     const following = { alarms: ['NOSPACE'] };
     const justDone = { mayHaveUncountedRoom: true, lastDefragment: { secondsAgo: 60, tookSeconds: 7 } };
-    expect(next([full, full, full], { upkeep: { mayHaveUncountedRoom: true } }, following)).toEqual({
-      kind: 'defragment',
-    });
+    expect(next([full, full, full], { upkeep: { mayHaveUncountedRoom: true } }, following)).toMatchObject(
+      claims(DEFRAGMENT_APART),
+    );
     expect(next([full, full, full], { upkeep: justDone }, following)).toMatchObject(givesClaimBack);
   });
 

@@ -9,10 +9,15 @@ const MODULES = 'cdiff click dateutil dnspython etcd pkg-resources prettytable p
 
 /** Debian's `patronictl`, on the Python that it was built for. It is fetched on first use. */
 export async function ensurePatronictl(): Promise<string> {
-  const python = await ensureCondaEnvironment({ name: 'python-3.11-psycopg2', packages: ['python=3.11', 'psycopg2'], description: 'Python for Patroni' });
+  const python = await ensureCondaEnvironment({
+    name: 'python-3.11-psycopg2',
+    packages: ['python=3.11', 'psycopg2'],
+    description: 'Python for Patroni',
+  });
   const directory = await cached('patroni-bookworm', async (entry) => {
     const mirror = await debianMirror();
-    if (!mirror) throw new MissingTool("Patroni is missing: it comes from Debian's archive, which apt does not use here.");
+    if (!mirror)
+      throw new MissingTool("Patroni is missing: it comes from Debian's archive, which apt does not use here.");
     const workDirectory = path.join(entry, 'work');
     await mkdir(workDirectory);
     const packages = ['patroni', ...MODULES.split(' ').map((name) => `python3-${name}`)];

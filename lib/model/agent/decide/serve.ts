@@ -36,7 +36,9 @@ export function serve(situation: Situation): Step {
   if (change) return change;
   if (situation.disk.certificates === 'due') return certify(situation);
   if (missingState) return wait(missingState);
-  return lookAfterData(situation, members, listed) ?? rejoinClients(situation) ?? withoutClaim(situation, { kind: 'idle' });
+  return (
+    lookAfterData(situation, members, listed) ?? rejoinClients(situation) ?? withoutClaim(situation, { kind: 'idle' })
+  );
 }
 
 function recordProgress(situation: Situation, clusterId: string): Step | undefined {

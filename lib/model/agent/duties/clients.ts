@@ -1,4 +1,5 @@
 // Every member checks etcd's users and roles against the template's clients, and the first in rank sets them right.
+import type { AuthOccasion } from '../../clients/auth-plan';
 import { markOf } from '../../clients/identity';
 import { isCopying } from '../../replication/copy';
 import { minorOf } from '../../upgrades/version';
@@ -9,6 +10,8 @@ import { rankOf, type Occasion, type Tended } from './turns';
 const RECHECK_MS = { settled: 5 * 60_000, unsettled: 500, failed: 3_000 };
 /** The first in rank may have no agent. */
 const HEAD_START_MS = 10_000;
+/** Time for every member that has connections to close to have taken the claim for it. */
+const ALL_RESTARTED_AFTER_SECONDS = 20;
 const PROBLEM_AFTER_MS = 60_000;
 
 export interface ClientsMemory {
@@ -25,20 +28,34 @@ export function tendClients(before: ClientsMemory, { situation, jobs, now }: Occ
   const { clients } = situation.spec;
   if (!clients) return { memory: {}, duties: {} };
   const settled = { mark: markOf(clients), token: situation.record.generation?.token };
-  const key = keyOf(settled);
+  const occasion = occasionOf(situation);
+  const key = keyOf(settled, occasion);
   let memory: ClientsMemory = before.key === key ? before : { key, settled: before.settled };
   const end = jobs.ended.clients;
   if (end?.key === key && end.result) memory = { key, settled, dueAtMs: end.atMs + RECHECK_MS.settled };
   else if (end?.key === key) {
     const dueAtMs = end.atMs + (end.failure ? RECHECK_MS.failed : RECHECK_MS.unsettled);
-    memory = { ...memory, dueAtMs, unsettledSinceMs: memory.unsettledSinceMs ?? end.atMs, failure: end.failure?.reason };
+    memory = {
+      ...memory,
+      dueAtMs,
+      unsettledSinceMs: memory.unsettledSinceMs ?? end.atMs,
+      failure: end.failure?.reason,
+    };
   }
   if (!mayLookAtAuth(situation)) return { memory, duties: {} };
   const running = wanted(jobs.running.clients);
   if (running?.key === key) return { memory, duties: { clients: running } };
   if (now.steadyMs < (memory.dueAtMs ?? -Infinity)) return { memory, duties: {} };
   const mayChange = now.steadyMs - (memory.unsettledSinceMs ?? now.steadyMs) >= rankOf(situation) * HEAD_START_MS;
-  return { memory, duties: { clients: { key, terms: { situation, clients, mayChange } } } };
+  return { memory, duties: { clients: { key, terms: { situation, clients, occasion, mayChange } } } };
+}
+
+function occasionOf({ spec, disk, machinesSettled, steadySeconds }: Situation): AuthOccasion {
+  if (!spec.isRollback) return 'deployed';
+  const hasRestarted = !spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial));
+  return hasRestarted && machinesSettled && steadySeconds >= ALL_RESTARTED_AFTER_SECONDS
+    ? 'rolled back'
+    : 'rolling back';
 }
 
 /** A copy must stay the same as its source, and auth would stop an upgrade from 3.4. */
