@@ -99,7 +99,7 @@ export class BackupAgent {
     };
     const node = { ...this.node, installation } as unknown as Node;
     const terms = { id: 'r1', token: 'r1', version: build.version, toolVersion: toolBuild.version, revisionFloor: 0 };
-    const answer = await new Stager(node, { ...terms, ...job }, say, signal).run();
+    const answer = await new Stager(node, { ...terms, ...job }, say, signal ?? new AbortController().signal).run();
     if (answer) throw new Error(answer.failure);
     return { dataDirectory: node.volume.stagedData, staged: (await node.volume.staging()).staged! };
   }
