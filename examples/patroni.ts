@@ -4,7 +4,9 @@ import * as autoscaling from 'aws-cdk-lib/aws-autoscaling';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import { EtcdCluster, EtcdVersion } from 'cdk-etcd';
 
-export const app = new App();
+// The cdk.json of a new app sets this.
+const context = { '@aws-cdk/aws-autoscaling:generateLaunchTemplateInsteadOfLaunchConfig': true };
+export const app = new App({ context });
 const stack = new Stack(app, 'Patroni', {
   env: { account: process.env.CDK_DEFAULT_ACCOUNT, region: process.env.CDK_DEFAULT_REGION },
 });
