@@ -1,5 +1,6 @@
 import { mkdtempSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { SYSTEM_CLOCK } from '../../lib/agent/clock';
 import { Stager } from '../../lib/agent/jobs/stager';
 import { saveSnapshot } from '../../lib/agent/jobs/snapshots';
 import type { Say } from '../../lib/agent/jobs/tools';
@@ -97,7 +98,7 @@ export class BackupAgent {
       server: () => ({ binary: join(build.directory, 'etcd'), env: {} }),
       tool: (_: string, stopping?: AbortSignal) => new OfflineTool(join(toolBuild.directory, 'etcdutl'), stopping),
     };
-    const node = { ...this.node, installation } as unknown as Node;
+    const node = { ...this.node, installation, clock: SYSTEM_CLOCK } as unknown as Node;
     const terms = { id: 'r1', token: 'r1', version: build.version, toolVersion: toolBuild.version, revisionFloor: 0 };
     const answer = await new Stager(node, { ...terms, ...job }, say, signal ?? new AbortController().signal).run();
     if (answer) throw new Error(answer.failure);

@@ -1,5 +1,6 @@
 import { decide } from '../../../lib/model/agent/decide';
 import { DEFRAGMENT_APART } from '../../../lib/model/agent/decide/situation';
+import { noteSpace, type SpaceMemory } from '../../../lib/model/agent/duties/space';
 import { divergenceIn } from '../../../lib/model/upkeep/divergence';
 import { defragmentNeed, setAsideToDiscard, whyNoRoom } from '../../../lib/model/upkeep/space';
 import { etcdStatus, member, observation, present, record, spec } from '../examples';
@@ -72,6 +73,10 @@ describe('defragmentation', () => {
     expect(next(large, under(DEFRAGMENT_APART, false))).toEqual({ kind: 'defragment' });
     expect(next([compact, compact, compact], under(DEFRAGMENT_APART, false))).toMatchObject(claims('restart'));
     expect(next([compact, compact, compact], under('restart', false))).toMatchObject({ kind: 'stopEtcd' });
+  });
+
+  test('keeps the claim once it has begun, though a deploy begins too', () => {
+    expect(next(all, { machinesSettled: false, upkeep: { isDefragmenting: true } })).toEqual({ kind: 'defragment' });
   });
 
   test('a lack of room is told with the numbers', () => {
@@ -184,4 +189,16 @@ describe('what is set aside', () => {
     expect(next(all, two)).toEqual({ kind: 'uninstallEtcd', version: '3.4.23' });
     expect(next(all, { ...two, gateOpen: true })).toEqual(idle);
   });
+});
+
+test('a database that is full again at the same revision, as after a restore, is compacted again', () => {
+  const look = (memory: SpaceMemory, alarms: string[], steadyMs: number) => {
+    const situation = { local: etcdStatus({ ...full, alarms, revision: 7 }), record: record({ settings }) };
+    return noteSpace(memory, { situation, jobs: { running: {}, ended: {} }, now: { steadyMs } } as any);
+  };
+
+  const again = look(look({ toCompact: { used: 7 } }, [], 0), ['NOSPACE'], 1_000);
+
+  expect(again.toCompact).toMatchObject({ seen: { revision: 7 } });
+  expect(look({ toCompact: { used: 7 } }, ['NOSPACE'], 0).toCompact).toEqual({ used: 7 });
 });

@@ -68,6 +68,8 @@ export interface UpkeepView {
   readonly compactableRevision?: number;
   /** The database has been full for a while, and has changed since this member last defragmented. */
   readonly mayHaveUncountedRoom?: boolean;
+  /** Its job runs, though etcd may have yet to pause. */
+  readonly isDefragmenting?: boolean;
   /** The members whose data the last comparison found to differ from a majority's. */
   readonly divergedIds: readonly string[];
 }

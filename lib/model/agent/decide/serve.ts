@@ -21,6 +21,8 @@ export function serve(situation: Situation): Step {
     return { kind: 'stopEtcd', reason: 'to drop the flags of its first start' };
   if (listed.isLearner) return { kind: 'promoteLearner', memberId: listed.id };
   if (!listed.healthy) return wait('etcd to catch up');
+  // The claim must outlast it, whatever has come up since.
+  if (situation.upkeep?.isDefragmenting && situation.holdsClaim) return { kind: 'defragment' };
   const closing = takePartInClosing(situation);
   if (closing) return closing;
   const change = missingState

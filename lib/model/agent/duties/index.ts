@@ -80,7 +80,7 @@ export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: 
       awaitsClients: isShut,
       copy: copy.memory && reportOfCopy(copy.memory, now),
       handover: handoverViewOf(handover.memory),
-      upkeep: upkeepViewOf(space, comparison.memory.finding?.memberIds ?? [], now),
+      upkeep: upkeepViewOf(space, comparison.memory.finding?.memberIds ?? [], occasion),
     },
   };
 }

@@ -3,7 +3,6 @@ import { defragmentNeed, whyNoRoom } from '../../upkeep/space';
 import type { EtcdStatus, UpkeepView } from '../decide/observation';
 import type { Situation } from '../decide/situation';
 import { isDefragmentDue } from '../decide/upkeep';
-import type { Now } from '../readings';
 import type { Occasion } from './turns';
 
 /** Time for watchers, the change log's among them, to read a revision before it is compacted. */
@@ -34,8 +33,9 @@ function usedAt(before: Ripening | undefined, atMs: number): Ripening | undefine
 }
 
 function ripening({ seen, used }: Ripening = {}, { alarms, revision }: EtcdStatus, ripeAtMs: number): Ripening {
-  const isNew = alarms.includes('NOSPACE') && revision !== used;
-  return { used, seen: isNew ? (seen ?? { revision, ripeAtMs }) : undefined };
+  // After a restore the database can be full again at the very revision.
+  if (!alarms.includes('NOSPACE')) return {};
+  return { used, seen: revision === used ? undefined : (seen ?? { revision, ripeAtMs }) };
 }
 
 function afterStep(
@@ -70,13 +70,15 @@ export function noteSpace(before: SpaceMemory, occasion: Occasion): SpaceMemory 
   };
 }
 
-export function upkeepViewOf(memory: SpaceMemory, divergedIds: readonly string[], { steadyMs }: Now): UpkeepView {
+export function upkeepViewOf(memory: SpaceMemory, divergedIds: readonly string[], { jobs, now }: Occasion): UpkeepView {
+  const { steadyMs } = now;
   const { fragmentedSinceMs = steadyMs, lastDefragment: last } = memory;
   return {
     fragmentedForSeconds: (steadyMs - fragmentedSinceMs) / 1000,
     lastDefragment: last && { ...last, secondsAgo: (steadyMs - last.atMs) / 1000 },
     compactableRevision: ripe(memory.toCompact, steadyMs),
     mayHaveUncountedRoom: ripe(memory.toDefragment, steadyMs) !== undefined,
+    isDefragmenting: jobs.running.step?.terms.step.kind === 'defragment',
     divergedIds,
   };
 }
