@@ -82,7 +82,7 @@ export class Invariants {
     this.promise(history);
   }
 
-  /** A fault or CloudFormation has taken an etcd away, which no earlier observation could have shown. */
+  /** A fault, a restore or CloudFormation has taken an etcd away, which no earlier observation could have shown. */
   noteBlow(): void {
     this.lastBlowAt = this.world.clock.now;
   }
@@ -185,7 +185,9 @@ export class Invariants {
     const { record, spec } = sight.observation;
     const seen = planOf({ record, spec }, server.member.volume.note)?.record;
     const isOver = seen?.retiredTokens?.includes(server.member.volume.note.dataToken!);
-    if (seen?.restore || isOver || sight.observation.hasAuth) return;
+    // A restore stops every member, and takes no claim to do so.
+    if (seen?.restore) return this.noteBlow();
+    if (isOver || sight.observation.hasAuth) return;
     const voters = votersOf(server.data.log).length;
     const opensAfterRestore = seen?.generation?.startsFrom === 'restore' && !server.config.acceptsClients;
     if (voters === 1 || (voters === 2 && opensAfterRestore)) return;
