@@ -98,11 +98,12 @@ export class PlacedRequest {
     return answer;
   }
 
-  async untilAnswered(member: string): Promise<Answer> {
+  /** Undefined only if `isLost` held first. */
+  async untilAnswered(member: string, isLost?: (view: ClusterView) => boolean): Promise<Answer | undefined> {
     const view = await waitOn(this.cluster, (seen) =>
-      this.answerOf(seen, member) ? undefined : `${member} (${conditionOf(seen.reports, member)})`,
+      this.answerOf(seen, member) || isLost?.(seen) ? undefined : `${member} (${conditionOf(seen.reports, member)})`,
     );
-    return this.answerOf(view, member) as Answer;
+    return this.answerOf(view, member);
   }
 
   private async write(): Promise<void> {
@@ -134,12 +135,9 @@ export async function requestSnapshot(
     if (!worker) break;
     const { name, volumeId } = worker.member;
     const body = { kind: 'snapshot', volumeId, pin, extraKeys } as const;
-    const answer = await PlacedRequest.during(cluster, view, body, async (request) => {
-      const isOver = (seen: ClusterView): unknown => request.answerOf(seen, name) ?? !freshStatus(seen.reports, name);
-      const waitsFor = (seen: ClusterView): string | undefined =>
-        isOver(seen) ? undefined : `${name} (${conditionOf(seen.reports, name)})`;
-      return request.answerOf(await waitOn(cluster, waitsFor), name);
-    });
+    const answer = await PlacedRequest.during(cluster, view, body, (request) =>
+      request.untilAnswered(name, ({ reports }) => !freshStatus(reports, name)),
+    );
     if (answer) return answer.location ?? '';
     console.error(`${name} has stopped reporting, so another member is asked.`);
   }

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { peerUrl } from '../../layout';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
-import { configOf, isApart, wait, type Situation } from './situation';
+import { configOf, isApart, mayHoldRevokedConnections, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 const REPAIR = 'repair its address';
@@ -15,6 +15,10 @@ function whyOutdated(situation: Situation): string | undefined {
   return service.state === 'running' && service.misaddressed ? 'it listens on the wrong addresses' : undefined;
 }
 
+function isAboutToClose(situation: Situation): boolean {
+  return isApart(situation) && situation.disk.note.started?.acceptsClients === true;
+}
+
 /** For a member that serves. */
 export function restartIfOutdated(
   situation: Situation,
@@ -25,7 +29,7 @@ export function restartIfOutdated(
   const reason = whyOutdated(situation);
   const opensAfterRestore = record.generation?.startsFrom === 'restore' && !disk.note.started?.acceptsClients;
   if (!reason) return undefined;
-  if (isApart(situation) && disk.note.started?.acceptsClients && !situation.othersTakeClients)
+  if (isAboutToClose(situation) && !situation.othersTakeClients)
     return withoutClaim(situation, wait('the others to take clients'));
   if (situation.awaitsClients && configOf(situation).acceptsClients && !disk.note.started?.acceptsClients)
     return withoutClaim(situation, wait("the clients' users and roles"));
@@ -48,9 +52,9 @@ export function closeRevokedConnections(
   members: readonly EtcdMember[],
   self: EtcdMember,
 ): Step | undefined {
-  const { spec, record, disk, machinesSettled, gateOpen } = situation;
-  const hasNews = spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial));
-  return hasNews && machinesSettled && !gateOpen && !record.roll && canRestart(members, self.id)
+  const { record, machinesSettled, gateOpen } = situation;
+  const isQuiet = machinesSettled && !gateOpen && !record.roll;
+  return mayHoldRevokedConnections(situation) && isQuiet && canRestart(members, self.id)
     ? underClaim(situation, 'restart', { kind: 'stopEtcd', reason: "to close a revoked client's connections" })
     : undefined;
 }
@@ -70,7 +74,7 @@ export function restartIfAiling(situation: Situation): Step | undefined {
     return undefined;
   const reason = whyOutdated(situation);
   // Closing its port cures nothing.
-  if (!reason || (isApart(situation) && disk.note.started?.acceptsClients)) return undefined;
+  if (!reason || isAboutToClose(situation)) return undefined;
   const stop: Step = { kind: 'stopEtcd', reason };
   if (service.state === 'crashing' || record.members.filter(({ joined }) => joined).length === 1) return stop;
   // Agents cannot reach a misaddressed member, so if most are, no count of the healthy would ever allow a restart.

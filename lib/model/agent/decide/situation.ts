@@ -112,6 +112,11 @@ export function isApart({ record: { claim }, self }: Pick<Situation, 'record' | 
   return claim?.volumeId === self.volumeId && claim.purpose === DEFRAGMENT_APART;
 }
 
+/** Whether a certificate has been revoked since this member's etcd started. */
+export function mayHoldRevokedConnections({ spec, disk }: Situation): boolean {
+  return spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial)) ?? false;
+}
+
 /** The record, never the template, says what runs. */
 export function configOf({ record, self, hasAuth }: Pick<Situation, 'record' | 'self' | 'hasAuth'>): EtcdConfig {
   const { roll, generation } = record;

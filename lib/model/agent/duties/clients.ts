@@ -3,7 +3,7 @@ import type { AuthOccasion } from '../../clients/auth-plan';
 import { markOf } from '../../clients/identity';
 import { isCopying } from '../../replication/copy';
 import { minorOf } from '../../upgrades/version';
-import type { Situation } from '../decide/situation';
+import { mayHoldRevokedConnections, type Situation } from '../decide/situation';
 import { keyOf, wanted } from '../supervision';
 import { rankOf, type Occasion, type Tended } from './turns';
 
@@ -50,9 +50,10 @@ export function tendClients(before: ClientsMemory, { situation, jobs, now }: Occ
   return { memory, duties: { clients: { key, terms: { situation, clients, occasion, mayChange } } } };
 }
 
-function occasionOf({ spec, disk, machinesSettled, steadySeconds }: Situation): AuthOccasion {
+function occasionOf(situation: Situation): AuthOccasion {
+  const { spec, machinesSettled, steadySeconds } = situation;
   if (!spec.isRollback) return 'deployed';
-  const hasRestarted = !spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial));
+  const hasRestarted = !mayHoldRevokedConnections(situation);
   return hasRestarted && machinesSettled && steadySeconds >= ALL_RESTARTED_AFTER_SECONDS
     ? 'rolled back'
     : 'rolling back';
