@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { run } from '../../os/run';
 import type { VolumeState } from '../../model/agent/decide/observation';
 import type { EtcdCommand, Host, ServiceState } from '../host';
@@ -15,6 +16,7 @@ export class LinuxHost implements Host {
   readonly mountPoint = '/var/lib/cdk-etcd';
   readonly logs = new Journal();
   private routedAddress?: string;
+  private running?: { readonly pid: string; readonly state: ServiceState };
 
   addresses(): string[] {
     return Object.values(networkInterfaces())
@@ -69,16 +71,19 @@ export class LinuxHost implements Host {
     await run(['systemctl', 'kill', '--signal=KILL', ETCD_UNIT]);
   }
 
+  /** What systemd says changes only when etcd's process ends, and starting systemctl is much of an idle round's cost. */
   async etcdState(): Promise<ServiceState> {
+    if (this.running && isDeepStrictEqual(await etcdArgsOf(this.running.pid), this.running.state.args))
+      return this.running.state;
     const { stdout } = await run(['systemctl', 'show', '--property=ActiveState,NRestarts,MainPID', ETCD_UNIT]);
-    const pid = /^MainPID=(\d+)$/m.exec(stdout)?.[1];
-    const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')).split('\0');
-    return {
+    const pid = /^MainPID=(\d+)$/m.exec(stdout)?.[1] ?? '0';
+    const state = {
       active: !/^ActiveState=(inactive|failed)$/m.test(stdout),
       crashes: Number(/^NRestarts=(\d+)$/m.exec(stdout)?.[1] ?? 0),
-      // For a moment after a start the process is still systemd's own.
-      args: basename(program) === 'etcd' ? args : undefined,
+      args: await etcdArgsOf(pid),
     };
+    this.running = state.args && { pid, state };
+    return state;
   }
 
   async etcdOutput(): Promise<string> {
@@ -86,4 +91,10 @@ export class LinuxHost implements Host {
     const command = ['journalctl', `_SYSTEMD_UNIT=${ETCD_UNIT}`, '--lines=200', '--output=cat', '--no-pager'] as const;
     return (await run(command)).stdout;
   }
+}
+
+/** Undefined if the process has ended, and for a moment after a start, while it is still systemd's own. */
+async function etcdArgsOf(pid: string): Promise<string[] | undefined> {
+  const [program = '', ...args] = (await readFile(`/proc/${pid}/cmdline`, 'utf8').catch(() => '')).split('\0');
+  return basename(program) === 'etcd' ? args : undefined;
 }
