@@ -10,6 +10,7 @@ import { RosterJournal } from '../model/history/roster-journal';
 
 /** With etcd's 100 ms between commits, well within the log's precision. */
 export const LOOK_EVERY_MS = 300;
+const STALLED_AFTER_MS = 1_500;
 /** Leases are read less often if there are so many that it would take more of the agent's time than this. */
 const LEASES_SHARE = 0.05;
 
@@ -28,12 +29,14 @@ export class Lookout {
     private readonly database: Database,
   ) {}
 
-  /** Until the signal comes. What it has seen stays, for the next run. */
-  async run(cluster: ClusterConnection, signal: AbortSignal): Promise<void> {
+  /** Until the signal comes. What it has seen stays, for the next run. It is the first to notice an etcd that has stalled. */
+  async run(cluster: ClusterConnection, signal: AbortSignal, onStall = (): void => undefined): Promise<void> {
     this.isLooking = true;
     do {
       // A look that fails leaves a time in which nobody looked, and the clock knows what to make of that.
+      const stall = setTimeout(onStall, STALLED_AFTER_MS);
       const reading = await this.ask(cluster).catch(() => undefined);
+      clearTimeout(stall);
       if (reading && !signal.aborted) this.note(reading);
     } while (await sleep(LOOK_EVERY_MS, true, { signal }).catch(() => false));
     [this.isLooking, this.error] = [false, undefined];

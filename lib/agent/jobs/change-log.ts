@@ -32,7 +32,7 @@ export class LogShipper {
 
   constructor(private readonly node: Node) {}
 
-  look({ situation }: Terms<'look'>, { signal, show }: Tools<'look'>): Result<'look'> {
+  look({ situation }: Terms<'look'>, { signal, show, wake }: Tools<'look'>): Result<'look'> {
     const track = this.trackOf(situation);
     const { lookout } = track;
     show(() => {
@@ -40,7 +40,7 @@ export class LogShipper {
       const { clock, journal, error } = lookout;
       return { shipped, writeSinceMs: clock.firstAfter(shipped), rosterSinceMs: journal.oldest?.atMs, error };
     });
-    return using(this.connect(), signal, (cluster) => lookout.run(cluster, signal));
+    return using(this.connect(), signal, (cluster) => lookout.run(cluster, signal, wake));
   }
 
   /** It ends at once until the cluster has a snapshot for a log to follow, and if a stand-in finds nothing to do. */
