@@ -13,9 +13,11 @@ const shared = {
 
 /** Long scenarios that CI has no time for. It plays every other, so that a new or renamed one is not missed. */
 const NOT_IN_CI = [
+  'examples',
   'existing-app',
   'expiry',
   'failed-start',
+  'gray-failures',
   'idle',
   'initial-data',
   'kubernetes',

@@ -33,7 +33,9 @@ etcd.addClient('patroni', { readWrite: ['/service/'], password: true }).installO
 databases.userData.addCommands(
   `cat > /etc/patroni/start <<'END'
 #!/bin/sh
-export PATRONI_ETCD3_URL=${etcd.endpoint}
+# With PATRONI_ETCD3_URL in their place, Patroni would drop the name and the password.
+export PATRONI_ETCD3_PROTOCOL=https
+export PATRONI_ETCD3_HOST=${etcd.dnsName}:2379
 export PATRONI_ETCD3_CACERT=${directory}/ca.pem
 export PATRONI_ETCD3_CERT=${directory}/cert.pem
 export PATRONI_ETCD3_KEY=${directory}/key.pem

@@ -36,7 +36,8 @@ export class Cloud {
   readonly parameters = new Parameters(() => this.clients.ssm);
   readonly cloudFormation = new CloudFormation(this);
   readonly compute = new Compute(this);
-  readonly groups = new Map<string, Group>();
+  /** By name: a group of one for each machine that it should have. */
+  readonly groups = new Map<string, Group[]>();
   /** By ARN. */
   readonly functions = new Map<string, LambdaFunction>();
   readonly lambdaOutput: string[] = [];

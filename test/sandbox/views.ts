@@ -10,6 +10,7 @@ export interface InstanceView {
   readonly address: string;
   readonly zone: string;
   readonly tags: Readonly<Record<string, string>>;
+  readonly userData: string;
   readonly roleName?: string;
   readonly groupLogicalId?: string;
   /** What is attached now, so nothing once the instance is terminated. */
@@ -41,6 +42,7 @@ export function viewInstance(instance: Instance, compute: Compute): InstanceView
   const { instanceId, state, imageId, instanceType, address, zone, tags, roleName, groupLogicalId, machine } = instance;
   return {
     ...{ instanceId, state, imageId, instanceType, address, zone, tags, roleName, groupLogicalId },
+    userData: instance.userData,
     volumeIds: compute.volumesOf(instance).map(({ volumeId }) => volumeId),
     interfaceAddresses: compute.interfacesOf(instance).map((attached) => attached.address),
     machine: machine!,

@@ -3,6 +3,7 @@ import { HeartbeatWaitCondition } from '../../lib';
 import { Sandbox, until } from '../sandbox';
 import { hostTier, type HostMachine } from '../sandbox/tiers/host';
 import { deploy } from '../support/deploy';
+import { deployExample } from '../support/example';
 import { workerInstance } from '../support/heartbeat-stacks';
 
 jest.setTimeout(300_000);
@@ -41,4 +42,11 @@ test("the helper's user data runs a command on a plain instance, again after a r
   await sandbox.reboot(instanceId);
   await logged('the command ended earlier, with code 0');
   expect(await read('/root/starts')).toBe('started\nstarted\n');
+});
+
+test('examples/long-job.ts deploys, with shorter pauses', async () => {
+  await deployExample(sandbox, 'long-job.ts', { 'sleep 60': 'sleep 1' });
+
+  expect(sandbox.stack('LongJob')?.status).toBe('CREATE_COMPLETE');
+  expect(Object.values(sandbox.exports())).toEqual(['7']);
 });

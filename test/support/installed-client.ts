@@ -4,7 +4,7 @@ import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { until, type Sandbox } from '../sandbox';
 import { ProcessGroup } from '../sandbox/support/process-group';
 import { ensureTools } from '../sandbox/tools';
-import { ensurePatronictl } from '../sandbox/tools/patroni';
+import { ensurePatroni } from '../sandbox/tools/patroni';
 import { BUNDLES, printedBy, run, type Finished } from './run';
 
 /** A named client's files, which the shipped agent keeps as it would on that client's machine. */
@@ -28,7 +28,7 @@ export class InstalledClient {
   private constructor(
     private readonly sandbox: Sandbox,
     private readonly secretArn: string,
-    private readonly directory: string,
+    readonly directory: string,
     private readonly endpoints: string[],
   ) {}
 
@@ -74,7 +74,9 @@ export class InstalledClient {
     const etcd3 = { protocol: 'https', hosts, cacert, cert, key, ...login };
     writeFileSync(this.file('patroni.yml'), JSON.stringify({ scope: 'db', etcd3 }));
     return printedBy(
-      await run(await ensurePatronictl(), ['-c', this.file('patroni.yml'), ...args], { LANG: 'C.UTF-8' }),
+      await run(join(await ensurePatroni(), 'patronictl'), ['-c', this.file('patroni.yml'), ...args], {
+        LANG: 'C.UTF-8',
+      }),
     );
   }
 

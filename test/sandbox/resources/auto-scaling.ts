@@ -27,24 +27,29 @@ export const autoScalingTypes: ResourceTypes = {
       const name = physicalName(context, properties.AutoScalingGroupName, 255);
       // Read now, so that a policy which could never roll fails the first deploy.
       rollingUpdate(context);
-      const group = new Group(cloud, groupSpec(context, name));
-      cloud.groups.set(name, group);
+      const places = Array.from(
+        { length: sizeOf(context) },
+        (_, place) => new Group(cloud, groupSpec(context, name, place)),
+      );
+      cloud.groups.set(name, places);
       resource.physicalId = name;
-      await group.replaceInstance().poweredOn;
+      await Promise.all(places.map((place) => place.replaceInstance().poweredOn));
       const AutoScalingGroupARN = arn('autoscaling', `autoScalingGroup:sandbox:autoScalingGroupName/${name}`);
       return { physicalId: name, attributes: { AutoScalingGroupARN } };
     },
 
     async update(context) {
       const name = context.resource.physicalId!;
-      const group = context.cloud.groups.get(name)!;
+      const [group, ...more] = context.cloud.groups.get(name) as [Group, ...Group[]];
+      if (more.length > 0 || sizeOf(context) > 1)
+        throw new Unmodelled('a change to an Auto Scaling group whose size is not 1');
       const policy = rollingUpdate(context);
       group.spec = groupSpec(context, name);
       if (policy && group.isOutdated()) await roll(context, group, policy);
     },
 
     async delete({ cloud, resource }) {
-      await cloud.groups.get(resource.physicalId!)?.delete();
+      await Promise.all(cloud.groups.get(resource.physicalId!)?.map((place) => place.delete()) ?? []);
       cloud.groups.delete(resource.physicalId!);
     },
   },
@@ -96,19 +101,17 @@ function rollingUpdate(context: Context): RollingUpdate | undefined {
   };
 }
 
-function groupSpec(context: Context, name: string): InstanceSpec {
-  const {
-    MinSize,
-    MaxSize,
-    DesiredCapacity = 1,
-    VPCZoneIdentifier = [],
-    LaunchTemplate,
-    Tags = [],
-  } = context.properties;
-  if ([MinSize, MaxSize, DesiredCapacity].some((size) => Number(size) !== 1)) {
-    throw new Unmodelled('an Auto Scaling group whose size is not 1');
-  }
-  if (VPCZoneIdentifier.length !== 1) throw new Unmodelled('an Auto Scaling group without exactly one subnet');
+function sizeOf({ properties: { MinSize, MaxSize, DesiredCapacity = MinSize } }: Context): number {
+  const size = Number(MinSize);
+  if (size < 1 || [MaxSize, DesiredCapacity].some((other) => Number(other) !== size))
+    throw new Unmodelled('an Auto Scaling group that is empty, or can scale');
+  return size;
+}
+
+/** Machines are spread over the subnets in turn. */
+function groupSpec(context: Context, name: string, place = 0): InstanceSpec {
+  const { VPCZoneIdentifier = [], LaunchTemplate, Tags = [] } = context.properties;
+  if (VPCZoneIdentifier.length === 0) throw new Unmodelled('an Auto Scaling group without a subnet');
   if (!LaunchTemplate) throw new Unmodelled('an Auto Scaling group without a launch template');
   const { defaultEbsKey } = context.cloud.readings;
   const disks: any[] = findVersion(context, LaunchTemplate).data.BlockDeviceMappings ?? [];
@@ -117,6 +120,10 @@ function groupSpec(context: Context, name: string): InstanceSpec {
     throw new Error('Client.InvalidKMSKey.InvalidState: The KMS key provided is in an incorrect state');
   const propagated = tagMap(Tags.filter((tag: any) => isTrue(tag.PropagateAtLaunch)));
   const tags = { ...propagated, 'aws:autoscaling:groupName': name };
-  const spec = instanceSpec(context, { LaunchTemplate, SubnetId: VPCZoneIdentifier[0] }, tags);
+  const spec = instanceSpec(
+    context,
+    { LaunchTemplate, SubnetId: VPCZoneIdentifier[place % VPCZoneIdentifier.length] },
+    tags,
+  );
   return { ...spec, groupLogicalId: context.resource.logicalId };
 }

@@ -58,6 +58,11 @@ export const networkTypes: ResourceTypes = {
   'AWS::EC2::SubnetRouteTableAssociation': recorded('rtbassoc', 'RouteTableId SubnetId', ''),
   'AWS::EC2::InternetGateway': recorded('igw', '', 'Tags', (InternetGatewayId) => ({ InternetGatewayId })),
   'AWS::EC2::VPCGatewayAttachment': recorded('igwattach', 'VpcId', 'InternetGatewayId'),
+  'AWS::EC2::FlowLog': recorded(
+    'fl',
+    'ResourceId ResourceType TrafficType LogDestinationType LogGroupName DeliverLogsPermissionArn',
+    'Tags',
+  ),
   'AWS::EC2::EIP': recorded('eipalloc', '', 'Domain Tags', (AllocationId) => ({ AllocationId })),
   'AWS::EC2::NatGateway': recorded('nat', 'AllocationId SubnetId', 'Tags', (NatGatewayId) => ({ NatGatewayId })),
   [ENDPOINT]: {

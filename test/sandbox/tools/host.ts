@@ -39,7 +39,7 @@ const PACKAGE_OF_PROGRAM = {
 };
 
 /** Only the fault stories need these, so that CI need not wait for them. */
-const PACKAGE_OF_FAULT_PROGRAM = { nft: 'nftables' };
+const PACKAGE_OF_FAULT_PROGRAM = { nft: 'nftables', strace: 'strace' };
 const FAKETIME = { name: `libfaketime-${ROOT_IMAGE.suite}`, file: 'libfaketimeMT.so.1' };
 
 /** Installs and caches what the host tier needs. It uses the network, so call it before entering the private one. */
@@ -62,7 +62,7 @@ export function requireHostTools(): HostTools {
   return { rootImage, node24Prefix, awsCliPrefix };
 }
 
-/** As `ensureHostTools`, and after it, for partitions and wrong clocks. */
+/** As `ensureHostTools`, and after it, for partitions, slow disks and wrong clocks. */
 export async function ensureFaultTools(): Promise<void> {
   await allFinished([installPackages(missingPackages(PACKAGE_OF_FAULT_PROGRAM)), ensureFaketime()]);
 }

@@ -7,14 +7,16 @@ import { MissingTool } from './programs';
 
 const MODULES = 'cdiff click dateutil dnspython etcd pkg-resources prettytable psutil six urllib3 wcwidth yaml';
 
-/** Debian's `patronictl`, on the Python that it was built for. It is fetched on first use. */
-export async function ensurePatronictl(): Promise<string> {
+const PROGRAMS = { patronictl: 'from patroni.ctl import ctl as main', patroni: 'from patroni.__main__ import main' };
+
+/** The directory of Debian's `patroni` and `patronictl`, on the Python that they were built for. It is fetched on first use. */
+export async function ensurePatroni(): Promise<string> {
   const python = await ensureCondaEnvironment({
     name: 'python-3.11-psycopg2',
     packages: ['python=3.11', 'psycopg2'],
     description: 'Python for Patroni',
   });
-  const directory = await cached('patroni-bookworm', async (entry) => {
+  return cached('patroni-bookworm-2', async (entry) => {
     const mirror = await debianMirror();
     if (!mirror)
       throw new MissingTool("Patroni is missing: it comes from Debian's archive, which apt does not use here.");
@@ -26,8 +28,15 @@ export async function ensurePatronictl(): Promise<string> {
     );
     await rename(path.join(root, 'usr/lib/python3/dist-packages'), path.join(entry, 'modules'));
     await rm(workDirectory, { recursive: true });
-    const script = `#!/bin/sh\nPYTHONPATH='${entry}/modules' exec '${python}/bin/python' -c 'from patroni.ctl import ctl; ctl()' "$@"\n`;
-    await writeFile(path.join(entry, 'patronictl'), script, { mode: 0o755 });
+    for (const [name, code] of Object.entries(PROGRAMS)) {
+      const script = `#!/bin/sh\nPYTHONPATH='${entry}/modules' exec '${python}/bin/python' -c '${code}; main()' "$@"\n`;
+      await writeFile(path.join(entry, name), script, { mode: 0o755 });
+    }
   });
-  return path.join(directory, 'patronictl');
+}
+
+/** The directory of its programs. */
+export async function ensurePostgres(): Promise<string> {
+  const environment = { name: 'postgresql-15', packages: ['postgresql=15'], description: 'PostgreSQL' };
+  return path.join(await ensureCondaEnvironment(environment), 'bin');
 }
