@@ -3,10 +3,11 @@ import type { ClientCredentials } from '../etcd/certificates';
 import { EtcdClient } from '../etcd/client';
 import { ClusterConnection, type ClusterOptions } from '../etcd/grpc/cluster-connection';
 import type { Target, TlsOptions } from '../etcd/grpc/connection';
-import { ignoresRequest } from '../etcd/http/metrics';
+import { ignoresRequest, readMetrics, readMetricsSecurely } from '../etcd/http/metrics';
 import { readVersions, type Versions } from '../etcd/http/versions';
 import type { EtcdAnswer } from '../model/agent/etcd-view';
 import { PORTS } from '../model/layout';
+import { flushesIn, type Flushes } from '../model/upkeep/slow-disk';
 
 /** The agent's connections to etcd, its own and the other members'. */
 export class ClusterProbe {
@@ -52,6 +53,15 @@ export class ClusterProbe {
 
   versions(address: string): Promise<Versions> {
     return readVersions(this.targetAt(address));
+  }
+
+  async flushes(address: string): Promise<Flushes> {
+    return flushesIn(await readMetricsSecurely(this.targetAt(address)));
+  }
+
+  /** It spares the handshake. */
+  async ownFlushes(address: string): Promise<Flushes> {
+    return flushesIn(await readMetrics(address));
   }
 
   /** A job may outlive a certificate, so each new connection to the target gets the current one. */

@@ -4,13 +4,14 @@ import {
   DescribeInstancesCommand,
   DescribeNetworkInterfacesCommand,
   DescribeVolumesCommand,
+  TerminateInstancesCommand,
   type EC2Client,
 } from '@aws-sdk/client-ec2';
 import { MetadataService } from '@aws-sdk/ec2-metadata-service';
 import { launchVersionOf } from '../model/layout';
 import { deadline } from './client-config';
 
-/** The EC2 instance that this process runs on. */
+/** EC2, as the instance that this process runs on sees it. */
 export class ThisInstance {
   private knownId?: string;
   private knownLaunchVersion?: string;
@@ -35,11 +36,22 @@ export class ThisInstance {
     return (this.knownLaunchVersion = id && version && launchVersionOf(id, version));
   }
 
+  /** The instance that a volume is attached to, or on its way to or from. */
+  async holderOf(volumeId: string): Promise<string | undefined> {
+    const { Volumes } = await this.ec2.send(new DescribeVolumesCommand({ VolumeIds: [volumeId] }), deadline());
+    return Volumes?.[0]?.Attachments?.find((attachment) => attachment.State !== 'detached')?.InstanceId;
+  }
+
+  /** To its volumes this is a power cut, which etcd survives. A forced detach would leave the machine running on them. */
+  async terminateByForce(instanceId: string): Promise<void> {
+    const input = { InstanceIds: [instanceId], Force: true, SkipOsShutdown: true };
+    await this.ec2.send(new TerminateInstancesCommand(input), deadline());
+  }
+
   /** Asks for the volume if it is free, and says what is still being waited for. It never takes it by force. */
   async attachVolume(volumeId: string): Promise<string> {
     const instanceId = await this.id();
-    const { Volumes } = await this.ec2.send(new DescribeVolumesCommand({ VolumeIds: [volumeId] }), deadline());
-    const holder = Volumes?.[0]?.Attachments?.find((attachment) => attachment.State !== 'detached')?.InstanceId;
+    const holder = await this.holderOf(volumeId);
     if (holder && holder !== instanceId) return `held by ${holder}`;
     if (!holder) {
       const command = new AttachVolumeCommand({ VolumeId: volumeId, InstanceId: instanceId, Device: '/dev/sdf' });

@@ -30,6 +30,8 @@ export const STATE_KEYS = {
   request: 'request.json',
   drill: 'drill.json',
   upload: (name: string): string => `uploads/${name}`,
+  /** Among the uploads, so that the operator who asked for it can delete it. */
+  reply: (requestId: string): string => `uploads/${requestId}.reply.zst.age`,
   status: (member: string): string => `status/${member}.json`,
   departure: (volumeId: string): string => `departures/${volumeId}.json`,
   release: (sha256: string): string => `releases/${sha256}.tar.gz`,

@@ -79,6 +79,7 @@ describe('the state bucket', () => {
     [STATE_KEYS.departure('vol-1'), [HANDLER]],
     [STATE_KEYS.request, ['Operator']],
     [STATE_KEYS.upload('one.zst.age'), ['Operator']],
+    [STATE_KEYS.reply('r1'), [MEMBER, 'Operator']],
     [STATE_KEYS.record, [HANDLER, MEMBER]],
     [STATE_KEYS.status('a-0'), [MEMBER]],
     [STATE_KEYS.gateWait + WAIT_KEYS.attempt, ['EtcdGateWatchdogRole']],
@@ -146,6 +147,11 @@ describe.each([
     };
     expect(await account.whoMay({ service: 'ec2', action, input })).toEqual(allowed);
   });
+});
+
+test("a machine can be terminated only by its own cluster's members", async () => {
+  const input = { InstanceId: [account.physicalId('EtcdGroupaMember0Group')] };
+  expect(await account.whoMay({ service: 'ec2', action: 'TerminateInstances', input })).toEqual([MEMBER]);
 });
 
 test.each(['GetTemplate', 'ListExports', 'ListImports'])('an operator may %s, as preflight does', async (action) => {

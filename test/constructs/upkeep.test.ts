@@ -5,11 +5,18 @@ const scope = new Stack(undefined, 'Etcd');
 
 test('by default an hour of history is kept, data is compared hourly, and three directories stay', () => {
   expect(historySeconds(scope, undefined, {})).toBe(3600);
-  expect(upkeepConfig(scope)).toEqual({ defragmentRestSeconds: 86_400, compareEverySeconds: 3600, keepSetAside: 3 });
+  expect(upkeepConfig(scope)).toEqual({
+    defragmentRestSeconds: 86_400,
+    compareEverySeconds: 3600,
+    keepSetAside: 3,
+    replacesHungMachines: true,
+  });
 });
 
 test("each part can be turned off, and compaction gives way to a user's own flags", () => {
-  expect(upkeepConfig(scope, { defragment: false, compare: false })).toEqual({ keepSetAside: 3 });
+  expect(upkeepConfig(scope, { defragment: false, compare: false, replaceHungMachines: false })).toEqual({
+    keepSetAside: 3,
+  });
   expect(historySeconds(scope, { autoCompaction: false }, {})).toBeUndefined();
   expect(historySeconds(scope, {}, { 'auto-compaction-mode': 'revision' })).toBeUndefined();
 });

@@ -101,6 +101,11 @@ export class Sandbox {
     return this.cloud.compute.terminate(this.cloud.compute.instance(instanceId), 'powerOff');
   }
 
+  /** The same, but it stays `shutting-down`, with its attachments, until it is terminated by force. */
+  killAndStick(instanceId: string): void {
+    this.cloud.compute.killAndStick(this.cloud.compute.instance(instanceId));
+  }
+
   /** Keeps a volume or an interface `detaching` after its instance has gone, until the returned function is called. */
   delayDetachment(volumeIdOrAddress: string): () => void {
     return this.cloud.compute.delayDetachment(volumeIdOrAddress);

@@ -25,8 +25,12 @@ export function etcdOf(agent: Agent) {
     if (!clients.has(address)) clients.set(address, world.judgement.client(clientOf(agent, address)));
     return clients.get(address)!;
   };
+  const flushes = async (address: string) =>
+    agent.call(() => reach(agent, address)).member.disk.flushesBy(world.clock.now);
   return {
     useIdentity() {},
+    flushes,
+    ownFlushes: flushes,
     client,
     connect: client,
     async ask(addresses: readonly string[]): Promise<EtcdAnswer[]> {
@@ -88,7 +92,13 @@ function clientOf(agent: Agent, address: string) {
     addLearner: (url: string) => change((etcd) => etcd.addLearner(world.freshId('id'), hostOf(url))),
     promote: (id: string) => change((etcd) => etcd.promote(id)),
     updatePeerUrl: (id: string) => change((etcd) => etcd.setWrongUrl(id, undefined)),
-    moveLeader: (id: string) => change((etcd) => etcd.moveLeader(id)),
+    moveLeader(id: string) {
+      if (agent.sight.step.kind !== 'moveLeader') {
+        world.count('leader: moved from a slow disk');
+        invariants.checkSlowLeader(member, id);
+      }
+      return change((etcd) => etcd.moveLeader(id));
+    },
     remove: (id: string) => change((etcd) => (invariants.checkRemoval(member, id, agent.sight), etcd.remove(id))),
     disarm: (only?: string) => change((etcd) => etcd.disarm(only)),
     compact: (revision: number) => change((etcd) => etcd.compact(revision)),

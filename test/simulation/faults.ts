@@ -11,6 +11,8 @@ export const FAULT_KINDS = [
     'etcd crash',
     'frozen etcd',
     'busy etcd',
+    'slow disk',
+    'hung machine',
     'reboot',
     'power cut',
     'machine lost',
@@ -26,6 +28,8 @@ const DISK_FAULTS: readonly FaultKind[] = ['data deleted', 'data damaged', 'volu
 const MOST_PER_OPERATION = 6;
 /** A group waits 15 minutes for a signal. No agent could outlast a fault that silences it for so long. */
 const LONGEST_SECONDS = 150;
+/** Unless the other members end it first. */
+const HANG_SECONDS = 420;
 
 /** Strikes at the moments when agents are changing something. Every fault ends by itself, except the loss of a disk. */
 export class Faults {
@@ -85,7 +89,8 @@ export class Faults {
 
   private *strike(kind: FaultKind, victim: Member): Activity {
     const { world } = this;
-    const seconds = world.random.pick([3, 30, LONGEST_SECONDS]) * world.random.next();
+    const seconds =
+      kind === 'hung machine' ? HANG_SECONDS : world.random.pick([3, 30, LONGEST_SECONDS]) * world.random.next();
     if (world.members.includes(victim)) {
       this.struck++;
       world.count(`fault: ${kind}`);
@@ -115,6 +120,12 @@ export class Faults {
         return this.freezeEtcd(victim);
       case 'busy etcd':
         return this.keepBusy(random.chance(0.5) ? [victim] : world.members);
+      case 'slow disk':
+        return this.slowDown(
+          world.members.filter(({ server }) => (server && server.leader === server) || random.chance(0.3)),
+        );
+      case 'hung machine':
+        return this.hang(victim);
       case 'etcd crash':
         return this.killEtcd(victim);
       case 'reboot':
@@ -183,6 +194,20 @@ export class Faults {
     };
     setFrozen(true);
     return () => setFrozen(false);
+  }
+
+  private hang(victim: Member): (() => void) | void {
+    const { world } = this;
+    const { machine } = victim;
+    if (!machine) return;
+    world.halt(victim);
+    return () => victim.machine === machine && !machine.agent && world.launchMachine(victim, machine.launch);
+  }
+
+  private slowDown(members: readonly Member[]): () => void {
+    const setSlow = (isSlow: boolean) => members.forEach(({ disk }) => disk.setSlow(isSlow, this.world.clock.now));
+    setSlow(true);
+    return () => setSlow(false);
   }
 
   private keepBusy(members: readonly Member[]): () => void {

@@ -70,7 +70,7 @@ export function writeSpec(world: World, template: Template, members: readonly Me
     }),
     authorities: { peerSecretArn: '', clientSecretArn: '' },
     snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 600, changeLogSeconds: 10, encryption: [] },
-    upkeep: { defragmentRestSeconds: 86_400, compareEverySeconds: 120, keepSetAside: 1 },
+    upkeep: { defragmentRestSeconds: 86_400, compareEverySeconds: 120, keepSetAside: 1, replacesHungMachines: true },
     drillEverySeconds: 3_600,
     clients: template.clientRevision ? clientsAt(template.clientRevision) : undefined,
     sourceCluster: template.isCopy ? { endpoints: ['source'] } : undefined,

@@ -34,6 +34,9 @@ export type Invariant =
 /** For each member, the longest that an agent goes by one of CloudFormation's answers about a wait. */
 const STALE_SECONDS = 3.75;
 
+/** The longest that timing the disks can take, with slow calls. */
+const DISKS_TIMED_SECONDS = 40;
+
 const isFenced = ({ alarms }: Log) => alarms.some(({ fence }) => fence);
 
 export class Violation extends Error {
@@ -199,6 +202,24 @@ export class Invariants {
     if (server?.data && !server.isFrozen && this.lastBlowAt < beganAt) {
       throw new Violation('a sound member stays', `${name} kills an etcd that is not frozen`);
     }
+  }
+
+  /** A machine that has come back since the agent looked is bad luck. */
+  checkTermination({ name, server }: Member, victim: Member, { etcdAskedAt }: Sight): void {
+    if (this.lastBlowAt >= etcdAskedAt) return this.noteBlow();
+    const deed = `${name} terminates the machine of ${victim.name}`;
+    if (isHealthy(victim.server) && !victim.server.isBusy && victim.side === server?.member.side)
+      throw new Violation('a sound member stays', `${deed}, which serves`);
+    if (!isHealthy(server)) throw new Violation('one disruption at a time', `${deed} without a quorum`);
+    this.noteBlow();
+  }
+
+  checkSlowLeader({ name, server }: Member, heirId: string): void {
+    const heir = this.world.members.find(({ volume }) => volume.data?.memberId === heirId);
+    const lastChangeAt = Math.max(...this.world.members.map(({ disk }) => disk.changedAt));
+    const isCure = server?.member.disk.isSlow && !heir?.disk.isSlow;
+    if (!isCure && this.world.clock.now - lastChangeAt > DISKS_TIMED_SECONDS)
+      throw new Violation('a sound member stays', `${name} hands over to ${heir?.name}, whose disk is no faster`);
   }
 
   checkDefragment({ name, server }: Member, sight: Sight): void {

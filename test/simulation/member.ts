@@ -1,6 +1,7 @@
 import type { BootConfig } from '../../lib/model/machine/boot-config';
 import { EMPTY_NOTE, type VolumeNote } from '../../lib/model/machine/volume-note';
 import type { Staged } from '../../lib/model/state/record';
+import type { Flushes } from '../../lib/model/upkeep/slow-disk';
 import type { Agent } from './agent';
 import type { DataDirectory, Server } from './etcd';
 
@@ -17,6 +18,24 @@ export class Volume {
   installedVersions: readonly string[] = [];
   hasCertificates = false;
   revoked?: string[];
+}
+
+/** How long its flushes take. It makes ten a second. */
+class Disk {
+  isSlow = false;
+  changedAt = 0;
+  private secondsBefore = 0;
+
+  flushesBy(now: number): Flushes {
+    return {
+      count: 10 * now,
+      seconds: this.secondsBefore + 10 * (now - this.changedAt) * (this.isSlow ? 0.09 : 0.002),
+    };
+  }
+
+  setSlow(isSlow: boolean, now: number): void {
+    [this.secondsBefore, this.changedAt, this.isSlow] = [this.flushesBy(now).seconds, now, isSlow];
+  }
 }
 
 /** `unbootable` never starts the agent, and on `starved` etcd keeps exiting. */
@@ -42,6 +61,7 @@ export interface Machine {
 export class Member {
   readonly self: BootConfig;
   volume = new Volume();
+  readonly disk = new Disk();
   machine?: Machine;
   server?: Server;
   /** Members reach each other only on the same side of a partition. */

@@ -183,6 +183,18 @@ function awsOf(agent: Agent) {
     instance: {
       id: async () => machine.id,
       launchVersion: async () => machine.launch.version,
+      holderOf: (volumeId: string) =>
+        read(() => {
+          const holder = world.members.find(({ self }) => self.volumeId === volumeId)?.machine;
+          return holder?.hasVolume ? holder.id : undefined;
+        }),
+      terminateByForce: (instanceId: string) =>
+        write(() => {
+          const victim = world.members.find((each) => each.machine?.id === instanceId);
+          if (!victim) return;
+          world.invariants.checkTermination(member, victim, agent.sight);
+          world.launchMachine(victim, victim.machine!.launch);
+        }),
       attachInterface: () => write(() => void (machine.hasAddress = true)),
       attachVolume: () =>
         write(() => {

@@ -128,7 +128,7 @@ export class World {
     if (this.trace && !isRepeat && step.kind !== 'remember') this.note(`    ${member.name}: ${result.message}`);
   }
 
-  private halt(member: Member): void {
+  halt(member: Member): void {
     if (member.server) this.invariants.noteBlow();
     this.clock.kill(member.machine?.agent);
     if (member.machine) member.machine.agent = undefined;

@@ -9,8 +9,10 @@ import { drill, findDrill } from './drill';
 import { lift, proofToolsOf } from './fences';
 import { SourceFollower } from './following';
 import { followLeases, keepLeases, proveUndo, watchSource } from './handover';
+import { findSilent, terminate } from './hung-machines';
 import { takeLongStep } from './long-steps';
 import { fencesOf } from './sides';
+import { timeDisks } from './slow-disk';
 import { findSnapshot, saveSnapshot } from './snapshots';
 
 /** How each of the model's jobs is done. */
@@ -29,6 +31,9 @@ export function workOf(node: Node): WorkOf<JobTypes> {
     findDrill: () => findDrill(node),
     drill: (terms, tools) => drill(node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    timeDisks: (terms, tools) => timeDisks(node, terms, tools),
+    findSilent: (terms) => findSilent(node, terms),
+    terminate: (terms) => terminate(node, terms),
     clients: (terms, { signal }) => setUpClients(node, terms, signal),
     follow: (terms, tools) => follower.follow(terms, tools),
     keepLeases: (_, tools) => keepLeases(node, tools),

@@ -40,7 +40,7 @@ import {
   type EtcdClusterImportOptions,
 } from './imported-cluster';
 import { addClusterOutputs } from './outputs';
-import { memberRole, permitHandler, permitMembers } from './permissions';
+import { memberRole, permitHandler, permitMembers, permitTermination } from './permissions';
 import { Removal } from './removal';
 import { guardAgainstRenaming } from './rename-guard';
 import { clusterSettings, drillSeconds } from './settings';
@@ -133,6 +133,8 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     const state = new ScratchBucket(this, 'State', handler, encryptionKey);
     permitMembers(role, state.bucket);
     permitHandler(handler, state.bucket);
+    const upkeep = upkeepConfig(this, props.upkeep);
+    if (upkeep.replacesHungMachines) permitTermination(role, state.bucket);
     const shared = { handler, members: role, state: state.bucket, clusterName, dnsName, encryptionKey };
     const network = new ClusterNetwork(this, 'Network', props.vpc, props.securityGroup);
     const certificates = new Certificates(this, 'Certificates', props.certificates ?? {}, shared);
@@ -175,7 +177,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       members: members.map((member) => member.spec),
       authorities: certificates.authorities,
       snapshots: snapshots.config,
-      upkeep: upkeepConfig(this, props.upkeep),
+      upkeep,
       monitoring: monitoring.config,
       clients: this.clients.declaration,
       soakSeconds: settings.soakSeconds,

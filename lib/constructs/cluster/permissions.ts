@@ -20,26 +20,35 @@ export function memberRole(cluster: Construct, given?: iam.IRole): iam.IRole {
   return role;
 }
 
-/** Members read all of the state, and write only the record, their status and a drill's result. */
+/** Members read all of the state, and write only the record, their status, a drill's result and replies to a revert. */
 export function permitMembers(members: iam.IGrantable, state: s3.IBucket): void {
   allow(members, ['s3:ListBucket'], [state.bucketArn]);
   allow(members, ['s3:GetObject'], [state.arnForObjects('*')]);
   const written = [STATE_KEYS.record, STATE_KEYS.status('*'), STATE_KEYS.drill].map((key) => state.arnForObjects(key));
   allow(members, ['s3:PutObject'], written);
+  allow(members, ['s3:PutObject', 's3:AbortMultipartUpload'], [state.arnForObjects(STATE_KEYS.reply('*'))]);
 
   // An attachment is checked against both of its ends, and both must be this cluster's.
   const ends = ['instance', 'volume', 'network-interface'].map((resource) =>
     Stack.of(state).formatArn({ service: 'ec2', resource, resourceName: '*' }),
   );
-  allow(members, ['ec2:AttachVolume', 'ec2:AttachNetworkInterface'], ends, {
-    StringEquals: { [`aws:ResourceTag/${CLUSTER_TAG}`]: state.bucketName },
-  });
+  allow(members, ['ec2:AttachVolume', 'ec2:AttachNetworkInterface'], ends, isOfCluster(state));
   // IAM cannot narrow these to a resource.
   allow(members, ['ec2:DescribeInstances', 'ec2:DescribeVolumes', 'ec2:DescribeNetworkInterfaces'], ['*']);
 
   // Session Manager. AWS's managed policy would also let a member read every SSM parameter.
   const channels = ['CreateControlChannel', 'CreateDataChannel', 'OpenControlChannel', 'OpenDataChannel'];
   allow(members, ['ssm:UpdateInstanceInformation', ...channels.map((action) => `ssmmessages:${action}`)], ['*']);
+}
+
+/** For replacing a machine that hangs. */
+export function permitTermination(members: iam.IGrantable, state: s3.IBucket): void {
+  const machines = Stack.of(state).formatArn({ service: 'ec2', resource: 'instance', resourceName: '*' });
+  allow(members, ['ec2:TerminateInstances'], [machines], isOfCluster(state));
+}
+
+function isOfCluster(state: s3.IBucket): Record<string, Record<string, unknown>> {
+  return { StringEquals: { [`aws:ResourceTag/${CLUSTER_TAG}`]: state.bucketName } };
 }
 
 /** To attach a volume, EC2 takes a grant on its key in the member's name. The account's default may be any of its keys. */

@@ -18,6 +18,7 @@ export function upkeepConfig(cluster: Construct, options: UpkeepOptions = {}): U
     ...(defragment && { defragmentRestSeconds: Duration.days(1).toSeconds() }),
     ...(compare && { compareEverySeconds: secondsWithin(cluster, 'upkeep.compareEvery', compareEvery, limits) }),
     keepSetAside,
+    ...(options.replaceHungMachines !== false && { replacesHungMachines: true }),
   };
 }
 

@@ -44,4 +44,13 @@ export interface UpkeepOptions {
    * @default 3
    */
   readonly keepSetAside?: number;
+
+  /**
+   * Whether the other members terminate a machine whose etcd and agent have both been silent for five minutes, so that
+   * it is replaced. They do so only while they have quorum without it. It gives them `ec2:TerminateInstances` on
+   * this cluster's machines.
+   *
+   * @default true
+   */
+  readonly replaceHungMachines?: boolean;
 }

@@ -2,6 +2,8 @@ import { once } from 'node:events';
 import { get, type IncomingMessage } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { PORTS } from '../../model/layout';
+import type { Target } from '../grpc/connection';
+import { secureGet } from './secure-get';
 
 const DEADLINE_MS = 3_000;
 const SIGN_OF_LIFE_MS = 2_000;
@@ -18,6 +20,11 @@ export async function readMetrics(address: string): Promise<string> {
   request.on('error', () => undefined);
   const [response] = (await once(request, 'response')) as [IncomingMessage];
   return text(response);
+}
+
+/** The same of another member, whose metrics port the security group keeps closed. */
+export function readMetricsSecurely(target: Target): Promise<string> {
+  return secureGet(target, '/metrics', DEADLINE_MS);
 }
 
 /**

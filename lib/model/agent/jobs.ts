@@ -6,8 +6,11 @@ import type { CopyReport } from '../replication/copy';
 import type { SourceCluster } from '../replication/source-cluster';
 import type { Answer, RequestOf } from '../state/operator-request';
 import type { RecordedFence } from '../state/record';
+import type { SpecMember } from '../state/spec';
 import type { Work } from '../state/status';
 import type { Divergence } from '../upkeep/divergence';
+import type { Holder } from '../upkeep/hung-machines';
+import type { Flushes } from '../upkeep/slow-disk';
 import type { Situation } from './decide/situation';
 import type { LongStep } from './decide/step';
 import type { DutiesOf, JobRule, JobType, NewsOf } from './supervision';
@@ -101,6 +104,9 @@ export interface JobTypes {
   findDrill: Job<unknown, never, { readonly atMs: number; readonly hasFailed: boolean } | undefined>;
   drill: Job;
   compare: Job<unknown, never, Divergence | undefined>;
+  timeDisks: Job<{ readonly earlier?: Flushes }, never, Flushes | undefined>;
+  findSilent: Job<{ readonly members: readonly SpecMember[] }, never, readonly Holder[]>;
+  terminate: Job<{ readonly holder: Holder }>;
   /** Its result is whether they are in force. */
   clients: Job<ClientsTerms, never, boolean>;
   follow: Job<{ readonly source: SourceCluster }, Following, FollowingFailure | undefined>;
@@ -136,6 +142,9 @@ export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
   findDrill: { what: 'read the last drill', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
   drill: { what: 'hold a drill', deadlineMs: 6 * HOUR_MS },
   compare: { what: "compare the members' data", deadlineMs: HOUR_MS },
+  timeDisks: { what: "time the members' disks", deadlineMs: 2 * MINUTE_MS },
+  findSilent: { what: 'look for a hung machine', deadlineMs: 5 * MINUTE_MS, isAwaited: true },
+  terminate: { what: 'terminate a hung machine', level: 'error', deadlineMs: 5 * MINUTE_MS },
   clients: { what: 'set up the clients', deadlineMs: 5 * MINUTE_MS, isAwaited: true },
   follow: { deadlineMs: WHILE_WANTED },
   keepLeases: { what: 'renew leases', deadlineMs: WHILE_WANTED, retriesWithinMs: 500 },

@@ -7,5 +7,7 @@ export const UpkeepConfig = z.looseObject({
   /** Absent if the members' data is never compared. */
   compareEverySeconds: z.coerce.number().optional(),
   keepSetAside: z.coerce.number(),
+  /** Absent if it is off, since CloudFormation would hand `false` over as a string. */
+  replacesHungMachines: z.coerce.boolean().optional(),
 });
 export type UpkeepConfig = z.infer<typeof UpkeepConfig>;

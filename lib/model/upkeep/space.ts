@@ -3,7 +3,7 @@ const MIB = 2 ** 20;
 export const RESERVE_BYTES = 256 * MIB;
 /** A smaller gain is not worth a pause, unless the quota is near. */
 const LEAST_GAIN_BYTES = 100 * MIB;
-const SHARE_OF_QUOTA = { near: 0.8, leastGain: 0.05, hasRoom: 0.97 } as const;
+export const SHARE_OF_QUOTA = { near: 0.8, leastGain: 0.05, hasRoom: 0.97 } as const;
 
 export interface DatabaseSize {
   readonly databaseBytes: number;

@@ -56,11 +56,12 @@ export function ec2Api({ compute }: Cloud): QueryApi {
       return { attachmentId: attachmentId(target), networkCardIndex: 0 };
     },
 
-    TerminateInstances({ InstanceId = [] }) {
+    TerminateInstances({ InstanceId = [], Force, SkipOsShutdown }) {
       const instances = (InstanceId as string[]).map((id) => compute.instance(id));
       const instancesSet = instances.map((instance) => {
         const previousState = describeState(instance);
-        void compute.terminate(instance);
+        if (Force === 'true') instance.stuck?.end();
+        void compute.terminate(instance, SkipOsShutdown === 'true' ? 'powerOff' : 'shutDown');
         return { instanceId: instance.instanceId, previousState, currentState: describeState(instance) };
       });
       return { instancesSet };

@@ -27,6 +27,8 @@ export interface Instance extends InstanceSpec {
   /** Called as soon as the instance starts to go, while it still holds its attachments. */
   onLost?: () => void;
   terminated?: Promise<void>;
+  /** Set if it stays `shutting-down` until it is forced. */
+  stuck?: { readonly ended: Promise<void>; end(): void };
 }
 
 export interface Attachment {
@@ -176,8 +178,16 @@ export class Compute {
     };
   }
 
+  /** Its hardware fails, and it keeps what is attached to it until it is terminated by force. */
+  killAndStick(instance: Instance): void {
+    let end!: () => void;
+    instance.stuck = { ended: new Promise((resolve) => (end = resolve)), end };
+    void this.terminate(instance, 'powerOff');
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
+    for (const { stuck } of this.instances.values()) stuck?.end();
     await Promise.all([...this.instances.values()].map((instance) => this.terminate(instance, 'powerOff')));
   }
 
@@ -195,6 +205,7 @@ export class Compute {
     await Promise.allSettled([instance.poweredOn, ...attached.map(({ attachment }) => attachment?.plugged)]);
     await instance.machine?.[this.stopped ? 'powerOff' : how]().catch((error) => this.cloud.problems.fault(error));
     await instance.metadata?.close();
+    await instance.stuck?.ended;
     for (const each of attached) {
       if (each.attachment?.stuck) each.attachment.state = 'detaching';
       else each.attachment = undefined;

@@ -54,6 +54,13 @@ function onSecret(...keyActions: string[]): Mapping {
   };
 }
 
+const onInstances: Mapping = (inventory, { action, input }) =>
+  (input.InstanceId as string[]).map((id) => ({
+    action: `ec2:${action}`,
+    resource: arn('ec2', `instance/${id}`),
+    context: tagContext(inventory.instanceTags(id) ?? {}, 'ec2:ResourceTag'),
+  }));
+
 /** An attachment is checked against both of its ends, each with its own tags. */
 function onAttachment(type: string, kind: string, idField: string): Mapping {
   return (inventory, { action, input }) => {
@@ -92,6 +99,7 @@ const MAPPINGS: Record<string, Mapping> = {
   'ec2:DescribeVolumes': anywhere,
   'ec2:RevokeSecurityGroupEgress': onSecurityGroup,
   'ec2:RevokeSecurityGroupIngress': onSecurityGroup,
+  'ec2:TerminateInstances': onInstances,
   'kms:Decrypt': onKey,
   'kms:Encrypt': onKey,
   'logs:CreateLogStream': onLogStream,

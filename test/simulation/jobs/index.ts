@@ -1,5 +1,7 @@
 // The jobs that only make calls are the shipped ones. Those that stream data or run programs are played by their effects.
 import { compare } from '../../../lib/agent/jobs/compare';
+import { findSilent, terminate } from '../../../lib/agent/jobs/hung-machines';
+import { timeDisks } from '../../../lib/agent/jobs/slow-disk';
 import type { Node } from '../../../lib/agent/node';
 import type { WorkOf } from '../../../lib/agent/supervisor';
 import type { JobTypes } from '../../../lib/model/agent/jobs';
@@ -14,6 +16,9 @@ export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
   const work: WorkOf<JobTypes> = {
     step: (terms, tools) => takeStep(agent, node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
+    timeDisks: (terms, tools) => timeDisks(node, terms, tools),
+    findSilent: (terms) => findSilent(node, terms),
+    terminate: (terms) => terminate(node, terms),
     async clients({ clients, mayChange }) {
       const own = () => new EtcdCalls(agent.world.etcd, agent.member.server);
       await agent.sleep(agent.world.faults.latency());

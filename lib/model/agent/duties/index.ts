@@ -12,7 +12,9 @@ import { tendComparison, type ComparisonMemory } from './comparison';
 import { reportOfCopy, tendFollowing, type CopyMemory } from './copy';
 import { tendDrills, type DrillMemory } from './drills';
 import { handoverViewOf, tendHandover, type HandoverMemory } from './handover';
+import { tendHungMachines, type HungMemory } from './hung-machines';
 import { needsDatabase, tendLongStep, type Action, type LongStepEnd } from './long-steps';
+import { tendLeadersDisk, type DiskMemory } from './slow-disk';
 import { tendSnapshots, type SnapshotMemory } from './snapshots';
 import { noteSpace, spaceProblem, upkeepViewOf, type SpaceMemory } from './space';
 import { ableSince, type Occasion, type Tended } from './turns';
@@ -28,6 +30,8 @@ export interface ChoreMemory {
   readonly log?: LogMemory;
   readonly snapshots?: SnapshotMemory;
   readonly drills?: DrillMemory;
+  readonly disk?: DiskMemory;
+  readonly hung?: HungMemory;
 }
 
 type Reported =
@@ -103,6 +107,8 @@ export function tendAfterStep(
     isFree && !(jobs.running.bridge ?? log.duties.bridge),
   );
   const drills = tendDrills(before.drills ?? {}, occasion);
+  const disk = tendLeadersDisk(before.disk ?? {}, occasion);
+  const hung = tendHungMachines(before.hung ?? {}, occasion);
 
   const { copy, record, spec } = situation;
   const catchingUp =
@@ -114,8 +120,18 @@ export function tendAfterStep(
       log: log.memory,
       snapshots: snapshots.memory,
       drills: drills.memory,
+      disk: disk.memory,
+      hung: hung.memory,
     },
-    duties: { ...earlier, ...longStep.duties, ...log.duties, ...(isUp && snapshots.duties), ...drills.duties },
+    duties: {
+      ...earlier,
+      ...longStep.duties,
+      ...log.duties,
+      ...(isUp && snapshots.duties),
+      ...drills.duties,
+      ...disk.duties,
+      ...hung.duties,
+    },
     action: longStep.action,
     news: {
       ...log.news,
