@@ -133,14 +133,18 @@ export class Bucket {
   /** In lexicographic order. */
   async keys(prefix: string, after?: string): Promise<string[]> {
     const keys: string[] = [];
+    for await (const page of this.pagesOfKeys(prefix, after)) keys.push(...page);
+    return keys;
+  }
+
+  async *pagesOfKeys(prefix: string, after?: string): AsyncGenerator<string[]> {
     let token: string | undefined;
     do {
       const input = { Bucket: this.name, Prefix: prefix, StartAfter: after, ContinuationToken: token };
       const page = await this.s3.send(new ListObjectsV2Command(input), deadline());
-      keys.push(...(page.Contents ?? []).flatMap((object) => object.Key ?? []));
+      yield (page.Contents ?? []).flatMap((object) => object.Key ?? []);
       token = page.NextContinuationToken;
     } while (token);
-    return keys;
   }
 
   download(key: string, options?: TransferOptions): Promise<Readable> {

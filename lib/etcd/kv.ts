@@ -39,7 +39,11 @@ export async function currentRevision(cluster: ClusterConnection): Promise<numbe
 }
 
 /** Reads a range in order, a page of about 2 MB at a time and one page ahead. Revision 0 is each page's newest. */
-export async function* scan(cluster: ClusterConnection, range: KeyRange, revision = 0): AsyncGenerator<KeyValue[]> {
+export async function* scan(
+  cluster: ClusterConnection,
+  range: KeyRange & Pick<RangeRequest, 'keysOnly'>,
+  revision = 0,
+): AsyncGenerator<KeyValue[]> {
   // etcd counts all that is left of the range for every page, which takes quadratic time unless the range is narrowed.
   const ends = [range.rangeEnd];
   let key = range.key;
@@ -47,10 +51,12 @@ export async function* scan(cluster: ClusterConnection, range: KeyRange, revisio
 
   const nextPage = async (): Promise<KeyValue[] | undefined> => {
     for (let rangeEnd = ends.at(-1); rangeEnd; rangeEnd = ends.at(-1)) {
-      const page = await read(cluster, { key, rangeEnd, limit, revision }).catch((error: unknown) => {
-        if (limit === 1 || !isRefusal(error, /larger than max/)) throw error;
-        limit = Math.ceil(limit / 16);
-      });
+      const page = await read(cluster, { key, rangeEnd, limit, revision, keysOnly: range.keysOnly }).catch(
+        (error: unknown) => {
+          if (limit === 1 || !isRefusal(error, /larger than max/)) throw error;
+          limit = Math.ceil(limit / 16);
+        },
+      );
       if (!page) continue;
       const [first, last] = [page.kvs[0], page.kvs.at(-1)];
       if (first && last && page.more) {

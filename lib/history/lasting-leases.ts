@@ -1,15 +1,13 @@
 import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
 import { DATA_METHODS } from '../etcd/grpc/data-protocol';
 import { grantLease } from '../etcd/leases';
-import type { Leases } from '../model/history/roster';
+import { UNKNOWN_LEASE_SECONDS, type Leases } from '../model/history/roster';
 import type { SeenLease } from '../replication/change-stream';
 import { inGroups } from '../replication/in-groups';
 import type { LeaseSupply } from '../replication/replayer';
 
 /** Ten years. */
 const LASTING_SECONDS = 315_360_000;
-/** For a lease that ended before any agent could look its time up. So it should end soon. */
-const UNKNOWN_SECONDS = 60;
 
 /** The same leases, none of which can end during a replay. */
 export function madeToLast(leases: Leases): Leases {
@@ -39,7 +37,7 @@ export class LastingLeases implements LeaseSupply {
   async atTheEnd(roster = this.initial): Promise<Leases> {
     const leases = new Map(roster);
     const others = [...this.seconds].filter(([id]) => !leases.has(id));
-    await inGroups(others, async ([id, seconds = UNKNOWN_SECONDS]) => {
+    await inGroups(others, async ([id, seconds = UNKNOWN_LEASE_SECONDS]) => {
       if (await this.hasKeys(id)) leases.set(id, seconds);
     });
     return leases;

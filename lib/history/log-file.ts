@@ -3,12 +3,15 @@ import type { Stamp } from '../model/history/revision-clock';
 import { Access, Look } from '../model/history/roster';
 import { NO_LEASE } from '../model/replication/migration';
 import { bytesOf, type Change, type Revision } from '../replication/change-stream';
-import { headerLine, lineOf, readLines, type LogObject } from './json-lines';
+import { headerLine, lineOf, readRunsOfLines, type LogObject } from './json-lines';
 
 const BATCH_BYTES = 2 * 2 ** 20;
 
 export type LoggedRevision = Revision & Stamp;
 export type Changes = AsyncIterable<readonly LoggedRevision[]>;
+
+/** The changes to other keys are left out, and their revisions stay. */
+export type KeyFilter = (key: Buffer) => boolean;
 
 const LogHeader = z.object({
   clusterId: z.string(),
@@ -51,13 +54,15 @@ export async function* encodeLog(
 export async function* readLogFile(
   file: LogObject,
   onHeader: (header: LogHeader) => void,
+  wanted: KeyFilter = () => true,
 ): AsyncGenerator<LoggedRevision[]> {
   let batch: LoggedRevision[] = [];
   let bytes = 0;
-  for await (const line of readLines(file, { Header: LogHeader, Line, onHeader })) {
-    const revision = fromLine(line);
-    batch.push(revision);
-    bytes += bytesOf(revision);
+  for await (const lines of readRunsOfLines(file, { Header: LogHeader, Line, onHeader })) {
+    for (const revision of lines.map((line) => fromLine(line, wanted))) {
+      batch.push(revision);
+      bytes += bytesOf(revision);
+    }
     if (bytes < BATCH_BYTES) continue;
     yield batch;
     [batch, bytes] = [[], 0];
@@ -84,23 +89,21 @@ function toLine({ revision, atMs, wasSeenLate, notBeforeMs, changes, leases }: L
   };
 }
 
-function fromLine({ revision, time, late, notBefore, changes, leases = [] }: Line): LoggedRevision {
+function fromLine({ revision, time, late, notBefore, changes, leases = [] }: Line, wanted: KeyFilter): LoggedRevision {
   return {
     revision,
     atMs: Date.parse(time),
     wasSeenLate: late,
     notBeforeMs: notBefore === undefined ? undefined : Date.parse(notBefore),
-    changes: changes.map(({ key, value, version = 0, created = 0, lease = NO_LEASE }): Change => ({
-      isDelete: value === undefined,
-      kv: {
-        key: Buffer.from(key, 'base64'),
-        value: Buffer.from(value ?? '', 'base64'),
-        version: String(version),
-        createRevision: String(created),
-        modRevision: String(revision),
-        lease,
-      },
-    })),
+    changes: changes.flatMap(({ key: encoded, value, version = 0, created = 0, lease = NO_LEASE }): Change | [] => {
+      const key = Buffer.from(encoded, 'base64');
+      if (!wanted(key)) return [];
+      const revisions = { version: String(version), createRevision: String(created), modRevision: String(revision) };
+      return {
+        isDelete: value === undefined,
+        kv: { key, value: Buffer.from(value ?? '', 'base64'), ...revisions, lease },
+      };
+    }),
     leases: leases.map(({ id, seconds }) => ({ id, time: seconds ? { grantedSeconds: seconds } : undefined })),
   };
 }

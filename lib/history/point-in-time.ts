@@ -1,9 +1,10 @@
 import { PermanentError } from '../model/errors';
 import { describeMoment, isLatest, type Moment } from '../model/history/moment';
-import { ReplayPlan, type History, type StampedRevision } from '../model/history/replay-plan';
+import { ReplayPlan, snapshotBefore, type History, type StampedRevision } from '../model/history/replay-plan';
 import type { Leases, Look, Roster, RosterChange } from '../model/history/roster';
 import { chooseRoster, counts, rostersAround, type Placed, type RosterChoice } from '../model/history/roster-choice';
 import type { Segment } from '../model/history/segments';
+import { stretchTo } from '../model/history/stretch';
 import { showPoint } from '../model/history/windows';
 import type { SeenLease } from '../replication/change-stream';
 import { Catalogue } from '../snapshots/catalogue';
@@ -11,7 +12,7 @@ import { ChangeLog } from '../snapshots/change-log';
 import type { SnapshotIdentity } from '../snapshots/file-format';
 import type { Place } from '../snapshots/location';
 import { refuseRivals, snapshotAt, sourceOf, type SnapshotSource } from '../snapshots/source';
-import type { Changes } from './log-file';
+import type { Changes, KeyFilter } from './log-file';
 import { readAhead, SegmentReader } from './segment-reader';
 
 const NO_ACCESS_RECORD =
@@ -28,7 +29,7 @@ export interface Replay {
   readonly notes: readonly string[];
 }
 
-export interface Whose extends Pick<History, 'currentClusterId'> {
+export interface Whose extends Pick<History, 'currentClusterId' | 'idle' | 'isForReading'> {
   /** Only that stack's cluster counts. */
   readonly owner?: string;
 }
@@ -36,7 +37,7 @@ export interface Whose extends Pick<History, 'currentClusterId'> {
 /** One moment at a location. Finding its snapshot needs no key. */
 export class PointInTime {
   /** If the place is one snapshot, the replay starts from that. */
-  static async find(place: Place, moment: Moment, { owner, currentClusterId }: Whose = {}): Promise<PointInTime> {
+  static async find(place: Place, moment: Moment, { owner, ...known }: Whose = {}): Promise<PointInTime> {
     const catalogue = new Catalogue(place.store, place.prefix, owner);
     const file = place.key === undefined ? undefined : (await snapshotAt(place)).location;
     const snapshots = await catalogue.list();
@@ -46,8 +47,11 @@ export class PointInTime {
       throw new PermanentError(`A change log follows only a whole snapshot of cdk-etcd's, and ${where}.`);
     }
     if (!named) refuseRivals(catalogue, snapshots);
-    const log = await new ChangeLog(place.store, place.prefix).all();
-    return new PointInTime(place, new ReplayPlan({ snapshots, log, named, currentClusterId }, moment, Date.now()));
+    const history = { ...known, snapshots, named };
+    return new PointInTime(
+      place,
+      new ReplayPlan({ ...history, log: await logFor(place, history, moment) }, moment, Date.now()),
+    );
   }
 
   readonly snapshot: SnapshotSource;
@@ -59,12 +63,27 @@ export class PointInTime {
     this.snapshot = sourceOf(place, plan.snapshot.key, plan.snapshot.manifest);
   }
 
+  /** The moment's last revision, and the changes that lead to it. Refuses unless the log shows them. */
+  async reach(
+    identities: readonly SnapshotIdentity[],
+    wanted?: KeyFilter,
+  ): Promise<{ revision: number; changes: Changes }> {
+    const { plan, place } = this;
+    const stamps = await stampsIn(new SegmentReader(place.store, identities, () => false), plan.segmentsToPlaceBy());
+    const revision = plan.place(stamps);
+    const span = { after: plan.snapshot.manifest.revision, last: revision };
+    return {
+      revision,
+      changes: new SegmentReader(place.store, identities, wanted).revisions(plan.segmentsUpTo(revision), span),
+    };
+  }
+
   /** Refuses unless the log shows what the cluster held then. With `needsAccess`, that includes its users and roles. */
   async replay(identities: readonly SnapshotIdentity[], { needsAccess = true } = {}): Promise<Replay> {
     const { plan } = this;
     const { moment } = plan;
     const reader = new SegmentReader(this.place.store, identities);
-    const revision = plan.place(await stampsIn(reader, plan.segmentsToPlaceBy()));
+    const { revision, changes } = await this.reach(identities);
     const { roster, accessDoubt, isAccessLogged, seenLeases } = await this.rosterAt(
       reader,
       { moment, revision },
@@ -76,14 +95,11 @@ export class PointInTime {
       );
     }
     const segments = plan.segmentsUpTo(revision);
-    const { clusterId, revision: after } = plan.snapshot.manifest;
+    const { clusterId } = plan.snapshot.manifest;
     const lacksAccess = needsAccess && !isAccessLogged && segments.length > 0;
     return {
       clusterId,
-      changes:
-        segments.length > 0
-          ? withLeaseTimes(reader.revisions(segments, { after, last: revision }), seenLeases)
-          : undefined,
+      changes: segments.length > 0 ? withLeaseTimes(changes, seenLeases) : undefined,
       roster,
       notes: [
         ...(isLatest(moment) ? [`The change log ends at ${showPoint(plan.end)}.`] : []),
@@ -113,6 +129,16 @@ export class PointInTime {
     const seenLeases = new Map(rosters.flat().flatMap(({ granted }) => granted));
     return { ...choice, seenLeases, isAccessLogged: choice.isAccessLogged && (!holder || inHeaders.has(holder)) };
   }
+}
+
+/** A restore lists all of it, so that a refusal can name every window. */
+async function logFor({ store, prefix }: Place, history: Omit<History, 'log'>, moment: Moment): Promise<Segment[]> {
+  const log = new ChangeLog(store, prefix);
+  if (!history.isForReading) return log.all();
+  const base = snapshotBefore(history, moment);
+  if (!base) return [];
+  const { clusterId, first, last } = stretchTo(moment, base, history.snapshots);
+  return log.between(clusterId, first, last);
 }
 
 /** A shipper that was late may have found a lease gone whose time a roster has, also one from just after the moment. */

@@ -4,7 +4,7 @@ import type { SnapshotIdentity } from '../snapshots/file-format';
 import { cutShort } from '../snapshots/format/errors';
 import type { Store } from '../snapshots/store';
 import { unreadable } from './json-lines';
-import { readLogFile, type Changes, type LoggedRevision } from './log-file';
+import { readLogFile, type Changes, type KeyFilter, type LoggedRevision } from './log-file';
 import { readRoster } from './roster-file';
 
 /** Each needs a key unwrapped, which is a call to KMS or a program's run. */
@@ -15,6 +15,7 @@ export class SegmentReader {
   constructor(
     private readonly store: Store,
     private readonly identities: readonly SnapshotIdentity[],
+    private readonly wanted?: KeyFilter,
   ) {}
 
   async changes(segment: Segment): Promise<{ revisions: LoggedRevision[]; look?: Look }> {
@@ -22,7 +23,7 @@ export class SegmentReader {
     const file = { ...segment, store: this.store, identities: this.identities };
     const revisions: LoggedRevision[] = [];
     let look: Look | undefined;
-    for await (const batch of readLogFile(file, (header) => (look = header.look))) {
+    for await (const batch of readLogFile(file, (header) => (look = header.look), this.wanted)) {
       for (const each of batch) revisions.push(each);
     }
     if (revisions.length === last - first + 1 && revisions.every(({ revision }, index) => revision === first + index)) {

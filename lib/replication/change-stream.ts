@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { status } from '@grpc/grpc-js';
 import { ClusterConnection, isPassing, isRefusal } from '../etcd/grpc/cluster-connection';
 import { EtcdError } from '../etcd/grpc/connection';
-import type { KeyValue } from '../etcd/grpc/data-protocol';
+import type { WatchEvent } from '../etcd/grpc/data-protocol';
 import type { Arrivals, WatchResponse } from '../etcd/grpc/watch-messages';
 import { CompactedError, read } from '../etcd/kv';
 import { leaseTime, type LeaseTime } from '../etcd/leases';
@@ -15,11 +15,8 @@ import { NO_LEASE } from '../model/replication/migration';
 const LEASES_REMEMBERED = 100_000;
 const RECONNECT_PAUSE_MS = 50;
 
-export interface Change {
-  readonly isDelete: boolean;
-  /** A deletion has only `key` and `modRevision`. */
-  readonly kv: KeyValue;
-}
+/** A deletion has only `key` and `modRevision`. */
+export type Change = WatchEvent;
 
 export interface SeenLease {
   readonly id: string;

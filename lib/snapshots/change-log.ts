@@ -27,9 +27,20 @@ export class ChangeLog {
   }
 
   /** One cluster's that end at this revision or later. */
-  async from(clusterId: string, revision: number): Promise<Segment[]> {
+  from(clusterId: string, revision: number): Promise<Segment[]> {
+    return this.between(clusterId, revision, Infinity);
+  }
+
+  /** The same, as far as the first changes that end after `last`. It may give more. */
+  async between(clusterId: string, first: number, last: number): Promise<Segment[]> {
     const { store, prefix } = this;
-    return this.parse(await store.keys(folderOf(prefix, clusterId), keyAt(prefix, clusterId, revision)));
+    const segments: Segment[] = [];
+    for await (const keys of store.pagesOfKeys(folderOf(prefix, clusterId), keyAt(prefix, clusterId, first))) {
+      const page = this.parse(keys);
+      for (const segment of page) segments.push(segment);
+      if (page.some((segment) => segment.kind === 'changes' && segment.last > last)) break;
+    }
+    return segments;
   }
 
   async add(

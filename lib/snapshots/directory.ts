@@ -27,6 +27,10 @@ export class Directory implements Store {
       .sort();
   }
 
+  async *pagesOfKeys(prefix: string, after?: string): AsyncGenerator<string[]> {
+    yield await this.keys(prefix, after);
+  }
+
   async has(key: string): Promise<boolean> {
     return (await ifExists(stat(this.url(key)))) !== undefined;
   }

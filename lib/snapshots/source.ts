@@ -166,7 +166,7 @@ export function checkSnapshot(
   });
 }
 
-async function readInto(
+export async function readInto(
   source: SnapshotSource,
   identities: readonly SnapshotIdentity[],
   consume: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,

@@ -7,6 +7,8 @@ export interface Store {
   entries(prefix: string): Promise<Entry[]>;
   /** The objects below a prefix, at any depth, in order. With `after`, only those that come later. */
   keys(prefix: string, after?: string): Promise<string[]>;
+  /** The same, a page at a time, for a reader that may stop early. */
+  pagesOfKeys(prefix: string, after?: string): AsyncIterable<string[]>;
   has(key: string): Promise<boolean>;
   readText(key: string): Promise<{ readonly value: string } | undefined>;
   /** Writes JSON. False if the key exists. */

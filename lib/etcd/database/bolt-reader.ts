@@ -16,8 +16,8 @@ import {
 
 /** A read takes a millisecond or so, and under load etcd may commit every few. */
 const TRIES = 25;
-/** Far more than any tree has. It ends a walk through pages that point at each other. */
-const MOST_LEVELS = 32;
+/** A few of the largest values that etcd can be set to take. */
+const LARGEST_PAGE_BYTES = 2 ** 30;
 
 export class DamagedDatabaseError extends PermanentError {
   constructor(detail: string) {
@@ -41,8 +41,7 @@ export function readBolt<T>(path: string, read: (file: BoltFile) => T): T {
         const result = read(file);
         if (file.isCurrent()) return result;
       } catch (error) {
-        if (file.isCurrent())
-          throw (error as Error).name === 'RangeError' ? new DamagedDatabaseError('a page is cut short') : error;
+        if (file.isCurrent()) throw error;
       }
     }
     throw new BusyDatabaseError('the database changes too fast to be read');
@@ -51,20 +50,33 @@ export function readBolt<T>(path: string, read: (file: BoltFile) => T): T {
   }
 }
 
-/** A bucket's leaf pages, in order. They can be decoded after the read has ended. */
-export type Leaves = readonly Buffer[];
+/** A page with those that it runs on into, and where in the file that is. A small bucket's is inside another, with id 0. */
+export interface Page {
+  readonly id: bigint;
+  readonly bytes: Buffer;
+  readonly at: number;
+}
 
-export function entriesOf(leaves: Leaves): Entry[] {
-  return leaves.flatMap((page) =>
-    elementsOf(page).map((element) => {
-      const keyAt = element + page.readUInt32LE(element + LEAF_ELEMENT.position);
-      const valueAt = keyAt + page.readUInt32LE(element + LEAF_ELEMENT.keyBytes);
-      const end = valueAt + page.readUInt32LE(element + LEAF_ELEMENT.valueBytes);
-      if (end > page.length) throw new DamagedDatabaseError('a value runs past its page');
-      const isBucket = page.readUInt32LE(element + LEAF_ELEMENT.isBucket) === 1;
-      return { key: page.subarray(keyAt, valueAt), value: page.subarray(valueAt, end), isBucket };
-    }),
-  );
+export interface StoredEntry extends Entry {
+  /** Where in the file its value is. */
+  readonly valueAt: number;
+}
+
+/** A leaf can be decoded after the read has ended. */
+export function entriesOf({ bytes, at }: Page): StoredEntry[] {
+  return elementsOf(bytes).map((element) => {
+    const keyAt = element + bytes.readUInt32LE(element + LEAF_ELEMENT.position);
+    const valueAt = keyAt + bytes.readUInt32LE(element + LEAF_ELEMENT.keyBytes);
+    const end = valueAt + bytes.readUInt32LE(element + LEAF_ELEMENT.valueBytes);
+    if (end > bytes.length) throw new DamagedDatabaseError('a value runs past its page');
+    const isBucket = bytes.readUInt32LE(element + LEAF_ELEMENT.isBucket) === 1;
+    return {
+      key: bytes.subarray(keyAt, valueAt),
+      value: bytes.subarray(valueAt, end),
+      isBucket,
+      valueAt: at + valueAt,
+    };
+  });
 }
 
 /** The last commit of a bbolt file. */
@@ -73,12 +85,13 @@ export class BoltFile {
   readonly meta: Buffer;
   readonly pageBytes: number;
   readonly pages: number;
-  private top?: Entry[];
+  private top?: StoredEntry[];
 
   constructor(private readonly descriptor: number) {
     this.meta = this.lastMeta();
     this.pageBytes = this.meta.readUInt32LE(META.pageBytes);
     this.pages = Number(this.meta.readBigUInt64LE(META.pages));
+    if (this.pageBytes < META_BYTES) throw new DamagedDatabaseError('its pages are too small');
     if (this.pages * this.pageBytes > fstatSync(descriptor).size) throw new DamagedDatabaseError('it is cut short');
   }
 
@@ -86,56 +99,80 @@ export class BoltFile {
     return this.lastMeta().equals(this.meta);
   }
 
-  buckets(): Entry[] {
-    return (this.top ??= entriesOf(this.leavesBelow(this.page(this.meta.readBigUInt64LE(META.root)))));
+  buckets(): StoredEntry[] {
+    return (this.top ??= [...this.leavesBelow(this.page(this.meta.readBigUInt64LE(META.root)))].flatMap(entriesOf));
   }
 
-  /** None if there is no such bucket. */
-  leaves(bucket: string): Leaves {
+  has(bucket: string): boolean {
+    return this.rootOf(bucket) !== undefined;
+  }
+
+  /** In order, each read as it is reached. None if there is no such bucket. */
+  leaves(bucket: string): Iterable<Page> {
     const root = this.rootOf(bucket);
     return root ? this.leavesBelow(root) : [];
   }
 
+  /** For a small bucket. */
+  entries(bucket: string): StoredEntry[] {
+    return [...this.leaves(bucket)].flatMap(entriesOf);
+  }
+
   get(bucket: string, key: string): Buffer | undefined {
-    return entriesOf(this.leaves(bucket)).find((entry) => entry.key.toString() === key)?.value;
+    return this.entries(bucket).find((entry) => entry.key.toString() === key)?.value;
   }
 
   lastKey(bucket: string): Buffer | undefined {
     const root = this.rootOf(bucket);
-    return root && entriesOf(this.leavesBelow(root, (children) => children.slice(-1))).at(-1)?.key;
+    return root && [...this.leavesBelow(root, (children) => children.slice(-1))].flatMap(entriesOf).at(-1)?.key;
   }
 
-  private rootOf(bucket: string): Buffer | undefined {
-    const { value } = this.buckets().find(({ key, isBucket }) => isBucket && key.toString() === bucket) ?? {};
-    if (!value) return undefined;
-    const id = value.readBigUInt64LE(0);
-    return id === 0n ? value.subarray(BUCKET_HEADER_BYTES) : this.page(id);
+  private rootOf(bucket: string): Page | undefined {
+    const found = this.buckets().find(({ key, isBucket }) => isBucket && key.toString() === bucket);
+    if (!found) return undefined;
+    const { value, valueAt } = found;
+    const id = value.length < BUCKET_HEADER_BYTES ? 0n : value.readBigUInt64LE(0);
+    if (id !== 0n) return this.page(id);
+    if (value.length < BUCKET_HEADER_BYTES + PAGE.headerBytes) throw new DamagedDatabaseError('a bucket is cut short');
+    return { id, bytes: value.subarray(BUCKET_HEADER_BYTES), at: valueAt + BUCKET_HEADER_BYTES };
   }
 
-  private leavesBelow(root: Buffer, choose = (children: bigint[]): bigint[] => children): Buffer[] {
-    const seen = new Set<bigint>();
-    const below = (page: Buffer, level: number): Buffer[] => {
-      const kind = page.readUInt16LE(PAGE.kind);
-      if (kind === PAGE_KINDS.leaf) return [page];
-      if (kind !== PAGE_KINDS.branch || level > MOST_LEVELS) throw new DamagedDatabaseError('a page is out of place');
-      const children = elementsOf(page).map((element) => page.readBigUInt64LE(element + BRANCH_ELEMENT.page));
-      return choose(children).flatMap((id) => {
-        if (seen.has(id)) throw new DamagedDatabaseError(`page ${id} is in two places`);
-        seen.add(id);
-        return below(this.page(id), level + 1);
-      });
-    };
-    return below(root, 0);
+  /** No page is read twice, so however the pages point, a walk reads no more than the file. */
+  private *leavesBelow(root: Page, choose = (children: bigint[]): bigint[] => children): Generator<Page> {
+    const isSeen = new Uint8Array(root.bytes.readUInt16LE(PAGE.kind) === PAGE_KINDS.leaf ? 0 : this.pages);
+    const waiting: bigint[] = [];
+    for (let page: Page | undefined = root; page; page = this.unseenPage(waiting.pop(), isSeen)) {
+      const { bytes } = page;
+      const kind = bytes.readUInt16LE(PAGE.kind);
+      if (kind === PAGE_KINDS.leaf) yield page;
+      else if (kind !== PAGE_KINDS.branch || bytes.readUInt16LE(PAGE.count) === 0)
+        throw new DamagedDatabaseError('a page is out of place');
+      else {
+        const children = elementsOf(bytes).map((element) => bytes.readBigUInt64LE(element + BRANCH_ELEMENT.page));
+        for (const child of choose(children).reverse()) waiting.push(child);
+      }
+    }
   }
 
-  private page(id: bigint): Buffer {
+  private unseenPage(id: bigint | undefined, isSeen: Uint8Array): Page | undefined {
+    if (id === undefined) return undefined;
+    const page = this.page(id);
+    const run = isSeen.subarray(Number(id), Number(id) + page.bytes.length / this.pageBytes);
+    if (run.includes(1)) throw new DamagedDatabaseError(`page ${id} is in two places`);
+    run.fill(1);
+    return page;
+  }
+
+  private page(id: bigint): Page {
     const index = Number(id);
-    const first = index < this.pages ? this.bytesAt(index * this.pageBytes, this.pageBytes) : undefined;
+    const at = index * this.pageBytes;
+    const first = index < this.pages ? this.bytesAt(at, this.pageBytes) : undefined;
     const count = 1 + (first?.readUInt32LE(PAGE.overflow) ?? 0);
     if (first?.readBigUInt64LE(PAGE.id) !== id || index + count > this.pages) {
       throw new DamagedDatabaseError(`page ${id} is missing`);
     }
-    return count === 1 ? first : this.bytesAt(index * this.pageBytes, count * this.pageBytes);
+    if (count * this.pageBytes > LARGEST_PAGE_BYTES) throw new DamagedDatabaseError(`page ${id} is too large`);
+    return { id, at, bytes: count === 1 ? first : this.bytesAt(at, count * this.pageBytes) };
   }
 
   private lastMeta(): Buffer {

@@ -1,4 +1,4 @@
-import { open } from 'node:fs/promises';
+import { open, type FileHandle } from 'node:fs/promises';
 import {
   BRANCH_ELEMENT,
   BUCKET_HEADER_BYTES,
@@ -10,62 +10,127 @@ import {
   PAGE_KINDS,
   type Entry,
 } from './bolt-layout';
-import { readBolt } from './bolt-reader';
+import { BoltFile, entriesOf } from './bolt-reader';
 
 /** It has bbolt find the free pages by itself, as etcd always does. */
 const NO_FREELIST = 2n ** 64n - 1n;
 
-/**
- * Replaces whole buckets of a file that nothing has open, in one commit, the way bbolt does: new pages at the end, and
- * then the page that points at them. A snapshot's digest is overwritten.
- */
-export async function replaceBuckets(path: string, replacements: Record<string, readonly Entry[]>): Promise<void> {
-  const { file, buckets } = readBolt(path, (file) => ({ file, buckets: file.buckets() }));
-  const added = new NewPages(file.pages, file.pageBytes);
-  const kept = buckets.filter(({ key }) => !Object.hasOwn(replacements, key.toString()));
-  const fresh = Object.entries(replacements).map(([name, entries]) => {
-    const value = Buffer.alloc(BUCKET_HEADER_BYTES);
-    value.writeBigUInt64LE(added.tree(entries));
-    return { key: Buffer.from(name), value, isBucket: true };
+/** With etcd's longest names for revisions, a branch of so many fits a page of 4 kB. */
+const MOST_CHILDREN = 100;
+
+/** A page, and the first key below it. */
+interface Child {
+  readonly key: Buffer;
+  readonly id: bigint;
+}
+
+/** Replaces whole buckets of a file that nothing has open. */
+export function replaceBuckets(path: string, replacements: Record<string, readonly Entry[]>): Promise<void> {
+  return commit(path, (_, added) => {
+    const roots = Object.entries(replacements).map(([name, entries]) => [name, added.tree(entries)] as const);
+    return Promise.resolve(new Map(roots));
   });
+}
 
-  const meta = Buffer.from(file.meta);
-  const otherSlot = 1n - meta.readBigUInt64LE(PAGE.id);
-  meta.writeBigUInt64LE(otherSlot, PAGE.id);
-  meta.writeBigUInt64LE(added.tree([...kept, ...fresh]), META.root);
-  meta.writeBigUInt64LE(NO_FREELIST, META.freelist);
-  meta.writeBigUInt64LE(BigInt(added.nextId), META.pages);
-  meta.writeBigUInt64LE(meta.readBigUInt64LE(META.commit) + 1n, META.commit);
-  meta.writeBigUInt64LE(checksumOf(meta), META.checksum);
+/** Ends a bucket at the first key that is not kept, and adds entries that come later. The leaves before that stay as they are. */
+export function spliceBucket(
+  path: string,
+  bucket: string,
+  isKept: (key: Buffer) => boolean,
+  more: AsyncIterable<readonly Entry[]>,
+): Promise<void> {
+  return commit(path, async (file, added) => {
+    const leaves: Child[] = [];
+    for (const leaf of file.leaves(bucket)) {
+      const entries = entriesOf(leaf);
+      const kept = entries.filter(({ key }) => isKept(key));
+      // The key is copied, or it would keep its page in memory.
+      if (kept[0] && kept.length === entries.length && leaf.id !== 0n)
+        leaves.push({ key: Buffer.from(kept[0].key), id: leaf.id });
+      else leaves.push(...added.leaves(kept));
+      if (kept.length < entries.length) break;
+    }
+    for await (const entries of more) {
+      for (const leaf of added.leaves(entries)) leaves.push(leaf);
+      await added.write();
+    }
+    return new Map([[bucket, added.rootOver(leaves)]]);
+  });
+}
 
+/**
+ * Gives buckets new roots in one commit, the way bbolt does: new pages at the end, and then the page that points at them.
+ * A snapshot's digest is overwritten.
+ */
+async function commit(
+  path: string,
+  build: (file: BoltFile, added: NewPages) => Promise<Map<string, bigint>>,
+): Promise<void> {
   const handle = await open(path, 'r+');
-  const writeAt = async (page: number, bytes: Buffer): Promise<void> => {
-    const { bytesWritten } = await handle.write(bytes, 0, bytes.length, page * file.pageBytes);
-    if (bytesWritten < bytes.length) throw new Error(`there is no room to write ${path}`);
-    await handle.sync();
-  };
   try {
-    await writeAt(file.pages, Buffer.concat(added.pages));
-    await writeAt(Number(otherSlot), meta);
+    const file = new BoltFile(handle.fd);
+    const added = new NewPages(handle, file.pages, file.pageBytes);
+    const roots = await build(file, added);
+    const kept = file.buckets().filter(({ key }) => !roots.has(key.toString()));
+    const fresh = [...roots].map(([name, root]) => {
+      const value = Buffer.alloc(BUCKET_HEADER_BYTES);
+      value.writeBigUInt64LE(root);
+      return { key: Buffer.from(name), value, isBucket: true };
+    });
+
+    const meta = Buffer.from(file.meta);
+    const otherSlot = 1n - meta.readBigUInt64LE(PAGE.id);
+    meta.writeBigUInt64LE(otherSlot, PAGE.id);
+    meta.writeBigUInt64LE(added.tree([...kept, ...fresh]), META.root);
+    meta.writeBigUInt64LE(NO_FREELIST, META.freelist);
+    meta.writeBigUInt64LE(BigInt(added.nextId), META.pages);
+    meta.writeBigUInt64LE(meta.readBigUInt64LE(META.commit) + 1n, META.commit);
+    meta.writeBigUInt64LE(checksumOf(meta), META.checksum);
+    await added.write();
+    await handle.sync();
+    await writeAt(handle, Number(otherSlot) * file.pageBytes, meta);
+    await handle.sync();
   } finally {
     await handle.close();
   }
 }
 
+async function writeAt(handle: FileHandle, position: number, bytes: Buffer): Promise<void> {
+  const { bytesWritten } = await handle.write(bytes, 0, bytes.length, position);
+  if (bytesWritten < bytes.length) throw new Error('there is no room to write the database');
+}
+
 class NewPages {
-  readonly pages: Buffer[] = [];
+  private readonly unwritten: Buffer[] = [];
 
   constructor(
+    private readonly handle: FileHandle,
     public nextId: number,
     private readonly pageBytes: number,
   ) {}
 
-  /** Returns its root. One branch takes all the leaves, and bbolt splits it when it first changes it. */
+  async write(): Promise<void> {
+    const bytes = Buffer.concat(this.unwritten.splice(0));
+    await writeAt(this.handle, this.nextId * this.pageBytes - bytes.length, bytes);
+  }
+
+  /** Returns its root. */
   tree(entries: readonly Entry[]): bigint {
-    const groups = this.pagefuls(entries.toSorted((a, b) => a.key.compare(b.key)));
-    const leaves = groups.map((group) => ({ key: group[0]?.key ?? Buffer.of(), id: this.leaf(group) }));
-    const [first] = leaves;
-    return first && leaves.length === 1 ? first.id : this.branch(leaves);
+    return this.rootOver(this.leaves(entries.toSorted((a, b) => a.key.compare(b.key))));
+  }
+
+  /** The entries must be in order. */
+  leaves(entries: readonly Entry[]): Child[] {
+    return this.pagefuls(entries).flatMap((group) => (group[0] ? { key: group[0].key, id: this.leaf(group) } : []));
+  }
+
+  /** The children are shared out evenly, since bbolt allows no branch with only one. */
+  rootOver(children: readonly Child[]): bigint {
+    if (children.length <= 1) return children[0]?.id ?? this.leaf([]);
+    const count = Math.ceil(children.length / MOST_CHILDREN);
+    const edge = (index: number): number => Math.floor((index * children.length) / count);
+    const groups = Array.from({ length: count }, (_, index) => children.slice(edge(index), edge(index + 1)));
+    return this.rootOver(groups.map((group) => ({ key: (group[0] as Child).key, id: this.branch(group) })));
   }
 
   private pagefuls(entries: readonly Entry[]): Entry[][] {
@@ -93,8 +158,8 @@ class NewPages {
     });
   }
 
-  private branch(children: readonly { key: Buffer; id: bigint }[]): bigint {
-    const contentOf = ({ key }: { key: Buffer }): Buffer => key;
+  private branch(children: readonly Child[]): bigint {
+    const contentOf = ({ key }: Child): Buffer => key;
     return this.page(PAGE_KINDS.branch, children, contentOf, (element, { key, id }, position) => {
       element.writeUInt32LE(position, BRANCH_ELEMENT.position);
       element.writeUInt32LE(key.length, BRANCH_ELEMENT.keyBytes);
@@ -121,7 +186,7 @@ class NewPages {
       describe(page.subarray(elementAt), item, contentAt - elementAt);
       contentAt += content.copy(page, contentAt);
     }
-    this.pages.push(page);
+    this.unwritten.push(page);
     this.nextId += count;
     return id;
   }

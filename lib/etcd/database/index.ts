@@ -1,9 +1,11 @@
 import { join } from 'node:path';
 import { parse } from 'protobufjs';
 import { versionOf, type Access, type Leases } from '../../model/history/roster';
+import type { WatchEvent } from '../grpc/data-protocol';
 import type { Entry } from './bolt-layout';
 import { DamagedDatabaseError, entriesOf, readBolt, type BoltFile } from './bolt-reader';
-import { replaceBuckets } from './bolt-writer';
+import { replaceBuckets, spliceBucket } from './bolt-writer';
+import { entriesFor, KEY_BUCKET, revisionIn, revisionOf } from './revisions';
 
 export { BusyDatabaseError } from './bolt-reader';
 
@@ -26,7 +28,11 @@ export class Database {
   }
 
   leases(): Leases {
-    return new Map(entriesOf(readBolt(this.path, (file) => file.leaves('lease'))).map(leaseOf));
+    return new Map(
+      readBolt(this.path, (file) => [...file.leaves('lease')])
+        .flatMap(entriesOf)
+        .map(leaseOf),
+    );
   }
 
   /** The version, such as `3.5.0`, at which the cluster that wrote it ran. */
@@ -52,12 +58,14 @@ export class Database {
     }));
     return replaceBuckets(this.path, { lease });
   }
-}
 
-/** A compaction can take away the last revision's key, if that was a deletion. */
-function revisionIn(file: BoltFile): number {
-  const known = [file.lastKey('key'), file.get('meta', 'scheduledCompactRev')];
-  return Math.max(1, ...known.map((bytes) => Number(bytes?.readBigInt64BE() ?? 0)));
+  /** Drops the revisions after `last`, and adds these, which must follow on from it. */
+  rewriteRevisions(last: number, added: AsyncIterable<readonly WatchEvent[]>): Promise<void> {
+    async function* entries(): AsyncGenerator<Entry[]> {
+      for await (const changes of added) yield entriesFor(changes);
+    }
+    return spliceBucket(this.path, KEY_BUCKET, (key) => revisionOf(key) <= last, entries());
+  }
 }
 
 function accessIn(file: BoltFile, known?: Access): Access {
@@ -65,7 +73,7 @@ function accessIn(file: BoltFile, known?: Access): Access {
   const revision = Number(file.get('auth', 'authRevision')?.readBigUInt64BE() ?? 0);
   if (known && versionOf(known) === versionOf({ enabled, revision })) return known;
   const stored = (bucket: string): Access['users'] =>
-    entriesOf(file.leaves(bucket)).map(({ key, value }) => [key.toString('base64'), value.toString('base64')]);
+    file.entries(bucket).map(({ key, value }) => [key.toString('base64'), value.toString('base64')]);
   return { enabled, revision, users: stored('authUsers'), roles: stored('authRoles') };
 }
 

@@ -75,14 +75,17 @@ export interface DataMessages {
   LeaseList: { leases: { id: string }[] };
 }
 
+/** It is the same on disk. */
+export const KEY_VALUE = `message KeyValue {
+  bytes key = 1; int64 createRevision = 2; int64 modRevision = 3; int64 version = 4; bytes value = 5; int64 lease = 6;
+}`;
+
 /** The calls that read and write data. The field numbers are etcd's. Older versions ignore those they lack. */
 const method = methodsOf<DataMessages>(`
   message Empty {}
   message Header { uint64 clusterId = 1; int64 revision = 3; }
   message Reply { Header header = 1; }
-  message KeyValue {
-    bytes key = 1; int64 createRevision = 2; int64 modRevision = 3; int64 version = 4; bytes value = 5; int64 lease = 6;
-  }
+  ${KEY_VALUE}
   message RangeRequest {
     bytes key = 1; bytes rangeEnd = 2; int64 limit = 3; int64 revision = 4; bool keysOnly = 8; bool countOnly = 9;
   }

@@ -1,3 +1,5 @@
+import { millisecondsIn } from '../duration';
+
 /** A point in a cluster's history. `at` is an ISO time in UTC, or `latest`. */
 export type Moment = { readonly at: string } | { readonly revision: number };
 
@@ -24,6 +26,16 @@ export function parseTime(typed: string): string {
     throw new Error('There is no such time.');
   }
   return time.toISOString();
+}
+
+/** The same, or such as `10m ago`. That is no use in a template, where it would change with each synthesis. */
+export function parseTimeFrom(nowMs: number, typed: string): string {
+  const [, length = '', ago] = /^(.*?)\s*(ago)?$/is.exec(typed.trim()) ?? [];
+  const ms = millisecondsIn(length);
+  if (ms === undefined && !ago) return parseTime(typed);
+  if (ms === undefined || !ago) throw new Error("Give a length of time with its unit, and then ago: '10m ago'.");
+  if (ms > nowMs) throw new Error('There is no such time.');
+  return new Date(nowMs - ms).toISOString();
 }
 
 export function describeMoment(moment: Moment): string {

@@ -15,6 +15,10 @@ export interface History {
   readonly named?: Snapshot;
   /** The cluster that has served clients last, if that is known. */
   readonly currentClusterId?: string;
+  /** By its members' reports, that cluster had no later revision at that time. */
+  readonly idle?: { readonly revision: number; readonly atMs: number };
+  /** The moment is only to be read, and `log` is only the part around it. */
+  readonly isForReading?: boolean;
 }
 
 export interface StampedRevision extends Stamp {
@@ -26,6 +30,13 @@ export class BeyondLogError extends PermanentError {}
 
 /** The log ends before the moment, and nothing shows whether the cluster was idle or could not ship. */
 export class UnvouchedError extends BeyondLogError {}
+
+/** The newest that has no write from after the moment. */
+export function snapshotBefore({ snapshots, named }: Omit<History, 'log'>, moment: Moment): Snapshot | undefined {
+  return (named ? [named] : snapshots).find(
+    ({ manifest: { upTo } }) => isLatest(moment) || (upTo && isWithin(moment, upTo.revision, Date.parse(upTo.time))),
+  );
+}
 
 /** The way to one moment: a snapshot, and the log after it. It throws rather than lead to another moment. */
 export class ReplayPlan {
@@ -44,9 +55,7 @@ export class ReplayPlan {
   ) {
     const { snapshots, log, named, currentClusterId } = history;
     if ((timeOf(moment) ?? 0) > nowMs) throw this.refusal('that is in the future');
-    const snapshot = (named ? [named] : snapshots).find(
-      ({ manifest: { upTo } }) => isLatest(moment) || (upTo && isWithin(moment, upTo.revision, Date.parse(upTo.time))),
-    );
+    const snapshot = snapshotBefore(history, moment);
     if (!snapshot) throw this.refusal('there is no snapshot from before it');
     const { clusterId } = snapshot.manifest;
     this.snapshot = snapshot;
@@ -95,7 +104,7 @@ export class ReplayPlan {
     if (next.length > 0) {
       const by = new Date(Math.min(...next.map(({ atMs }) => atMs))).toISOString();
       throw new PermanentError(
-        `Cannot restore to ${describeMoment(moment)}: no agent saw when revision ${revision + 1} was written, only that it was by ${by}. Give a revision instead, such as ${revision}, or a later time.`,
+        `${this.cannot}: no agent saw when revision ${revision + 1} was written, only that it was by ${by}. Give a revision instead, such as ${revision}, or a later time.`,
       );
     }
     this.unlessPassed(revision);
@@ -146,8 +155,11 @@ export class ReplayPlan {
       const notBeforeMs = stamp.wasSeenLate ? (stamp.notBeforeMs ?? -Infinity) : stamp.atMs - PRECISION_MS;
       return stamp.revision <= revision + 1 && notBeforeMs >= timeMs - PRECISION_MS;
     };
+    const { idle, currentClusterId } = this.history;
+    const isCurrent = currentClusterId === this.snapshot.manifest.clusterId;
     return (
       stamps.some(isProof) ||
+      (isCurrent && idle !== undefined && idle.revision <= revision && idle.atMs >= timeMs) ||
       this.rosters.some(({ last, lastAtMs }) => last <= revision && lastAtMs >= timeMs) ||
       this.manifests.some(
         (each) =>
@@ -165,11 +177,17 @@ export class ReplayPlan {
   }
 
   private refusal(reason: string, Refusal = PermanentError): Error {
-    const { snapshots, log, named } = this.history;
+    const { snapshots, log, named, isForReading } = this.history;
+    if (isForReading)
+      return new Refusal(`${this.cannot}: ${reason}. cdk-etcd snapshot list shows what the log covers.`);
     const windows = joinWindows((named ? [named] : snapshots).flatMap((each) => windowOf(each, log) ?? []));
     const choices = windows.slice(0, 5).map(({ from, to }) => `${showPoint(from)} to ${showPoint(to)}`);
     const instead = choices.length > 0 ? `The log covers ${choices.join(', and ')}.` : 'No log follows any snapshot.';
+    return new Refusal(`${this.cannot}: ${reason}. ${instead}`);
+  }
+
+  private get cannot(): string {
     const what = isLatest(this.moment) ? 'the latest write' : describeMoment(this.moment);
-    return new Refusal(`Cannot restore to ${what}: ${reason}. ${instead}`);
+    return `Cannot ${this.history.isForReading ? 'read' : 'restore to'} ${what}`;
   }
 }

@@ -73,3 +73,6 @@ export function accessDifferences(backup: Access, present: Access): string[] {
   const more = all.length - MOST_DIFFERENCES;
   return more > 0 ? [...all.slice(0, MOST_DIFFERENCES), `and ${more} more`] : all;
 }
+
+/** For a lease that ended before any agent could look its time up. So it should end soon. */
+export const UNKNOWN_LEASE_SECONDS = 60;

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { printableJson } from '../printable';
 
 /** As an end, it means that there is none. As a start, it is the lowest key. */
 const NUL = Buffer.of(0);
@@ -40,5 +41,5 @@ export function narrowerEnds(first: Buffer, last: Buffer, end: Buffer): Buffer[]
 
 /** A key for a message: quoted text, or hexadecimal if it is not text. */
 export function showKey(key: Buffer): string {
-  return isUtf8(key) ? JSON.stringify(key.toString()) : `0x${key.toString('hex')}`;
+  return isUtf8(key) ? printableJson(JSON.stringify(key.toString())) : `0x${key.toString('hex')}`;
 }

@@ -128,3 +128,8 @@ export function whyTooNew(location: string, writtenBy: string | undefined, versi
     ? `etcd ${version} must not run on a snapshot from ${writtenBy}: ${location}`
     : undefined;
 }
+
+/** Of the cluster that has served clients last. */
+export function liveClusterId({ record: { generation } }: ClusterView): string | undefined {
+  return generation?.phase === 'live' ? generation.clusterId : undefined;
+}

@@ -16,6 +16,8 @@ const TIMEOUT_MS = 30_000;
 /** A user's program that turns a file key into something safe to store, and back. */
 export interface Provider {
   readonly name: string;
+  /** Of one that stays on this machine. */
+  readonly path?: string;
   run(action: 'wrap' | 'unwrap', input: Uint8Array): Promise<Buffer>;
 }
 
@@ -31,6 +33,7 @@ export function localProvider(name: string, path: string, environment: Record<st
   } as const;
   return {
     name,
+    path,
     run: (action, input) =>
       new Promise((resolve, reject) => {
         const child = execFile(program, [...args, action], options, (error, stdout, stderr) => {
