@@ -5,10 +5,15 @@ import { envCommand } from './commands/env';
 import { exportsCommand } from './commands/exports';
 import { memberCommand } from './commands/member';
 import { migrateCommand } from './commands/migrate';
+import { diffCommand } from './commands/past/diff';
+import { getCommand } from './commands/past/get';
+import { historyCommand } from './commands/past/history';
+import { usageCommand } from './commands/past/usage';
 import { preflightCommand } from './commands/preflight';
 import { recoverCommand } from './commands/restore/recover';
 import { restoreCommand } from './commands/restore/restore';
 import { unlockCommand } from './commands/restore/unlock';
+import { revertCommand } from './commands/revert';
 import { snapshotCommand } from './commands/snapshot';
 import { statusCommand } from './commands/status';
 import { upgradeCommand } from './commands/upgrade';
@@ -19,7 +24,15 @@ import { withGlobalOptions } from './input/options';
 const GROUPS = {
   'Looking:': [statusCommand, envCommand, doctorCommand],
   'Deploying:': [preflightCommand, watchCommand, upgradeCommand, exportsCommand],
-  'Backing up and mending:': [snapshotCommand, restoreCommand, recoverCommand, memberCommand, unlockCommand],
+  'Reading the past:': [historyCommand, getCommand, diffCommand, usageCommand],
+  'Backing up and mending:': [
+    snapshotCommand,
+    revertCommand,
+    restoreCommand,
+    recoverCommand,
+    memberCommand,
+    unlockCommand,
+  ],
   'Migrating:': [migrateCommand, cutoverCommand],
 };
 

@@ -2,12 +2,13 @@
 import { cpus, loadavg } from 'node:os';
 import { table } from '../../lib/cli/output/format';
 import type { Benchmark } from './benchmark';
-import { grayFailures } from './gray-failures';
+import { grayFailures, hungMachine } from './gray-failures';
 import { heartbeatAgent } from './heartbeat-agent';
 import { idleAgent } from './idle-agent';
 import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
 import { massDeletion } from './mass-deletion';
 import { migrate, migrateTenfold } from './migrate';
+import { history, reading, readingTenfold } from './reading';
 import { replay } from './replay';
 import { largeSnapshots, snapshots } from './snapshots';
 import { synthesis } from './synthesis';
@@ -16,6 +17,7 @@ import { writeGap } from './write-gap';
 const BENCHMARKS: Record<string, Benchmark> = {
   'gray-failures': grayFailures,
   'heartbeat-agent': heartbeatAgent,
+  'hung-machine': hungMachine,
   'idle-agent': idleAgent,
   migrate,
   'migrate-tenfold': migrateTenfold,
@@ -23,6 +25,9 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'live-copy-tenfold': liveCopyTenfold,
   cutover,
   replay,
+  reading,
+  'reading-tenfold': readingTenfold,
+  history,
   'mass-deletion': massDeletion,
   snapshots,
   synthesis,

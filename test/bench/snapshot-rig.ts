@@ -14,7 +14,7 @@ import { startBaselineEtcd } from './baseline-data';
 const AWS_CLI = { name: 'awscli-2', packages: ['awscli=2'], description: 'The AWS CLI', precompile: true };
 
 /** Loaded before the CLI. At its exit it notes what the kernel counted. */
-const PROBE = `process.on('exit', () => {
+export const PROBE = `process.on('exit', () => {
   const fs = require('node:fs');
   fs.writeFileSync(__filename + '.txt', fs.readFileSync('/proc/self/status') + fs.readFileSync('/proc/self/io'));
 });`;

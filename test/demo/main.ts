@@ -10,7 +10,7 @@ import { ensureTools } from '../sandbox/tools';
 import { startMirror, type Mirror } from '../sandbox/tools/mirror';
 import { EtcdAccess, untilStatus } from '../support/etcd-access';
 import { memberTier } from '../support/member-tier';
-import { BUNDLES, cdkEtcd } from '../support/run';
+import { BUNDLES, cdkEtcd, printedBy } from '../support/run';
 
 const STACK = 'EtcdExample';
 const startedAt = performance.now();
@@ -73,6 +73,37 @@ async function showSnapshot(sandbox: Sandbox) {
   expectEqual(format!, 'age-encryption.org/v1');
 }
 
+async function deleteAndRevert(sandbox: Sandbox, etcd: EtcdAccess) {
+  step('Delete some keys by mistake, while others go on writing');
+  for (const name of ['currency', 'limit']) await etcd.put(`/payments/${name}`, name === 'limit' ? '500' : 'EUR');
+  show(`$ etcdctl del /payments/ --prefix\n${await etcd.etcdctl(['del', '/payments/', '--prefix'])}`);
+  await etcd.put('/orders/1', 'written-since');
+
+  step('Find the deletion in the backups, and revert it');
+  const cli = async (...args: string[]) => printedBy(await cdkEtcd(sandbox.env, ...args));
+  const history = ['history', STACK, '/payments/', '--prefix'];
+  const events = await until(
+    'the log',
+    () => cli(...history).then((text) => text.includes('DELETE') && text),
+    60_000,
+    1_000,
+  );
+  show(`$ cdk-etcd ${history.join(' ')}\n${events}`);
+  const revert = [
+    'revert',
+    STACK,
+    '--prefix',
+    '/payments/',
+    '--revision',
+    String(Number(/(\d+) +DELETE/.exec(events)![1]) - 1),
+    '--yes',
+  ];
+  show(`$ cdk-etcd ${revert.join(' ')}\n${await cli(...revert)}`);
+  const values = await etcd.etcdctl(['get', '/', '--prefix', '--print-value-only']);
+  show(`$ etcdctl get / --prefix --print-value-only\n${values}`);
+  expectEqual(values, 'written-since\nEUR\n500');
+}
+
 async function killAndRejoin(sandbox: Sandbox, etcd: EtcdAccess) {
   const { members, leader } = await untilStatus(sandbox, STACK, 'a leader', (status) => status.leader);
   const { name, address, instanceId } = members.find((member) => member.name === leader)!;
@@ -130,6 +161,7 @@ async function main() {
     const etcd = await EtcdAccess.open(sandbox, `${STACK}-Etcd`);
     await writeAndRead(etcd);
     await showSnapshot(sandbox);
+    await deleteAndRevert(sandbox, etcd);
     await killAndRejoin(sandbox, etcd);
     if (keep) explainHowToUse(sandbox, etcd, context);
     return true;

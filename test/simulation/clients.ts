@@ -1,6 +1,9 @@
+import type { Situation } from '../../lib/model/agent/decide/situation';
+import { isCopying } from '../../lib/model/replication/copy';
 import type { Activity } from './clock';
 import { isHealthy, type DataDirectory, type Log, type Server } from './etcd';
 import { EtcdCalls } from './etcd-calls';
+import { Violation } from './invariants';
 import type { World } from './world';
 
 const COMPACT_EVERY_SECONDS = 120;
@@ -44,6 +47,12 @@ export class Clients {
     const server = this.mayUseSource ? undefined : this.anyServer();
     if (!server || !this.write(server, { alarms: [{ kind: 'NOSPACE' }], isBloated: true })) return;
     for (const { data, leader } of this.world.etcd.servers) if (leader === server.leader) data!.isFragmented = true;
+  }
+
+  /** As a revert does, on the agents' port, which is open whatever the clients' is. */
+  writeThrough(server: Server, { record }: Situation): void {
+    if (isCopying(record)) throw new Violation('no write is lost', `${server.member.name} writes to a copy`);
+    if (servesClients(server) && !this.mayUseSource) this.write(server, {});
   }
 
   private anyServer(): Serving | undefined {

@@ -112,6 +112,13 @@ export class Operator {
       );
   }
 
+  *revert(): Activity {
+    const view = this.view();
+    const worker = chooseWorker(view, ({ phase }) => phase === 'serving')?.member;
+    const body = { kind: 'revert', part: 'write', upload: 'writes', replyTo: '' } as const;
+    if (worker) yield* this.ask({ ...this.envelope(view), ...body, volumeId: worker.volumeId }, worker.name);
+  }
+
   /** One who is not `determined` may kill the command at any point. */
   *cutOver(determined: boolean): Activity {
     const { store, clock, random } = this.world;

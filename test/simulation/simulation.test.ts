@@ -28,7 +28,7 @@ test(`${BATCH} runs keep every invariant, and between them meet every fault, ste
     ...stepKinds().map((kind) => `step: ${kind}`),
     ...Object.keys(JOB_RULES).map((kind) => `job: ${kind}`),
     ...['complete', 'failed', 'refused'].map((result) => `update: ${result}`),
-    ...['restore', 'recover', 'replace', 'snapshot', 'cutover', 'undoCutover', 'during a deploy'].map(
+    ...['restore', 'recover', 'replace', 'snapshot', 'revert', 'cutover', 'undoCutover', 'during a deploy'].map(
       (kind) => `request: ${kind}`,
     ),
     ...['restored', 'refused'].map((result) => `moment: ${result}`),

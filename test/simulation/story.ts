@@ -72,6 +72,7 @@ export class Story {
   private *migrate(): Activity {
     const { faults, random, store, clients } = this.world;
     faults.allow();
+    if (random.chance(0.2)) yield* this.operator.revert();
     yield* this.operator.cutOver(false);
     if (!isCopying(store.record!) && random.chance(0.5)) {
       yield random.between(0, 30);
@@ -101,7 +102,8 @@ export class Story {
     const { random, members, faults } = this.world;
     if (operation === 'restore') return yield* this.operator.restore(false);
     if (operation === 'replace') return yield* this.operator.replace(random.pick(members));
-    if (operation === 'snapshot') return yield* this.operator.saveSnapshot();
+    if (operation === 'snapshot')
+      return yield* random.chance(0.6) ? this.operator.saveSnapshot() : this.operator.revert();
     if (operation === 'wait') {
       for (let left = 3; left > 0; left--) {
         faults.tempt(random.pick(members), 1);

@@ -3,6 +3,7 @@ import type { LongStep } from '../../model/agent/decide/step';
 import type { Node } from '../node';
 import { closeCluster } from './close-cluster';
 import { rehearseUpgrade } from './rehearsal';
+import { takePartInRevert } from './revert';
 import { cancelDowngrade, compareHashes, enableDowngrade, prepareRoll } from './roll-tasks';
 import { saveSnapshot, type Saved } from './snapshots';
 import { Stager } from './stager';
@@ -29,6 +30,8 @@ async function perform(
   switch (step.kind) {
     case 'takeSnapshot':
       return saveSnapshot(node, situation, signal, step);
+    case 'revert':
+      return takePartInRevert(node, step, situation, { say, signal });
     case 'closeCluster':
       return closeCluster(node, situation, signal);
     case 'prepareRoll':

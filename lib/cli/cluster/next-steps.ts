@@ -1,9 +1,13 @@
 import { isBusy } from '../../model/deploy/stack-status';
 import { commandLine } from '../../model/shell';
 import { freshStatus, type Reports } from '../../model/state/status';
+import { SHARE_OF_QUOTA } from '../../model/upkeep/space';
 import type { ClusterStatus, NextStep } from './status-shape';
 
-type Standing = Pick<ClusterStatus, 'stack' | 'stackStatus' | 'cluster' | 'health' | 'members' | 'following'>;
+type Standing = Pick<
+  ClusterStatus,
+  'stack' | 'stackStatus' | 'cluster' | 'health' | 'members' | 'following' | 'databaseBytes' | 'quotaBytes'
+>;
 
 /** The most telling first. Those that can lose data ask before they do. */
 export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly string[]): NextStep[] {
@@ -27,6 +31,8 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
     const needsLook = machine && !wasWiped && (fault ?? state === 'unreachable');
     suggest(needsLook, `aws ssm start-session --target ${machine}`, `to run journalctl -u 'cdk-etcd-*' on ${name}`);
   }
+  const isFilling = (status.databaseBytes ?? 0) >= SHARE_OF_QUOTA.near * (status.quotaBytes ?? Infinity);
+  suggest(isFilling, `cdk-etcd usage ${target}`, 'to see what fills the database');
   const isDeploying = isBusy(stackStatus);
   suggest(isDeploying, `cdk-etcd watch ${stack}`, 'to follow the deploy');
   suggest(

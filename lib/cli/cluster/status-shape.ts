@@ -22,6 +22,9 @@ export interface ClusterStatus {
   readonly lastFailure: string | null;
   readonly leader: string | null;
   readonly revision: number | null;
+  /** Of the largest member's file, which is what the quota counts. */
+  readonly databaseBytes: number | null;
+  readonly quotaBytes: number | null;
   readonly members: readonly MemberRow[];
   readonly lastSnapshot: SnapshotRow | null;
   /** The last revision that is in the bucket, if the change log has gone past the last snapshot. */

@@ -45,6 +45,7 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     };
   });
   const revisions = members.flatMap((member) => member.revision ?? []);
+  const sizes = members.flatMap((member) => member.databaseBytes ?? []);
   // Just after an election, the old leader's report may still stand.
   const [leader] = members
     .filter((member) => member.role === 'leader')
@@ -82,6 +83,8 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     lastFailure: record?.abandoned?.reason ?? null,
     leader: leader?.name ?? null,
     revision: revisions.length > 0 ? Math.max(...revisions) : null,
+    databaseBytes: sizes.length > 0 ? Math.max(...sizes) : null,
+    quotaBytes: record?.settings.quotaBytes ?? null,
     members,
     lastSnapshot: sources.lastSnapshot ?? null,
     lastLogged: sources.lastLogged ?? null,

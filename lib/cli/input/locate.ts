@@ -9,6 +9,7 @@ export interface Located {
   readonly place: Place;
   /** Set for a stack: only its cluster's snapshots count. */
   readonly owner?: string;
+  readonly cluster?: FoundCluster;
 }
 
 const STACK = /^([a-z][a-z0-9-]*(\/[a-z0-9-]+)*|arn:[\w-]+:cloudformation:.*)$/i;
@@ -37,6 +38,7 @@ export async function locate(context: Context, text: string): Promise<Located> {
   return locationOf(found);
 }
 
-export function locationOf({ spec, catalogue: { store, prefix, owner } }: FoundCluster): Located {
-  return { place: { store, bucket: spec.snapshots.bucket, prefix }, owner };
+export function locationOf(cluster: FoundCluster): Located {
+  const { store, prefix, owner } = cluster.catalogue;
+  return { place: { store, bucket: cluster.spec.snapshots.bucket, prefix }, owner, cluster };
 }

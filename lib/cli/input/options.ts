@@ -33,6 +33,11 @@ export function addName(text: string, names: string[] = []): string[] {
   return [...names, text.trim()];
 }
 
+/** The same for keys, in which every character counts. */
+export function addKey(text: string, keys: string[] = []): string[] {
+  return [...keys, text];
+}
+
 /** For one that also takes several at once, with commas or spaces between. */
 export function addWords(text: string, words: string[] = []): string[] {
   return [

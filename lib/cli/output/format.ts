@@ -16,5 +16,12 @@ export function duration(seconds: number): string {
 }
 
 export function size(bytes: number): string {
+  if (bytes < 1e3) return `${Math.round(bytes)} B`;
   return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export function sizeOfQuota(bytes: number, quotaBytes?: number | null): string {
+  return quotaBytes
+    ? `${size(bytes)} of ${size(quotaBytes)} (${Math.floor((100 * bytes) / quotaBytes)}% of the quota)`
+    : size(bytes);
 }

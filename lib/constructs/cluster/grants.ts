@@ -44,7 +44,7 @@ export class EtcdClusterGrants {
 
   /**
    * Lets the grantee run `cdk-etcd` against the stack: see its status, run preflight, take and pin snapshots, restore,
-   * recover and replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
+   * revert, recover and replace members. That is as good as reading and writing all the data. Grant the snapshots' keys separately.
    */
   public operate(grantee: iam.IGrantable): iam.Grant {
     this.granted.onGrant?.(grantee);

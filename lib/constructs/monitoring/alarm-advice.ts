@@ -16,12 +16,13 @@ export const ALARM_ADVICE = {
     'The newest snapshot did not restore, or the change log is not whole. Run `cdk-etcd status --json` for the reason, then take another with `cdk-etcd snapshot save` and check it with `cdk-etcd snapshot verify`.',
   DrillOverdue:
     "No restore drill has finished in time, so the snapshots are unproven. Search the agents' logs for `drill`, and run `cdk-etcd snapshot verify` meanwhile.",
-  QuotaHigh: 'The database is near its quota, at which etcd refuses writes. Delete keys, or raise `quota` and deploy.',
+  QuotaHigh:
+    'The database is near its quota, at which etcd refuses writes. Run `cdk-etcd usage` to see what fills it. Delete keys, or raise `quota` and deploy.',
   DiskHigh: 'A data volume is filling up. Raise `volumeSize` and deploy, which grows it while etcd runs.',
   FsyncSlow:
     "A member's disk is slow, which delays writes and can cause elections. Find the member on the dashboard, and compare its volume's and its instance's EBS limits with their use.",
   NoSpace:
-    'etcd has reached its quota and refuses writes. Delete keys, or raise `quota` and deploy. The members then clear the alarm themselves.',
+    'etcd has reached its quota and refuses writes. Run `cdk-etcd usage` to see what fills it. Delete keys, or raise `quota` and deploy. The members then clear the alarm themselves.',
   Corrupt:
     'etcd has found that its members hold different data, and refuses writes. Run `etcdctl alarm list` to see which differs, replace it with `cdk-etcd member replace`, and run `etcdctl alarm disarm`. If `cdk-etcd doctor` says `fenced`, another cluster has taken over: leave the alarm.',
   CertificateExpiring:

@@ -38,6 +38,7 @@ export function statusOf(
     volume: observation?.volume.state,
     lastRevision: memory.lastRevision ?? particulars.lastRevision,
     hasData: disk?.hasData,
+    canRevert: true,
     staged: disk?.staged,
     answer: disk?.note.answer,
   };

@@ -30,13 +30,19 @@ export function healthOf({ spec, record, reports, logLoss }: HealthSources): Hea
 }
 
 /** Why, by one member's word, an acknowledged write may be in no backup. */
-export function risksToWrites(status: MemberStatus, { snapshots: { changeLogSeconds } }: Spec): string[] {
-  const { snapshotError, changeLogError, unshippedSeconds = 0, lateWrite } = status;
-  const isBehind = changeLogSeconds !== undefined && unshippedSeconds > logIsBehindAfterSeconds(changeLogSeconds);
+export function risksToWrites(status: MemberStatus, spec: Spec): string[] {
+  const { snapshotError, lateWrite } = status;
   return [
     snapshotError && `its last snapshot failed: ${snapshotError}`,
-    changeLogError && `it cannot ship the change log: ${changeLogError}`,
-    isBehind && `the change log is ${Math.round(unshippedSeconds)} s behind`,
+    status.changeLogError && `it cannot ship the change log: ${status.changeLogError}`,
+    isLogBehind(status, spec) && `the change log is ${Math.round(status.unshippedSeconds ?? 0)} s behind`,
     lateWrite,
   ].flatMap((risk) => risk || []);
+}
+
+export function isLogBehind(
+  { unshippedSeconds = 0 }: MemberStatus,
+  { snapshots: { changeLogSeconds } }: Spec,
+): boolean {
+  return changeLogSeconds !== undefined && unshippedSeconds > logIsBehindAfterSeconds(changeLogSeconds);
 }

@@ -65,6 +65,15 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     /** While it is false nothing is fenced, so that a command that has died sets nothing off. */
     confirmed: z.boolean().optional(),
   }),
+  Envelope.extend({
+    kind: z.literal('revert'),
+    volumeId: z.string(),
+    part: z.enum(['survey', 'write']),
+    /** The name among the uploads of what the member is to go by. */
+    upload: z.string(),
+    /** An age public key of the command's. */
+    replyTo: z.string(),
+  }),
   Envelope.extend({ kind: z.literal('undoCutover'), volumeId: z.string() }),
 ]);
 export type OperatorRequest = z.infer<typeof OperatorRequest>;

@@ -39,6 +39,8 @@ export function whyBeyondGrant(request: OperatorRequest, spec: Spec, stateBucket
         : 'the cluster does not start from a snapshot';
     case 'recover':
       return whyNoFloor(request);
+    case 'revert':
+      return /^[\w-][\w.-]*$/.test(request.upload) ? undefined : `members read it only from ${uploads}`;
     case 'replace':
     case 'cutover':
     case 'undoCutover':

@@ -60,6 +60,8 @@ export const MemberStatus = z.looseObject({
   hasData: z.boolean().optional(),
   /** The age public key for secrets that are meant for this member alone. */
   transferKey: z.string().optional(),
+  /** An agent without it would leave such a request unanswered. */
+  canRevert: z.boolean().optional(),
   staged: Staged.optional(),
   answer: Answer.optional(),
 });

@@ -25,6 +25,10 @@ export async function takeStep(agent: Agent, node: Node, terms: Terms<'step'>, t
   await agent.sleepUnless(tools.signal, world.random.between(0, 2));
   tools.signal.throwIfAborted();
   if (world.faults.failsTask(step.kind)) throw new PermanentError(`${step.kind} went wrong`);
+  if (step.kind === 'revert') {
+    await agent.write(() => world.clients.writeThrough(reach(agent), situation));
+    return { answer: { id: step.id } };
+  }
   if (step.kind === 'rehearseUpgrade') return reach(agent) && { answer: { id: step.id } };
   if (step.kind !== 'takeSnapshot' && step.kind !== 'closeCluster') return takeLongStep(node, terms, tools);
   if (step.kind === 'closeCluster') await agent.write(() => new EtcdCalls(world.etcd, member.server).raise('closing'));

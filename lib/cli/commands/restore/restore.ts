@@ -7,12 +7,13 @@ import { releaseOf } from '../../../model/upgrades/version';
 import { readSnapshot, type SnapshotSource } from '../../../snapshots/source';
 import type { FoundCluster } from '../../cluster/find';
 import { PlacedRequest, waitOn } from '../../cluster/requests';
+import { withUpload } from '../../cluster/uploads';
 import { Context } from '../../context';
 import { confirm } from '../../input/confirm';
 import { readIdentities, withIdentityOptions, type IdentityOptions } from '../../input/key-options';
 import { size } from '../../output/format';
 import { accessLines, fallbackAccess } from './access';
-import { fileKeyFor, withReplay, withUpload, type Handover } from './handover';
+import { fileKeyFor, withReplay, type Handover } from './handover';
 import {
   finishRebuild,
   prepareRebuild,

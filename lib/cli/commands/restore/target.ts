@@ -1,26 +1,25 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { PointInTime, type Replay } from '../../../history/point-in-time';
 import { messageOf } from '../../../model/errors';
-import { isLatest, LATEST, parseTime, timeOf, type Moment } from '../../../model/history/moment';
+import { isLatest, timeOf } from '../../../model/history/moment';
 import { BeyondLogError, UnvouchedError } from '../../../model/history/replay-plan';
-import { isServing } from '../../../model/restore/rebuild';
+import { isServing, liveClusterId } from '../../../model/restore/rebuild';
 import type { SnapshotIdentity } from '../../../snapshots/file-format';
 import { placeAt } from '../../../snapshots/location';
 import { findSnapshot, type SnapshotSource } from '../../../snapshots/source';
 import { requestSnapshot } from '../../cluster/requests';
 import type { Context } from '../../context';
 import { locationOf } from '../../input/locate';
+import { momentOf, withMomentOptions, type MomentOptions } from '../../input/moment';
 import { duration } from '../../output/format';
 import type { Rebuild } from './rebuild';
 
 /** For the upload of the segment that the moment is in. */
 const GRACE_MS = 2_000;
 
-export interface TargetOptions {
+export interface TargetOptions extends MomentOptions {
   readonly snapshot?: string;
-  readonly at?: string;
-  readonly revision?: number;
   readonly restoreAccess?: boolean;
 }
 
@@ -30,36 +29,16 @@ export interface Target {
   readonly replay?: Replay;
 }
 
-function time(text: string): string {
-  try {
-    return parseTime(text);
-  } catch (error) {
-    throw new InvalidArgumentError(messageOf(error));
-  }
-}
-
-function revision(text: string): number {
-  if (/^[1-9]\d{0,14}$/.test(text.trim())) return Number(text);
-  throw new InvalidArgumentError('Give a revision, such as 48213.');
-}
-
 export function withTargetOptions(command: Command): Command {
-  const at = new Option('--at <time>', `replay the change log up to this time, with its zone, or to '${LATEST}'`);
-  return command
-    .option('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest')
-    .addOption(at.argParser(time).conflicts('revision'))
-    .option('--revision <number>', 'replay the change log up to this revision', revision)
+  return withMomentOptions(
+    command.option('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest'),
+  )
     .option('--restore-access', "bring back the backup's users, roles and auth switch, and not keep the cluster's")
     .hook('preAction', () => {
       const options = command.opts<TargetOptions>();
       if (options.snapshot === undefined && !momentOf(options))
         command.error('error: give --snapshot, --at or --revision');
     });
-}
-
-function momentOf({ at, revision }: TargetOptions): Moment | undefined {
-  if (revision !== undefined) return { revision };
-  return at === undefined ? undefined : { at };
 }
 
 export async function findTarget(
@@ -72,10 +51,8 @@ export async function findTarget(
   if (!moment) return { snapshot: await findSnapshot(options.snapshot ?? '', context.bucket) };
   const own = locationOf(cluster);
   const place = options.snapshot === undefined ? own.place : await placeAt(options.snapshot, context.bucket);
-  const { generation } = view.record;
-  const currentClusterId = generation?.phase === 'live' ? generation.clusterId : undefined;
   const isOwn = place.key === undefined && place.bucket === own.place.bucket && place.prefix === own.place.prefix;
-  const whose = isOwn ? { owner: own.owner, currentClusterId } : {};
+  const whose = isOwn ? { owner: own.owner, currentClusterId: liveClusterId(view) } : {};
   const find = async (): Promise<Target> => {
     const point = await PointInTime.find(place, moment, whose);
     const replay = await point.replay(identities, { needsAccess: options.restoreAccess === true });

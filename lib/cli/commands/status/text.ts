@@ -1,6 +1,6 @@
 import type { ClusterStatus, MemberRow } from '../../cluster/status-shape';
 import { toned } from '../../output/colour';
-import { duration, size, table } from '../../output/format';
+import { duration, size, sizeOfQuota, table } from '../../output/format';
 
 const HEADING = ['MEMBER', 'STATE', 'ROLE', 'VERSION', 'REVISION', 'SIZE', 'ADDRESS', 'ZONE', 'MACHINE', 'REPORTED'];
 
@@ -25,6 +25,7 @@ function summaryRows(status: ClusterStatus): [label: string, text: string | null
     ['Cluster', `${status.stack}/${status.cluster}: ${toned(tone, health)} (stack ${status.stackStatus})`],
     ['Endpoint', status.endpoint],
     ['etcd', `${cell(status.version)}, leader ${cell(status.leader)}, revision ${cell(status.revision)}`],
+    ['Database', status.databaseBytes === null ? null : sizeOfQuota(status.databaseBytes, status.quotaBytes)],
     [
       'Snapshot',
       snapshot ? `${since(snapshot.createdAt)} ago, revision ${snapshot.revision}, ${snapshot.location}` : 'none',

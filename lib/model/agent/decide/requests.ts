@@ -1,3 +1,4 @@
+import type { RequestOf } from '../../state/operator-request';
 import { takeUpUndo } from './handover';
 import { takeUpRecovery, takeUpRestore } from './restore';
 import { answerTo, type Situation } from './situation';
@@ -19,9 +20,21 @@ export function followRequest(situation: Situation): Step | undefined {
       const { id, volumeId, pin, extraKeys } = request;
       return volumeId === self.volumeId && listed?.healthy ? { kind: 'takeSnapshot', id, pin, extraKeys } : undefined;
     }
+    case 'revert':
+      return request.volumeId === self.volumeId ? takeUpRevert(situation, request) : undefined;
     case 'unlock':
     case 'replace':
     case 'cutover':
       return undefined;
   }
+}
+
+/** The agents' port is open when the clients' is not, and a write to a copy or a closed cluster would be lost or do harm. */
+function takeUpRevert(
+  { record, spec, listed }: Situation,
+  { id, part, upload, replyTo }: RequestOf<'revert'>,
+): Step | undefined {
+  if (record.generation?.phase !== 'live' || record.restore || record.fence || spec.closing)
+    return { kind: 'answer', answer: { id, failure: 'the cluster is not open to clients' } };
+  return listed?.healthy ? { kind: 'revert', id, part, upload, replyTo } : undefined;
 }

@@ -2,7 +2,7 @@ import type { EtcdConfig } from '../../machine/volume-note';
 import type { SourceCluster } from '../../replication/source-cluster';
 import type { EncryptionConfig } from '../../snapshots/config';
 import type { Moment } from '../../history/moment';
-import type { Answer, HandedChanges } from '../../state/operator-request';
+import type { Answer, HandedChanges, RequestOf } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess } from '../../state/record';
 import type { Release, Spec } from '../../state/spec';
 
@@ -63,6 +63,7 @@ export type Task =
       readonly needsNoV2Keys: boolean;
     }
   | { readonly kind: 'rehearseUpgrade'; readonly running: string; readonly versions: readonly string[] }
+  | Pick<RequestOf<'revert'>, 'kind' | 'part' | 'upload' | 'replyTo'>
   | { readonly kind: 'enableDowngrade'; readonly version: string }
   | { readonly kind: 'compareHashes' | 'cancelDowngrade' | 'closeCluster' };
 
@@ -150,6 +151,8 @@ export function describeStep(step: Step): string {
       return `answering request ${step.answer.id}: ${step.answer.failure ?? 'done'}`;
     case 'takeSnapshot':
       return 'taking a snapshot';
+    case 'revert':
+      return step.part === 'survey' ? 'reading keys for a revert' : 'reverting keys';
     case 'closeCluster':
       return 'stopping writes and taking a last snapshot';
     case 'prepareRoll':

@@ -65,14 +65,15 @@ function endOf(end: JobNews['ended']['step']): LongStepEnd | undefined {
     terms: { step },
   } = end;
   if (!failure) return { key, answer: result?.answer };
-  // Whoever asked for a snapshot is waiting to hear. The other tasks are tried again unless that is hopeless.
+  // Whoever asked for a snapshot or a revert is waiting to hear. The other tasks are tried again unless that is hopeless.
   const isTold =
-    step.kind === 'takeSnapshot' || step.kind === 'closeCluster' || (failure.isPermanent && step.kind !== 'stage');
+    ['takeSnapshot', 'closeCluster', 'revert'].includes(step.kind) || (failure.isPermanent && step.kind !== 'stage');
   return isTold && 'id' in step ? { key, answer: { id: step.id, failure: failure.reason } } : { key, failure };
 }
 
-/** A staging or a rehearsal can take hours, and every other long step would wait for it. */
+/** A staging or a rehearsal can take hours, and every other long step would wait for it. A revert ends with its command. */
 function isAbandoned(step: LongStep, situation: Situation): boolean {
   if (step.kind === 'stage') return isWithdrawn(situation, step.id);
+  if (step.kind === 'revert') return situation.requestKnown && situation.request?.id !== step.id;
   return step.kind === 'rehearseUpgrade' && !situation.record.roll;
 }
