@@ -80,6 +80,11 @@ export class KeySpace {
   *differencesTo(later: KeySpace): Generator<Difference> {
     for (let [own, other] = [0, 0]; own < this.names.length || other < later.names.length;) {
       const [name, laterName] = [this.names[own], later.names[other]];
+      // Most keys have the very same record in both, which need not be read.
+      if (this.spool === later.spool && name === laterName && this.offsets[own] === later.offsets[other]) {
+        [own, other] = [own + 1, other + 1];
+        continue;
+      }
       const before =
         name !== undefined && (laterName === undefined || name <= laterName) ? this.read(own++) : undefined;
       const after =
