@@ -75,6 +75,52 @@ test('only the prefix is copied, and a key with another value stops it before an
   expect(await target.data.contents()).toEqual([...(await source.data.contents('/a/')), '/a/only-theirs=kept@0']);
 });
 
+describe('going back to a target that has gone its own way', () => {
+  const PREFIX = '--prefix=/a/';
+  beforeEach(async () => {
+    for (const [key, value] of Object.entries({ '/a/changed': 'new', '/a/new\x1b': '1', '/a/same': '1' })) {
+      await source.data.put(key, value);
+    }
+    for (const [key, value] of Object.entries({ '/a/changed': 'old', '/a/gone': '1', '/a/same': '1', '/b': '1' })) {
+      await target.data.put(key, value);
+    }
+  });
+
+  test('--dry-run lists what would be done, exits 1 where a run would stop, and writes nothing', async () => {
+    const revision = await currentRevision(target.data);
+    expect(await migrate(source, target, PREFIX, '--dry-run')).toMatchObject({
+      ...failure(/create 1, change 0 and delete 0 .* 1 that only the target has would stay.\n.*--overwrite/),
+      stdout: '! /a/changed\n+ /a/new\\x1b\n',
+    });
+    expect(await migrated(source, target, PREFIX, '--dry-run', '--overwrite', '--delete')).toMatchObject({
+      actions: [
+        { type: 'change', key: '/a/changed' },
+        { type: 'delete', key: '/a/gone' },
+        { type: 'create', key: '/a/new\x1b' },
+      ],
+      counts: { create: 1, change: 1, delete: 1, conflict: 0, same: 1, leave: 0 },
+    });
+    expect(await currentRevision(target.data)).toBe(revision);
+  });
+
+  test('--delete leaves under the prefix exactly what the source has, and deletes nothing while a key conflicts', async () => {
+    const before = await target.data.contents();
+    expect(await migrate(source, target, PREFIX, '--delete')).toMatchObject(failure(/--overwrite/));
+    expect(await target.data.contents()).toEqual(before);
+
+    await target.data.fill('/a/many/', 3000);
+    const result = await migrated(source, target, PREFIX, '--delete', '--overwrite');
+    expect(result).toMatchObject({ keys: 3, written: 2, deleted: 3001, others: 0 });
+    expect(await target.data.contents()).toEqual([...(await source.data.contents()), '/b=1@0']);
+  });
+
+  test('--delete is refused if the source has no such keys', async () => {
+    const before = await target.data.contents();
+    expect(await migrate(source, target, '--prefix=/b', '--delete')).toMatchObject(failure(/would delete all/));
+    expect(await target.data.contents()).toEqual(before);
+  });
+});
+
 test("a target's low limits are found, and a value past them is named", async () => {
   const small = await start({ flags: ['--max-txn-ops=7', '--max-request-bytes=20000'] });
   await source.data.fill('/a/', 50);
@@ -118,6 +164,8 @@ test('following reports progress, resumes after a kill and a compaction, and end
     await source.data.put('/b/00002', 'changed');
     await source.data.compact();
     await target.data.put('theirs', 'kept');
+    const { counts } = await migrated(source, target, '--dry-run');
+    expect(counts).toEqual({ create: 0, change: 1, delete: 1, conflict: 0, same: 8, leave: 1 });
     child = follow();
     await reached(await currentRevision(source.data));
     await source.data.put('/last', 'word');

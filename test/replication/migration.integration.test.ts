@@ -12,7 +12,12 @@ import { EtcdData, QUICK } from '../support/etcd-data';
 import { startLocalCluster } from '../support/local-cluster';
 import { LocalEtcd } from '../support/local-etcd';
 
-const OPTIONS: MigrationOptions = { overwrite: false, statePrefix: '/', onProgress: () => undefined };
+const OPTIONS: MigrationOptions = {
+  overwrite: false,
+  deleteOthers: false,
+  statePrefix: '/',
+  onProgress: () => undefined,
+};
 
 let etcds: LocalEtcd[];
 let from: EtcdData;

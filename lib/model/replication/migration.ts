@@ -15,6 +15,8 @@ export type Verdict = 'same' | 'put' | 'delete' | 'leave' | 'conflict';
 
 export interface CopyPolicy {
   readonly overwrite: boolean;
+  /** Deletes what the source lacks, whoever wrote it. */
+  readonly deleteOthers: boolean;
   /** Writes an equal key again, so that later changes to it count as changes to the migration's own. */
   readonly adopt: boolean;
 }
@@ -24,10 +26,10 @@ export function judgeKey(
   source: Entry | undefined,
   target: Entry | undefined,
   isOurs: boolean,
-  { overwrite, adopt }: CopyPolicy,
+  { overwrite, deleteOthers, adopt }: CopyPolicy,
 ): Verdict {
   if (!target) return source ? 'put' : 'same';
-  if (!source) return isOurs ? 'delete' : 'leave';
+  if (!source) return isOurs || deleteOthers ? 'delete' : 'leave';
   if (source.lease === target.lease && source.value.equals(target.value)) return adopt && !isOurs ? 'put' : 'same';
   return isOurs || overwrite ? 'put' : 'conflict';
 }

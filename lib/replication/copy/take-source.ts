@@ -68,6 +68,7 @@ export function convertV2(
     try {
       const { revision, notes } = await migrate(v2Source(source, v2Path(prefix), hidden.map(v2Path)), target, {
         overwrite: false,
+        deleteOthers: false,
         statePrefix: '/',
         onProgress: ({ phase, done, total }) => to.say(`${phase}ing its v2 keys`, done, total),
       });

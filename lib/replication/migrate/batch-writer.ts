@@ -112,7 +112,7 @@ export class BatchWriter {
   private async transact(writes: readonly Write[]): Promise<void> {
     const { target, ledger, overwrite } = this.parts;
     const receipt = ledger.newReceipt();
-    // Even when told to overwrite, it deletes only what it wrote.
+    // Even when told to overwrite, it deletes a key only in the form that it judged.
     const guarded = overwrite ? writes.filter(({ entry }) => !entry) : writes;
     const compare: Comparison[] = [
       ledger.guard,

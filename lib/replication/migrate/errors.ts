@@ -6,7 +6,10 @@ export const CONFLICTS_NAMED = 5;
 /** Something moved under the copy. Comparing the two sides again will mend it, or name it. */
 export class DisturbedError extends Error {}
 
-export class ConflictError extends PermanentError {
+/** What the two sides hold forbids the copy. */
+export class RefusalError extends PermanentError {}
+
+export class ConflictError extends RefusalError {
   constructor(keys: readonly Buffer[], count = keys.length) {
     const named = keys.slice(0, CONFLICTS_NAMED).map(showKey);
     const rest = count > named.length ? ` and ${count - named.length} more` : '';

@@ -58,6 +58,11 @@ export class Ledger {
     if (this.heldSince > 0) await this.checkHeld();
     const { header } = await this.target.call(DATA_METHODS.put, { key: this.holderKey });
     this.heldSince = Number(header.revision);
+    await this.read();
+  }
+
+  /** Learns what was written, and disturbs no run that is under way. */
+  async read(): Promise<void> {
     const runs: Run[] = [];
     for await (const page of scan(this.target, prefixRange(Buffer.from(this.folder)))) {
       for (const { key, value, modRevision } of page) {

@@ -1,16 +1,14 @@
 import { isRefusal, type ClusterConnection } from '../../etcd/grpc/cluster-connection';
-import { CompactedError, read, scan } from '../../etcd/kv';
+import { CompactedError, read } from '../../etcd/kv';
 import { PermanentError } from '../../model/errors';
 import { showKey } from '../../model/replication/key-range';
-import { judgeKey, NO_LEASE, type Verdict } from '../../model/replication/migration';
-import { pairKeys } from '../pair-keys';
-import { BatchWriter, type Write, type WriterParts } from './batch-writer';
-import { ConflictError, CONFLICTS_NAMED, DisturbedError } from './errors';
+import { NO_LEASE } from '../../model/replication/migration';
+import { BatchWriter, type WriterParts } from './batch-writer';
+import { judgeKeys, openSides, type Judged } from './comparison';
+import { ConflictError, CONFLICTS_NAMED, DisturbedError, RefusalError } from './errors';
 import { follow, keepRenewing } from './follower';
 import { LeaseCopier } from './lease-copier';
-import { Ledger } from './ledger';
 import { findLimits } from './limits';
-import { isSameCluster } from './same-cluster';
 import type { Source, View } from './source';
 
 /** In a row, without a verified copy between them. Each starts from what the last one wrote. */
@@ -25,6 +23,7 @@ export interface MigrationProgress {
 
 export interface MigrationOptions {
   readonly overwrite: boolean;
+  readonly deleteOthers: boolean;
   /** Where on the target the ledger is kept. */
   readonly statePrefix: string;
   /** If given, changes are followed after the copy, until this fires. */
@@ -49,10 +48,6 @@ export interface MigrationResult {
   readonly notes: readonly string[];
 }
 
-interface Judged extends Write {
-  readonly verdict: Verdict;
-}
-
 interface Survey {
   keys: number;
   expired: number;
@@ -68,11 +63,7 @@ export async function migrate(
   target: ClusterConnection,
   options: MigrationOptions,
 ): Promise<MigrationResult> {
-  if (await isSameCluster(source, target)) {
-    throw new PermanentError(`The source and the target are the same cluster, ${await target.id()}.`);
-  }
-  const identity = [source.api, await source.clusterId(), source.range.key.toString('hex')].join('/');
-  const ledger = new Ledger(target, options.statePrefix, identity);
+  const { ledger } = await openSides(source, target, options.statePrefix);
   const leases = new LeaseCopier(source, target, options.followUntil !== undefined);
   try {
     const limits = await findLimits(target, ledger.holderKey);
@@ -116,7 +107,7 @@ class Migration {
           leases.reset();
           continue;
         }
-        if (error instanceof ConflictError && ledger.isEmpty) await ledger.remove();
+        if (error instanceof RefusalError && ledger.isEmpty) await ledger.remove();
         if (!(error instanceof CompactedError)) throw error;
         throw new PermanentError(
           `The source compacts too fast: ${MOST_TRIES} times in a row, it dropped the revision that was being read. ` +
@@ -209,21 +200,11 @@ class Migration {
     return survey;
   }
 
-  private async *judge(view: View, phase: MigrationProgress['phase']): AsyncGenerator<Judged[]> {
-    const { target, ledger, overwrite } = this.parts;
-    const policy = { overwrite, adopt: this.options.followUntil !== undefined };
-    let done = 0;
-    this.options.onProgress({ phase, done, total: view.count });
-    for await (const pairs of pairKeys(view.pages(), scan(target, this.source.range))) {
-      const judged: Judged[] = [];
-      for (const { key, left, right } of pairs) {
-        if (left) done++;
-        if (ledger.isBookkeeping(key)) continue;
-        const seenAt = Number(right?.modRevision ?? 0);
-        judged.push({ key, entry: left, seenAt, verdict: judgeKey(left, right, ledger.owns(seenAt), policy) });
-      }
-      yield judged;
-      this.options.onProgress({ phase, done, total: view.count });
-    }
+  private judge(view: View, phase: MigrationProgress['phase']): AsyncGenerator<Judged[]> {
+    const { overwrite, deleteOthers, followUntil, onProgress } = this.options;
+    const policy = { overwrite, deleteOthers, adopt: followUntil !== undefined };
+    return judgeKeys({ ...this.parts, source: this.source }, view, policy, (done) =>
+      onProgress({ phase, done, total: view.count }),
+    );
   }
 }

@@ -18,8 +18,14 @@ test.each([
   ['put', entry('a'), entry('b'), 'overwrite'],
   ['delete', undefined, entry('b'), 'ours'],
   ['leave', undefined, entry('b'), 'overwrite'],
+  ['delete', undefined, entry('b'), 'delete'],
+  ['conflict', entry('a'), entry('b'), 'delete'],
 ])('case %#: %s', (verdict, source, target, given) => {
-  const policy = { overwrite: given.includes('overwrite'), adopt: given.includes('adopt') };
+  const policy = {
+    overwrite: given.includes('overwrite'),
+    deleteOthers: given.includes('delete'),
+    adopt: given.includes('adopt'),
+  };
   expect(judgeKey(source, target, given.includes('ours'), policy)).toBe(verdict);
 });
 

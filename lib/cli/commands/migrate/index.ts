@@ -4,12 +4,15 @@ import type { Target } from '../../../etcd/grpc/connection';
 import { parseEndpoints } from '../../../model/endpoints';
 import { messageOf } from '../../../model/errors';
 import { prefixRange } from '../../../model/replication/key-range';
+import type { CopyPolicy } from '../../../model/replication/migration';
+import { openSides } from '../../../replication/migrate/comparison';
 import { migrate, type MigrationResult } from '../../../replication/migrate/migration';
-import { v2Path, v2Source, v3Source } from '../../../replication/migrate/source';
+import { v2Path, v2Source, v3Source, type Source } from '../../../replication/migrate/source';
 import { readTargets, withEtcdOptions } from '../../input/etcd-options';
 import { addName } from '../../input/options';
 import { duration, size } from '../../output/format';
 import { print } from '../../output/print';
+import { dryRun } from './dry-run';
 import { MigrateProgress } from './progress';
 
 interface Options {
@@ -18,6 +21,8 @@ interface Options {
   readonly prefix?: string;
   readonly follow?: boolean;
   readonly overwrite?: boolean;
+  readonly delete?: boolean;
+  readonly dryRun?: boolean;
   readonly v2?: boolean;
   readonly v2Hidden?: string[];
   readonly statePrefix: string;
@@ -35,6 +40,8 @@ export function migrateCommand(): Command {
     .option('--prefix <prefix>', 'copy only the keys that start with this; with --v2, a directory')
     .addOption(new Option('--follow', 'go on copying changes; Ctrl-C catches up, verifies and ends').conflicts('v2'))
     .option('--overwrite', 'replace keys that the target has with another value')
+    .addOption(new Option('--delete', 'also delete the keys that only the target has').conflicts('v2'))
+    .addOption(new Option('--dry-run', 'list what it would do, and write nothing').conflicts('follow'))
     .option('--v2', "read the source's v2 keys")
     .option('--v2-hidden <path>', 'also copy this v2 path, whose name starts with _; can be repeated', addName)
     .option('--state-prefix <prefix>', 'where on the target to note what has been copied, until the end', '/');
@@ -48,22 +55,35 @@ async function run(options: Options, command: Command): Promise<void> {
   const [fromTargets, toTargets] = [await targets(command, options, 'from'), await targets(command, options, 'to')];
   const from = new ClusterConnection(fromTargets, { name: 'the source', readableKey: range.key });
   const to = new ClusterConnection(toTargets, { name: 'the target', readableKey: range.key });
+  const source = options.v2 ? v2Source(from, prefix, hidden) : v3Source(from, range);
+  const policy = { overwrite: options.overwrite ?? false, deleteOthers: options.delete ?? false };
+  try {
+    if (!options.dryRun) await copy(command, source, to, options, policy);
+    else await dryRun(command, await openSides(source, to, options.statePrefix), { ...policy, adopt: false });
+  } finally {
+    from.close();
+    to.close();
+  }
+}
 
+async function copy(
+  command: Command,
+  source: Source,
+  target: ClusterConnection,
+  options: Options,
+  policy: Omit<CopyPolicy, 'adopt'>,
+): Promise<void> {
   const finish = new AbortController();
   // Only once, so that a second Ctrl-C stops it at once. SIGTERM, as in a reboot, always does.
   if (options.follow) process.once('SIGINT', () => finish.abort());
   const progress = new MigrateProgress();
   const startedMs = performance.now();
-  const result = await migrate(options.v2 ? v2Source(from, prefix, hidden) : v3Source(from, range), to, {
-    overwrite: options.overwrite ?? false,
+  const result = await migrate(source, target, {
+    ...policy,
     statePrefix: options.statePrefix,
     followUntil: options.follow ? finish.signal : undefined,
     onProgress: (each) => progress.update(each),
-  }).finally(() => {
-    progress.end();
-    from.close();
-    to.close();
-  });
+  }).finally(() => progress.end());
   const seconds = Math.round(performance.now() - startedMs) / 1000;
   print(command, { ...result, seconds }, () => asText(result, seconds, options));
 }
@@ -91,7 +111,7 @@ function asText(result: MigrationResult, seconds: number, { v2 }: Options): stri
   const count = (number: number, noun = 'key'): string => `${number} ${noun}${number === 1 ? '' : 's'}`;
   const lines = [
     `${resumed ? 'Resumed, and wrote' : 'Wrote'} ${count(written)} (${size(bytes)}) and ${count(leases, 'lease')} in ${duration(seconds)}.`,
-    deleted > 0 && `Deleted ${count(deleted)} that the source no longer has.`,
+    deleted > 0 && `Deleted ${count(deleted)} that the source lacks.`,
     `Verified ${count(keys)} against the source at ${v2 ? 'index' : 'revision'} ${revision}.`,
     expired > 0 && `${count(expired)} expired meanwhile.`,
     others > 0 && `Left alone ${count(others)} that only the target has.`,
