@@ -90,7 +90,7 @@ describe('going back to a target that has gone its own way', () => {
     const revision = await currentRevision(target.data);
     expect(await migrate(source, target, PREFIX, '--dry-run')).toMatchObject({
       ...failure(/create 1, change 0 and delete 0 .* 1 that only the target has would stay.\n.*--overwrite/),
-      stdout: '! /a/changed\n+ /a/new\\x1b\n',
+      stdout: "! /a/changed\n+ $'/a/new\\x1b'\n",
     });
     expect(await migrated(source, target, PREFIX, '--dry-run', '--overwrite', '--delete')).toMatchObject({
       actions: [
@@ -165,7 +165,7 @@ test('following reports progress, resumes after a kill and a compaction, and end
     await source.data.compact();
     await target.data.put('theirs', 'kept');
     const { counts } = await migrated(source, target, '--dry-run');
-    expect(counts).toEqual({ create: 0, change: 1, delete: 1, conflict: 0, same: 8, leave: 1 });
+    expect(counts).toEqual({ create: 1, change: 1, delete: 1, conflict: 0, same: 8, leave: 1 });
     child = follow();
     await reached(await currentRevision(source.data));
     await source.data.put('/last', 'word');

@@ -21,7 +21,7 @@ const put = (name: string, more: Partial<Write> = {}, value = 'old'): Write => (
   value: Buffer.from(value).toString('base64'),
   ...more,
 });
-const write = (writes: Write[], onProgress = (_: number) => {}) =>
+const write = (writes: Write[], onProgress: (done: number) => void = () => {}) =>
   new RevertWriter(data, { sleep: async () => void pauses++, onProgress }).run(writes);
 const reasonsOf = async (writes: Write[]) =>
   (await write(writes)).lines.map(({ name, reason }) => `${name} ${reason}`).sort();
