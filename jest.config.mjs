@@ -21,6 +21,7 @@ const NOT_IN_CI = [
   'idle',
   'initial-data',
   'kubernetes',
+  'long-log',
   'monitoring',
   'operator',
   'own-account',

@@ -1,5 +1,6 @@
 import type { ClusterConnection } from '../etcd/grpc/cluster-connection';
 import { CompactedError, currentRevision } from '../etcd/kv';
+import type { Weight } from '../model/history/log-volume';
 import type { Span } from '../model/history/segments';
 import { mayBeShipped, portionOf } from '../model/history/shipping';
 import { bytesOf, changeStream } from '../replication/change-stream';
@@ -21,7 +22,7 @@ export interface ShipmentParts extends Destination {
   readonly maxDelayMs: number;
   /** It stands in for another member, and gives way once that ships again. */
   readonly standsIn: boolean;
-  readonly onShipped: (revision: number) => void;
+  readonly onShipped: (revision: number, weight?: Weight) => void;
   /** The log goes on after it, and needs a snapshot to follow. */
   readonly onGap: (gap: Span) => void;
 }
@@ -135,7 +136,8 @@ export class Shipment {
     if (portion.gap) await this.addGap(portion.gap.first, portion.gap.last);
     await this.addChanges(portion.revisions);
     this.shipped = portion.shipped;
-    onShipped(this.shipped);
+    const [first, bytes] = [portion.revisions[0], portion.revisions.reduce((sum, each) => sum + bytesOf(each), 0)];
+    onShipped(this.shipped, first && { first: first.revision, bytes });
   }
 
   private async addGap(first: number, last: number): Promise<void> {

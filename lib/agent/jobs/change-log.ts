@@ -4,6 +4,7 @@ import { Lookout } from '../../history/lookout';
 import { shipRoster, type Destination } from '../../history/roster-file';
 import { Shipment } from '../../history/shipment';
 import type { Situation } from '../../model/agent/decide/situation';
+import { withShipped, type Weight } from '../../model/history/log-volume';
 import { headOf, holesIn, ofKind, type Hole } from '../../model/history/segments';
 import { isLogged, isToShip, needsBridge, resumePoint } from '../../model/history/shipping';
 import type { Manifest } from '../../model/snapshots/manifest';
@@ -24,6 +25,7 @@ interface Track {
   readonly lookout: Lookout;
   readonly log: ChangeLog;
   shipped?: number;
+  volume?: readonly Weight[];
 }
 
 /** Looking at etcd and shipping what it has, which share what has been seen. */
@@ -36,9 +38,9 @@ export class LogShipper {
     const track = this.trackOf(situation);
     const { lookout } = track;
     show(() => {
-      const { shipped = 0 } = track;
+      const { shipped = 0, volume } = track;
       const { clock, journal, error } = lookout;
-      return { shipped, writeSinceMs: clock.firstAfter(shipped), rosterSinceMs: journal.oldest?.atMs, error };
+      return { shipped, volume, writeSinceMs: clock.firstAfter(shipped), rosterSinceMs: journal.oldest?.atMs, error };
     });
     return using(this.connect(), signal, (cluster) => lookout.run(cluster, signal, wake));
   }
@@ -53,7 +55,8 @@ export class LogShipper {
     const standsIn = overdueFromMs !== undefined;
     const progress: { resumedAt?: number; gaps: Hole[] } = { gaps: [] };
     show(() => ({ ...progress, gaps: [...progress.gaps] }));
-    const onShipped = (revision: number): void => {
+    const onShipped = (revision: number, weight?: Weight): void => {
+      if (weight) track.volume = withShipped(track.volume ?? [], weight);
       track.shipped = revision;
       lookout.clock.forgetUpTo(revision);
     };

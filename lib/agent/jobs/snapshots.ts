@@ -27,8 +27,8 @@ export interface Saved extends Snapshot, SnapshotTime {
 export async function findSnapshot(node: Node, { situation }: Terms<'findSnapshot'>): Result<'findSnapshot'> {
   const newest = await catalogueOf(node, situation.spec).newest();
   if (!newest) return undefined;
-  const { generation, createdAt } = newest.manifest;
-  return { generation, createdAtMs: Date.parse(createdAt), storedAtMs: newest.storedAtMs };
+  const { generation, revision, createdAt } = newest.manifest;
+  return { generation, revision, createdAtMs: Date.parse(createdAt), storedAtMs: newest.storedAtMs };
 }
 
 /** It needs no quorum, and then holds only what this member has. */
@@ -72,7 +72,7 @@ export async function saveSnapshot(
     const snapshot = await catalogue.publish(stream, recipients, origin, { pin, revisionNow });
     const location = catalogue.store.url(snapshot.key);
     log.write('info', 'saved a snapshot', { location, revision });
-    return { ...snapshot, location, generation: generation.number, atMs: begun.getTime() };
+    return { ...snapshot, location, generation: generation.number, revision, atMs: begun.getTime() };
   });
 }
 

@@ -1,6 +1,7 @@
 import type { AuthOccasion } from '../clients/auth-plan';
 import type { DeclaredClients } from '../clients/config';
 import type { Failure } from '../errors';
+import type { Weight } from '../history/log-volume';
 import type { Hole } from '../history/segments';
 import type { CopyReport } from '../replication/copy';
 import type { SourceCluster } from '../replication/source-cluster';
@@ -25,12 +26,14 @@ type Job<Terms = unknown, Progress = never, Result = void> = JobType<
 /** When a snapshot began. */
 export interface SnapshotTime {
   readonly generation: number;
+  readonly revision: number;
   readonly atMs: number;
 }
 
 /** The newest at the location. */
 export interface FoundSnapshot {
   readonly generation: number;
+  readonly revision: number;
   /** By its maker's clock, and by S3's. */
   readonly createdAtMs: number;
   readonly storedAtMs: number;
@@ -42,6 +45,7 @@ export interface Backlog {
   readonly rosterSinceMs?: number;
   /** The last revision that it is known to have. */
   readonly shipped: number;
+  readonly volume?: readonly Weight[];
   readonly error?: string;
 }
 

@@ -1,6 +1,7 @@
 import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { tendChangeLog, type LogMemory } from '../../../lib/model/agent/duties/change-log';
 import { tendSnapshots } from '../../../lib/model/agent/duties/snapshots';
+import { MOST_TO_REPLAY, withShipped, type Weight } from '../../../lib/model/history/log-volume';
 import { observation, present, spec } from '../examples';
 
 const MINUTE = 60_000;
@@ -31,7 +32,41 @@ describe('the change log', () => {
 });
 
 test('a snapshot from a clock that is ahead counts from when it was stored', () => {
-  const result = { generation: 1, createdAtMs: NOW + 20 * MINUTE, storedAtMs: NOW - 31 * MINUTE };
+  const result = { generation: 1, revision: 1, createdAtMs: NOW + 20 * MINUTE, storedAtMs: NOW - 31 * MINUTE };
   const { duties } = tendSnapshots({}, occasion({ findSnapshot: { key: '1', isDone: true, result } }), true);
   expect(duties.snapshot).toBeDefined();
+});
+
+describe('a log that would take long to replay', () => {
+  const fresh = { generation: 1, lastMs: NOW - MINUTE, lastRevision: 100 };
+  const dutiesWith = (progress: object, ended: object = {}) => {
+    const round = occasion(ended);
+    const jobs = { ...round.jobs, running: { look: { progress } } } as any;
+    return Object.keys(tendSnapshots(fresh, { ...round, jobs }, true).duties);
+  };
+  /** One segment for each revision from 1. */
+  const shipped = (count: number, bytes: number) => {
+    let volume: Weight[] = [];
+    for (let first = 1; first <= count; first++) volume = withShipped(volume, { first, bytes });
+    return { shipped: count, volume };
+  };
+  const found = (revision: number) => ({
+    findSnapshot: { key: '1', isDone: true, result: { generation: 1, revision, createdAtMs: NOW, storedAtMs: NOW } },
+  });
+
+  test('calls for a snapshot by its bytes since the last, or by its revisions', () => {
+    expect(dutiesWith(shipped(1090, 1e6))).toEqual([]);
+    expect(dutiesWith(shipped(1110, 1e6))).toEqual(['findSnapshot']);
+    expect(dutiesWith({ shipped: 99 + MOST_TO_REPLAY.revisions })).toEqual([]);
+    expect(dutiesWith({ shipped: 100 + MOST_TO_REPLAY.revisions })).toEqual(['findSnapshot']);
+  });
+
+  test('gets none if another member has taken one since', () => {
+    expect(dutiesWith(shipped(1110, 1e6), found(100))).toEqual(['snapshot']);
+    expect(dutiesWith(shipped(1110, 1e6), found(900))).toEqual([]);
+  });
+
+  test('is weighed in bounded memory', () => {
+    expect(shipped(3000, 1e6).volume.length).toBeLessThanOrEqual(101);
+  });
 });

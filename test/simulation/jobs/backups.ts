@@ -36,8 +36,8 @@ export async function saveSnapshot(
   await agent.sleepUnless(signal, world.random.between(0, 3));
   signal.throwIfAborted();
   const contents = { history: log.history, access: log.access, hasAlarm: log.alarms.length > 0 };
-  const { key } = agent.callAws(() => world.store.saveSnapshot(contents, origin));
-  return { generation, atMs: wallMsAt(origin.at), location: key };
+  const { key, manifest } = agent.callAws(() => world.store.saveSnapshot(contents, origin));
+  return { generation, revision: manifest.revision, atMs: wallMsAt(origin.at), location: key };
 }
 
 export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
@@ -50,8 +50,8 @@ export function backupsOf(agent: Agent): Pick<WorkOf<JobTypes>, Kinds> {
   };
   return {
     async findSnapshot() {
-      const { generation, createdAt } = (await read(() => store.snapshots[0]!)).manifest;
-      return { generation, createdAtMs: Date.parse(createdAt), storedAtMs: Date.parse(createdAt) };
+      const { generation, revision, createdAt } = (await read(() => store.snapshots[0]!)).manifest;
+      return { generation, revision, createdAtMs: Date.parse(createdAt), storedAtMs: Date.parse(createdAt) };
     },
     snapshot: ({ situation }, { signal }) => saveSnapshot(agent, situation, signal),
 

@@ -1,5 +1,6 @@
+import { hasOutgrown } from '../../history/log-volume';
 import { wanted } from '../supervision';
-import { turnAtMs, type Occasion, type Tended } from './turns';
+import { rankOf, turnAtMs, type Occasion, type Tended } from './turns';
 
 const RETRY_AFTER_MS = 30_000;
 
@@ -8,6 +9,7 @@ export interface SnapshotMemory {
   readonly generation?: number;
   /** When the latest snapshot that this member knows of began. */
   readonly lastMs?: number;
+  readonly lastRevision?: number;
   /** Why the last scheduled try failed, until this or another member succeeds. */
   readonly failure?: { readonly reason: string; readonly atMs: number };
 }
@@ -26,7 +28,9 @@ export function tendSnapshots(
   if ((findSnapshot ?? snapshot)?.key === key) return { memory, duties: { findSnapshot, snapshot } };
 
   const duty = { key, terms: { situation } };
-  const isMyTurn = turnAtMs(occasion, situation.spec.snapshots.everySeconds * 1000, memory.lastMs) <= now.wallMs;
+  const isMyTurn =
+    turnAtMs(occasion, situation.spec.snapshots.everySeconds * 1000, memory.lastMs) <= now.wallMs ||
+    isLogTooLong(memory, occasion);
   const looked = jobs.ended.findSnapshot;
   if (looked?.isDone && looked.key === key && ableSinceMs !== undefined) {
     if (isMyTurn) return { memory, duties: isDatabaseFree ? { snapshot: duty } : {} };
@@ -38,15 +42,23 @@ export function tendSnapshots(
   return { memory, duties: isDue && isDatabaseFree ? { findSnapshot: duty } : {} };
 }
 
+/** Only the member that ships the log knows its volume. */
+function isLogTooLong({ lastRevision }: SnapshotMemory, { situation, jobs, ableSinceMs }: Occasion): boolean {
+  const backlog = jobs.running.look?.progress;
+  if (!backlog || lastRevision === undefined || ableSinceMs === undefined || rankOf(situation) > 0) return false;
+  return hasOutgrown(lastRevision, backlog.shipped, backlog.volume);
+}
+
 function remember(before: SnapshotMemory, { jobs: { ended }, now }: Occasion, key: string): SnapshotMemory {
-  const { generation, lastMs = 0 } = before;
+  const { generation, lastMs = 0, lastRevision = 0 } = before;
   const saved = ended.snapshot?.result ?? ended.bridge?.result ?? ended.step?.result?.saved;
-  if (saved && saved.generation === generation) return { generation, lastMs: saved.atMs };
+  if (saved && saved.generation === generation) return { generation, lastMs: saved.atMs, lastRevision: saved.revision };
   const end = ended.snapshot ?? ended.findSnapshot;
   if (end?.key !== key) return before;
   if (end.failure) return { ...before, failure: { reason: end.failure.reason, atMs: end.atMs } };
   const found = ended.findSnapshot?.result;
   if (!found || found.generation !== generation) return before;
   // A clock that is ahead must not put the next one off.
-  return { ...before, lastMs: Math.max(lastMs, Math.min(found.createdAtMs, found.storedAtMs, now.wallMs)) };
+  const foundMs = Math.min(found.createdAtMs, found.storedAtMs, now.wallMs);
+  return { ...before, lastMs: Math.max(lastMs, foundMs), lastRevision: Math.max(lastRevision, found.revision) };
 }
