@@ -20,7 +20,7 @@ type Planned = Revision & { readonly steps: readonly Step[] };
 export class DivergedError extends PermanentError {}
 
 /** Gives a copy the leases that revisions need. None of them may end there while it has keys. */
-export interface LeaseSupply {
+interface LeaseSupply {
   /** Grants those that the copy lacks, under their own ids. An id may come many times: first with its time, if at all. */
   ensure(leases: readonly SeenLease[]): Promise<void>;
 }

@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { EtcdClient } from '../../lib/etcd/client';
 import { Database } from '../../lib/etcd/database';
-import { OfflineTool } from '../../lib/etcd/programs/offline';
 import { Lookout } from '../../lib/history/lookout';
 import { PointInTime } from '../../lib/history/point-in-time';
 import { replayOnto } from '../../lib/history/replay-onto';
@@ -17,12 +16,12 @@ import { LocalEtcd } from '../support/local-etcd';
 import { baselineEntry } from './baseline-data';
 import type { Figure } from './benchmark';
 
-const REVISIONS = 30_000;
+const REVISIONS = 100_000;
 const WRITERS = 50;
 
 /** A point-in-time restore's replay, from encrypted segments to the snapshot that has them all. */
 export async function replay(): Promise<Figure[]> {
-  const etcd = await LocalEtcd.start();
+  const etcd = await LocalEtcd.start({ flags: ['--unsafe-no-fsync'] });
   const [cluster, client] = [new EtcdData(etcd), new EtcdClient(etcd.target)];
   try {
     const identity = await generateX25519Identity();
@@ -46,13 +45,12 @@ export async function replay(): Promise<Figure[]> {
     };
     await Promise.all([shipment.run(), ...Array.from({ length: WRITERS }, write)]);
 
-    const [file, programs] = [join(etcd.directory, 'snapshot.db'), etcd.build.directory];
+    const file = join(etcd.directory, 'snapshot.db');
     const point = await PointInTime.find({ store, prefix: '' }, { at: 'latest' });
     await saveSnapshotFile(point.snapshot, [identity], file);
     const began = performance.now();
     const { revision } = await replayOnto(file, await point.replay([identity]), {
-      ...{ binary: join(programs, 'etcd'), tool: new OfflineTool(join(programs, 'etcdutl')) },
-      ...{ dataDirectory: join(etcd.directory, 'scratch'), signal: new AbortController().signal },
+      signal: new AbortController().signal,
     });
     if (revision !== REVISIONS + 1) throw new Error(`The replay ended at revision ${revision}`);
     return [{ what: 'Replay', value: REVISIONS / ((performance.now() - began) / 1000), unit: 'revisions/s' }];

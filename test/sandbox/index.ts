@@ -130,6 +130,11 @@ export class Sandbox {
     return this.cloud.front.failRequests(match, fault);
   }
 
+  /** Matching requests to S3 are never answered, until the function that it returns is called. */
+  holdRequests(match: (call: Call) => boolean): () => void {
+    return this.cloud.front.holdRequests(match);
+  }
+
   /** The addresses that Route 53 holds for a name. */
   resolve(dnsName: string): string[] {
     return resolveName(this.cloud, dnsName);

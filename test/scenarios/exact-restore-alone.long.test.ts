@@ -10,7 +10,6 @@ import { until, type Call } from '../sandbox';
 import type { EtcdAccess } from '../support/etcd-access';
 import { atRestorePrompt, dryRun, untilLogged, type Prompt } from '../support/restoring';
 import { BUNDLES, printedBy, run, USER_NODE } from '../support/run';
-import { scratchEtcdsOf } from '../support/scratch-etcds';
 import { STACK, Story, succeeded } from '../support/story';
 
 const story = new Story();
@@ -37,42 +36,27 @@ story.chapter('a cluster of one ships its log', async () => {
 });
 
 story.chapter('Ctrl-C stops a replay, which leaves nothing behind and holds up no later request', async () => {
-  const agent = story.agentPid(MEMBER);
-  const frozen = new Set<number>();
-  let hasAskedForChanges = false;
-  // A replay onto a frozen etcd cannot end by itself, and nor can another try at it.
-  const freeze = (): number[] => {
-    const running = hasAskedForChanges ? scratchEtcdsOf(agent) : [];
-    for (const pid of running) if (!frozen.has(pid) && frozen.add(pid)) process.kill(pid, 'SIGSTOP');
-    return running;
-  };
-  // This fails no request. It runs before one is answered, so the replay cannot get ahead of it.
-  const stopWatching = story.sandbox.failRequests((call) => {
-    if (isMembers(call) && /\/uploads\/.*\.log/.test(call.path)) {
-      hasAskedForChanges = true;
-      freeze();
-    }
-    return false;
-  }, UNAVAILABLE);
+  let downloads = 0;
+  // The first download is of the header, and the second of what is replayed.
+  const stopHolding = story.sandbox.holdRequests(
+    (call) => isMembers(call) && call.action === 'GetObject' && /\/uploads\/.*\.log/.test(call.path) && ++downloads > 1,
+  );
   const args = [join(BUNDLES, 'cdk-etcd.js'), 'restore', STACK, '--at', 'latest', '--yes'];
   const command = spawn(USER_NODE, args, { env: story.sandbox.env, stdio: 'ignore' });
   const ended = once(command, 'close');
 
   try {
-    await until('the replay to begin', () => freeze().length > 0);
+    await until('the replay to begin', () => downloads > 1);
     command.kill('SIGINT');
     await ended;
-    const isClean = () => freeze().length === 0 && !existsSync(story.onVolume(MEMBER, 'staging'));
-    // Well short of the minute after which a replay gives up on a silent etcd by itself.
-    await until('the scratch etcd and the staged data to go', isClean, 40_000);
+    await until('the staged data to go', () => !existsSync(story.onVolume(MEMBER, 'staging')), 20_000);
   } finally {
-    stopWatching();
+    stopHolding();
     command.kill();
-    for (const pid of scratchEtcdsOf(agent)) process.kill(pid, 'SIGCONT');
   }
 
-  // A second would be another try at a request that has been withdrawn.
-  expect(frozen.size).toBe(1);
+  // A third would be another try at a request that has been withdrawn.
+  expect(downloads).toBe(2);
   expect(await save()).not.toBe(snapshot);
   expect(await story.status()).toMatchObject({ generation: 1 });
 });

@@ -135,12 +135,11 @@ export class Stager {
   }
 
   private async replay(reading: Promise<Replay>): Promise<Pick<Fetched, 'revision' | 'time' | 'notes'>> {
-    const { node, job, signal } = this;
+    const { signal } = this;
     const onProgress = (revision?: number): void => this.say('replaying the change log', revision);
     onProgress();
     const replay = await unlessAborted(reading, signal);
-    const tools = { ...this.scratch(), tool: node.installation.tool(job.toolVersion, signal), signal, onProgress };
-    const replayed = (replay.changes ?? replay.roster) && (await replayOnto(this.file, replay, tools));
+    const replayed = (replay.changes ?? replay.roster) && (await replayOnto(this.file, replay, { signal, onProgress }));
     return { ...replayed, notes: [...replay.notes] };
   }
 

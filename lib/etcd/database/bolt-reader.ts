@@ -62,6 +62,14 @@ export interface StoredEntry extends Entry {
   readonly valueAt: number;
 }
 
+type Allocate = (length: number) => Buffer;
+
+interface Walk {
+  /** Which of a branch's children to go on to. */
+  readonly choose?: (children: bigint[]) => bigint[];
+  readonly allocate?: Allocate;
+}
+
 /** A leaf can be decoded after the read has ended. */
 export function entriesOf({ bytes, at }: Page): StoredEntry[] {
   return elementsOf(bytes).map((element) => {
@@ -113,6 +121,15 @@ export class BoltFile {
     return root ? this.leavesBelow(root) : [];
   }
 
+  /** The same, but each leaf takes the last one's memory. V8 answers gigabytes of dead buffers with full collections. */
+  fleetingLeaves(bucket: string): Iterable<Page> {
+    const root = this.rootOf(bucket);
+    let room = Buffer.allocUnsafe(this.pageBytes);
+    const allocate = (length: number): Buffer =>
+      (room = length > room.length ? Buffer.allocUnsafe(length) : room).subarray(0, length);
+    return root ? this.leavesBelow(root, { allocate }) : [];
+  }
+
   /** For a small bucket. */
   entries(bucket: string): StoredEntry[] {
     return [...this.leaves(bucket)].flatMap(entriesOf);
@@ -124,7 +141,9 @@ export class BoltFile {
 
   lastKey(bucket: string): Buffer | undefined {
     const root = this.rootOf(bucket);
-    return root && [...this.leavesBelow(root, (children) => children.slice(-1))].flatMap(entriesOf).at(-1)?.key;
+    return (
+      root && [...this.leavesBelow(root, { choose: (children) => children.slice(-1) })].flatMap(entriesOf).at(-1)?.key
+    );
   }
 
   private rootOf(bucket: string): Page | undefined {
@@ -138,10 +157,13 @@ export class BoltFile {
   }
 
   /** No page is read twice, so however the pages point, a walk reads no more than the file. */
-  private *leavesBelow(root: Page, choose = (children: bigint[]): bigint[] => children): Generator<Page> {
+  private *leavesBelow(
+    root: Page,
+    { choose = (children): bigint[] => children, allocate }: Walk = {},
+  ): Generator<Page> {
     const isSeen = new Uint8Array(root.bytes.readUInt16LE(PAGE.kind) === PAGE_KINDS.leaf ? 0 : this.pages);
     const waiting: bigint[] = [];
-    for (let page: Page | undefined = root; page; page = this.unseenPage(waiting.pop(), isSeen)) {
+    for (let page: Page | undefined = root; page; page = this.unseenPage(waiting.pop(), isSeen, allocate)) {
       const { bytes } = page;
       const kind = bytes.readUInt16LE(PAGE.kind);
       if (kind === PAGE_KINDS.leaf) yield page;
@@ -154,25 +176,25 @@ export class BoltFile {
     }
   }
 
-  private unseenPage(id: bigint | undefined, isSeen: Uint8Array): Page | undefined {
+  private unseenPage(id: bigint | undefined, isSeen: Uint8Array, allocate?: Allocate): Page | undefined {
     if (id === undefined) return undefined;
-    const page = this.page(id);
+    const page = this.page(id, allocate);
     const run = isSeen.subarray(Number(id), Number(id) + page.bytes.length / this.pageBytes);
     if (run.includes(1)) throw new DamagedDatabaseError(`page ${id} is in two places`);
     run.fill(1);
     return page;
   }
 
-  private page(id: bigint): Page {
+  private page(id: bigint, allocate?: Allocate): Page {
     const index = Number(id);
     const at = index * this.pageBytes;
-    const first = index < this.pages ? this.bytesAt(at, this.pageBytes) : undefined;
+    const first = index < this.pages ? this.bytesAt(at, this.pageBytes, allocate) : undefined;
     const count = 1 + (first?.readUInt32LE(PAGE.overflow) ?? 0);
     if (first?.readBigUInt64LE(PAGE.id) !== id || index + count > this.pages) {
       throw new DamagedDatabaseError(`page ${id} is missing`);
     }
     if (count * this.pageBytes > LARGEST_PAGE_BYTES) throw new DamagedDatabaseError(`page ${id} is too large`);
-    return { id, at, bytes: count === 1 ? first : this.bytesAt(at, count * this.pageBytes) };
+    return { id, at, bytes: count === 1 ? first : this.bytesAt(at, count * this.pageBytes, allocate) };
   }
 
   private lastMeta(): Buffer {
@@ -185,8 +207,8 @@ export class BoltFile {
     return last;
   }
 
-  private bytesAt(position: number, length: number): Buffer {
-    const bytes = Buffer.allocUnsafe(length);
+  private bytesAt(position: number, length: number, allocate?: Allocate): Buffer {
+    const bytes = allocate?.(length) ?? Buffer.allocUnsafe(length);
     if (readSync(this.descriptor, bytes, 0, length, position) < length) {
       throw new DamagedDatabaseError('it is cut short');
     }

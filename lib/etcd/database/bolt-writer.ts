@@ -1,4 +1,5 @@
 import { open, type FileHandle } from 'node:fs/promises';
+import { inSlices } from '../../os/in-slices';
 import {
   BRANCH_ELEMENT,
   BUCKET_HEADER_BYTES,
@@ -18,7 +19,7 @@ const NO_FREELIST = 2n ** 64n - 1n;
 /** With etcd's longest names for revisions, a branch of so many fits a page of 4 kB. */
 const MOST_CHILDREN = 100;
 
-/** A page, and the first key below it. */
+/** A page, and a copy of the first key below it. */
 interface Child {
   readonly key: Buffer;
   readonly id: bigint;
@@ -38,23 +39,28 @@ export function spliceBucket(
   bucket: string,
   isKept: (key: Buffer) => boolean,
   more: AsyncIterable<readonly Entry[]>,
+  signal: AbortSignal,
 ): Promise<void> {
   return commit(path, async (file, added) => {
     const leaves: Child[] = [];
-    for (const leaf of file.leaves(bucket)) {
+    const branches: Child[] = [];
+    // Leaves get their branches on the way, so that memory does not grow with the file. Enough stay for a last one.
+    const append = async (later: readonly Child[]): Promise<void> => {
+      for (const leaf of later) {
+        if (leaves.push(leaf) === 2 * MOST_CHILDREN) branches.push(...added.branches(leaves.splice(0, MOST_CHILDREN)));
+      }
+      await added.write();
+    };
+    for await (const leaf of inSlices(file.fleetingLeaves(bucket), signal)) {
       const entries = entriesOf(leaf);
       const kept = entries.filter(({ key }) => isKept(key));
-      // The key is copied, or it would keep its page in memory.
-      if (kept[0] && kept.length === entries.length && leaf.id !== 0n)
-        leaves.push({ key: Buffer.from(kept[0].key), id: leaf.id });
-      else leaves.push(...added.leaves(kept));
+      const [first] = kept;
+      const stays = first && kept.length === entries.length && leaf.id !== 0n;
+      await append(stays ? [{ key: Buffer.from(first.key), id: leaf.id }] : added.leaves(kept));
       if (kept.length < entries.length) break;
     }
-    for await (const entries of more) {
-      for (const leaf of added.leaves(entries)) leaves.push(leaf);
-      await added.write();
-    }
-    return new Map([[bucket, added.rootOver(leaves)]]);
+    for await (const entries of more) await append(added.leaves(entries));
+    return new Map([[bucket, added.rootOver(branches.length > 0 ? [...branches, ...added.branches(leaves)] : leaves)]]);
   });
 }
 
@@ -110,6 +116,7 @@ class NewPages {
   ) {}
 
   async write(): Promise<void> {
+    if (this.unwritten.length === 0) return;
     const bytes = Buffer.concat(this.unwritten.splice(0));
     await writeAt(this.handle, this.nextId * this.pageBytes - bytes.length, bytes);
   }
@@ -121,16 +128,21 @@ class NewPages {
 
   /** The entries must be in order. */
   leaves(entries: readonly Entry[]): Child[] {
-    return this.pagefuls(entries).flatMap((group) => (group[0] ? { key: group[0].key, id: this.leaf(group) } : []));
+    return this.pagefuls(entries).flatMap((group) =>
+      group[0] ? { key: Buffer.from(group[0].key), id: this.leaf(group) } : [],
+    );
+  }
+
+  rootOver(children: readonly Child[]): bigint {
+    return children.length <= 1 ? (children[0]?.id ?? this.leaf([])) : this.rootOver(this.branches(children));
   }
 
   /** The children are shared out evenly, since bbolt allows no branch with only one. */
-  rootOver(children: readonly Child[]): bigint {
-    if (children.length <= 1) return children[0]?.id ?? this.leaf([]);
+  branches(children: readonly Child[]): Child[] {
     const count = Math.ceil(children.length / MOST_CHILDREN);
     const edge = (index: number): number => Math.floor((index * children.length) / count);
     const groups = Array.from({ length: count }, (_, index) => children.slice(edge(index), edge(index + 1)));
-    return this.rootOver(groups.map((group) => ({ key: (group[0] as Child).key, id: this.branch(group) })));
+    return groups.map((group) => ({ key: (group[0] as Child).key, id: this.branch(group) }));
   }
 
   private pagefuls(entries: readonly Entry[]): Entry[][] {

@@ -1,11 +1,13 @@
+import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'protobufjs';
 import { versionOf, type Access, type Leases } from '../../model/history/roster';
+import { inSlices } from '../../os/in-slices';
 import type { WatchEvent } from '../grpc/data-protocol';
 import type { Entry } from './bolt-layout';
-import { DamagedDatabaseError, entriesOf, readBolt, type BoltFile } from './bolt-reader';
+import { BoltFile, DamagedDatabaseError, entriesOf, readBolt } from './bolt-reader';
 import { replaceBuckets, spliceBucket } from './bolt-writer';
-import { entriesFor, KEY_BUCKET, revisionIn, revisionOf } from './revisions';
+import { changesIn, compactedIn, entriesFor, KEY_BUCKET, revisionIn, revisionOf, type StoredChange } from './revisions';
 
 export { BusyDatabaseError } from './bolt-reader';
 
@@ -25,6 +27,21 @@ export class Database {
   /** Both as of one commit. Users and roles are read only if they may differ from `known`. */
   read(known?: Access): { revision: number; access: Access } {
     return readBolt(this.path, (file) => ({ revision: revisionIn(file), access: accessIn(file, known) }));
+  }
+
+  /** Every revision from `compacted` to `revision` is in it. */
+  reach(): { revision: number; compacted: number } {
+    return readBolt(this.path, (file) => ({ revision: revisionIn(file), compacted: compactedIn(file) }));
+  }
+
+  /** In order, each only until the next. Only for a file that no etcd has open. */
+  async *changes(signal: AbortSignal): AsyncGenerator<StoredChange> {
+    const handle = await open(this.path);
+    try {
+      yield* inSlices(changesIn(new BoltFile(handle.fd)), signal);
+    } finally {
+      await handle.close();
+    }
   }
 
   leases(): Leases {
@@ -60,11 +77,11 @@ export class Database {
   }
 
   /** Drops the revisions after `last`, and adds these, which must follow on from it. */
-  rewriteRevisions(last: number, added: AsyncIterable<readonly WatchEvent[]>): Promise<void> {
+  rewriteRevisions(last: number, added: AsyncIterable<readonly WatchEvent[]>, signal: AbortSignal): Promise<void> {
     async function* entries(): AsyncGenerator<Entry[]> {
       for await (const changes of added) yield entriesFor(changes);
     }
-    return spliceBucket(this.path, KEY_BUCKET, (key) => revisionOf(key) <= last, entries());
+    return spliceBucket(this.path, KEY_BUCKET, (key) => revisionOf(key) <= last, entries(), signal);
   }
 }
 

@@ -50,13 +50,20 @@ export function revisionIn(file: BoltFile): number {
   return Math.max(1, last ? revisionOf(last) : 0, compactedIn(file));
 }
 
-/** All that the file holds, in order. Since the last compaction etcd leaves nothing out, so a lost page or entry shows. */
+/**
+ * All that the file holds, in order. Since the last compaction etcd leaves nothing out, so a lost page or entry shows.
+ * A change's key and value last only until the next is asked for.
+ */
 export function* changesIn(file: BoltFile): Generator<StoredChange> {
   if (!file.has(KEY_BUCKET) || !file.has('meta')) throw new DamagedDatabaseError("it lacks etcd's buckets");
   const compacted = compactedIn(file);
   let last = { revision: 0, place: 0 };
-  for (const leaf of file.leaves(KEY_BUCKET)) {
-    for (const { key: name, value, valueAt } of entriesOf(leaf)) {
+  const isEmpty = file.lastKey(KEY_BUCKET) === undefined;
+  for (const leaf of file.fleetingLeaves(KEY_BUCKET)) {
+    const entries = entriesOf(leaf);
+    // bbolt keeps no empty page, and the end of a revision could be lost with one unseen.
+    if ((entries.length === 0) !== isEmpty) throw new DamagedDatabaseError('a page of keys is empty');
+    for (const { key: name, value, valueAt } of entries) {
       const [revision, place] = [revisionOf(name), Number(name.readBigInt64BE(NAME.place))];
       const isLater = revision === last.revision ? place > last.place : revision > last.revision;
       const isNext =

@@ -40,7 +40,7 @@ export class OpenSnapshot {
     }
   }
 
-  /** In order. Those up to `compacted` are only what was left standing then. */
+  /** In order, each only until the next. Those up to `compacted` are only what was left standing then. */
   *changes(): Generator<StoredChange> {
     try {
       yield* changesIn(this.file);

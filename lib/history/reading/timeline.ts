@@ -1,4 +1,4 @@
-import type { WatchEvent } from '../../etcd/grpc/data-protocol';
+import type { KeyValue, WatchEvent } from '../../etcd/grpc/data-protocol';
 import type { Hole, Segment } from '../../model/history/segments';
 import { mayBeIn, readingFor, stretchesIn, type Period } from '../../model/history/stretch';
 import { ChangeLog } from '../../snapshots/change-log';
@@ -80,7 +80,8 @@ async function* retained(past: Past, wanted: KeyFilter): AsyncGenerator<Happenin
   let batch: Happening[] = [];
   for (const { revision, isDelete, kv } of snapshot.changes()) {
     if (revision <= snapshot.compacted) continue;
-    const changes = wanted(kv.key) ? [{ isDelete, kv: { ...kv, modRevision: String(revision) } }] : [];
+    const kept = (): KeyValue => ({ ...kv, key: Buffer.from(kv.key), value: Buffer.from(kv.value) });
+    const changes = wanted(kv.key) ? [{ isDelete, kv: { ...kept(), modRevision: String(revision) } }] : [];
     if (batch.push({ clusterId: snapshot.source.manifest?.clusterId, revision, changes }) < BATCH_CHANGES) continue;
     yield batch;
     batch = [];

@@ -1,10 +1,12 @@
 import { createHash } from 'node:crypto';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { Database } from '../../../lib/etcd/database';
 import { replaceBuckets } from '../../../lib/etcd/database/bolt-writer';
 import { DATA_METHODS } from '../../../lib/etcd/grpc/data-protocol';
 import { grantLease, leaseTime, listLeases, renewLeases } from '../../../lib/etcd/leases';
+import { replayOnto } from '../../../lib/history/replay-onto';
 import type { Moment } from '../../../lib/model/history/moment';
 import { headOf } from '../../../lib/model/history/segments';
 import { inGroups } from '../../../lib/replication/in-groups';
@@ -168,6 +170,22 @@ test('a snapshot that the offline tool takes, and etcd does not start on, is nev
   await expect(agent.stage(build, { source: { location: file } })).rejects.toThrow('etcd does not start on it');
 
   expect(existsSync(agent.node.volume.stagingDirectory)).toBe(false);
+});
+
+test("a log with a hole, or from another history than the snapshot's, is refused", async () => {
+  const { etcd, data } = await cluster();
+  const last = await data.put('key', '');
+  const replay = async (revision: number, version: string, isDelete = false, key = 'key') => {
+    const kv = { key: Buffer.from(key), value: Buffer.of(), lease: '0', version, createRevision: String(last) };
+    const changes = [{ isDelete, kv: { ...kv, modRevision: String(revision) } }];
+    const log = { changes: Readable.from([[{ revision, atMs: 0, changes, leases: [] }]]) };
+    return replayOnto(await savedByEtcdctl(etcd), log, { signal: new AbortController().signal });
+  };
+
+  expect(await replay(last + 1, '2')).toMatchObject({ revision: last + 1 });
+  await expect(replay(last + 2, '2')).rejects.toThrow(`lack revision ${last + 1}`);
+  await expect(replay(last + 1, '3')).rejects.toThrow('does not fit "key"');
+  await expect(replay(last + 1, '0', true, 'other')).rejects.toThrow('does not fit "other"');
 });
 
 test('a replay that is withdrawn stops, and leaves nothing', async () => {

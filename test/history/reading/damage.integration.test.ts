@@ -94,29 +94,29 @@ test('a file with any bit changed, or cut anywhere, is refused', () =>
 
 test('so is one that had lost its end, or a page of keys, before its digest was taken', () =>
   holds(
-    fc.asyncProperty(
-      share,
-      share,
-      fc.constantFrom('cut', 'zeroed', 'misplaced', 'emptied'),
-      async (first, second, how) => {
-        // Nothing shows that the very last revisions were ever written.
-        const [at, other] = [first, second].map((where) => leaves[Math.floor(where * (leaves.length - 1))]!) as [
-          number,
-          number,
-        ];
-        fc.pre(at !== other);
-        const file = damagedBefore((database) => {
-          if (how === 'cut') return database.subarray(0, at);
-          if (how === 'zeroed') database.fill(0, at, at + PAGE_BYTES);
-          else if (how === 'emptied') database.writeUInt16LE(0, at + PAGE.count);
-          else database.copy(database, at, other, other + PAGE_BYTES);
-          return undefined;
-        });
-        expect(await read(file)).toBe('refused');
-      },
-    ),
+    fc.asyncProperty(share, share, fc.constantFrom('cut', 'zeroed', 'misplaced'), async (first, second, how) => {
+      // Nothing shows that the very last revisions were ever written.
+      const [at, other] = [first, second].map((where) => leaves[Math.floor(where * (leaves.length - 1))]!) as [
+        number,
+        number,
+      ];
+      fc.pre(at !== other);
+      const file = damagedBefore((database) => {
+        if (how === 'cut') return database.subarray(0, at);
+        if (how === 'zeroed') database.fill(0, at, at + PAGE_BYTES);
+        else database.copy(database, at, other, other + PAGE_BYTES);
+        return undefined;
+      });
+      expect(await read(file)).toBe('refused');
+    }),
     150,
   ));
+
+test('a page that has been emptied is noticed wherever it is', async () => {
+  for (const at of leaves) {
+    expect(await read(damagedBefore((database) => void database.writeUInt16LE(0, at + PAGE.count)))).toBe('refused');
+  }
+});
 
 test('a branch that points anywhere else, itself included, is refused', () =>
   holds(

@@ -51,6 +51,7 @@ export class Front {
   readonly calls: Call[] = [];
   readonly audit: Audit;
   private readonly faults = new Set<Fault & { match: (call: Call) => boolean }>();
+  private readonly holds = new Set<(call: Call) => boolean>();
   private readonly callbacks = new Map<string, (body: Buffer) => void>();
   private readonly apis: Record<string, QueryApi>;
   /** When CloudFormation will have worked off the calls that it has taken. */
@@ -78,6 +79,11 @@ export class Front {
     const entry = { ...fault, match };
     this.faults.add(entry);
     return () => void this.faults.delete(entry);
+  }
+
+  holdRequests(match: (call: Call) => boolean): () => void {
+    this.holds.add(match);
+    return () => void this.holds.delete(match);
   }
 
   /** Stands in for a presigned S3 URL to which CloudFormation expects an answer. */
@@ -125,6 +131,7 @@ export class Front {
       const body = action === 'DeleteObjects' ? await buffer(request) : undefined;
       const input = { ...Object.fromEntries(url.searchParams), ...(body && { Objects: objectsToDelete(body) }) };
       const ifMissing = this.admit({ ...call, action, input });
+      if ([...this.holds].some((match) => match({ ...call, action, input }))) return;
       response.once('close', () => response.statusCode === 404 && ifMissing?.());
       return forwardToMinio(request, response, await backends.minio(), body);
     }
