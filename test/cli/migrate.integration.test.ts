@@ -94,9 +94,9 @@ describe('going back to a target that has gone its own way', () => {
     });
     expect(await migrated(source, target, PREFIX, '--dry-run', '--overwrite', '--delete')).toMatchObject({
       actions: [
-        { type: 'change', key: '/a/changed' },
-        { type: 'delete', key: '/a/gone' },
-        { type: 'create', key: '/a/new\x1b' },
+        { type: 'change', keyText: '/a/changed' },
+        { type: 'delete', keyText: '/a/gone' },
+        { type: 'create', keyText: '/a/new\x1b' },
       ],
       counts: { create: 1, change: 1, delete: 1, conflict: 0, same: 1, leave: 0 },
     });

@@ -92,9 +92,15 @@ describe('permissions', () => {
     const member = allowed('EtcdMemberRole');
     expect(Object.keys(member).filter((action) => /Delete|Detach|\*/.test(action))).toEqual([]);
     expect([...new Set(member['s3:PutObject']!.match(/"\/[^"]*"/g))].sort()).toEqual(
-      ['drill.json', 'record.json', 'snapshots/*', 'status/*.json', 'waits/gate/work/*', 'waits/machines/work/*'].map(
-        (key) => `"/${key}"`,
-      ),
+      [
+        'drill.json',
+        'record.json',
+        'snapshots/*',
+        'status/*.json',
+        'uploads/*.reply.zst.age',
+        'waits/gate/work/*',
+        'waits/machines/work/*',
+      ].map((key) => `"/${key}"`),
     );
   });
 
