@@ -13,6 +13,7 @@ const shared = {
 
 /** Long scenarios that CI has no time for. It plays every other, so that a new or renamed one is not missed. */
 const NOT_IN_CI = [
+  'copies',
   'examples',
   'existing-app',
   'expiry',

@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import { EC2Client } from '@aws-sdk/client-ec2';
@@ -47,6 +48,9 @@ export interface Node {
   readonly waits: Record<WaitName, Wait>;
   readonly secrets: Secrets;
   readonly s3: S3Client;
+  readonly s3In: (region: string) => S3Client;
+  /** Tells of each object that this agent has added to the snapshots' location. */
+  readonly backups: EventEmitter<{ added: [key: string] }>;
   readonly keyring: Keyring;
 }
 
@@ -55,7 +59,8 @@ export function assembleNode(self: BootConfig, host: Host): Node {
   const config = clientConfig({ region: self.region });
   const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
   const volume = new DataVolume(host.mountPoint);
-  const s3 = new S3Client({ ...config, followRegionRedirects: true });
+  const s3In = (region: string): S3Client => new S3Client({ ...config, region, followRegionRedirects: true });
+  const s3 = s3In(self.region);
   const log = new Log(self.name);
   const transferKey = new TransferKey(volume.transferKeyPath);
   const bucket = new Bucket(s3, self.stateBucket);
@@ -82,6 +87,8 @@ export function assembleNode(self: BootConfig, host: Host): Node {
     },
     secrets: new Secrets(new SecretsManagerClient(config)),
     s3,
+    s3In,
+    backups: new EventEmitter(),
     keyring: createKeyring(config),
   };
 }

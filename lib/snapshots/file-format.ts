@@ -25,12 +25,27 @@ export function sealedSuffix(recipients: readonly SnapshotRecipient[]): (typeof 
 }
 
 /** Compresses any bytes with zstd, then encrypts them with age unless there is no recipient. Keys are wrapped first. */
-export async function seal(plain: Chunks, recipients: readonly SnapshotRecipient[]): Promise<Chunks> {
-  if (recipients.length === 0) return compress(plain);
+export function seal(plain: Chunks, recipients: readonly SnapshotRecipient[]): Promise<Chunks> {
+  return encrypt(compress(plain), recipients);
+}
+
+/** A file from `seal`, under other keys. It is not unpacked. The caller closes `file`. */
+export async function reseal(
+  file: Chunks,
+  identities: readonly SnapshotIdentity[],
+  recipients: readonly SnapshotRecipient[],
+): Promise<Chunks> {
+  const reader = new ByteReader(file);
+  if (!(await isEncrypted(reader))) return encrypt(reader.rest(), recipients);
+  return encrypt(decryptPayload(reader, await openHeader(reader, identities)), recipients);
+}
+
+async function encrypt(packed: Chunks, recipients: readonly SnapshotRecipient[]): Promise<Chunks> {
+  if (recipients.length === 0) return packed;
   const { header, fileKey } = await createHeader(recipients);
   return (async function* () {
     yield header;
-    yield* encryptPayload(compress(plain), fileKey);
+    yield* encryptPayload(packed, fileKey);
   })();
 }
 

@@ -2,7 +2,7 @@ import { messageOf } from '../model/errors';
 import { spentSegments } from '../model/history/retention';
 import { parseName } from '../model/snapshots/names';
 import type { Retention } from '../model/snapshots/prune-job';
-import { isAbandoned, reasonsToKeep, type Reason } from '../model/snapshots/retention';
+import { isAbandoned, keepsLog, reasonsToKeep, type Reason } from '../model/snapshots/retention';
 import { Catalogue, isWhole, keyBeside, type Snapshot } from './catalogue';
 import { ChangeLog } from './change-log';
 import { DRAFT_SUFFIX } from '../os/files';
@@ -25,8 +25,6 @@ export interface PruneReport {
 }
 
 const AT_ONCE = 16;
-/** A daily, monthly or pinned snapshot stands alone, or the log would have to reach back as far. */
-const KEEPS_LOG: readonly (Reason | 'locked')[] = ['last', 'hourly', 'last before a restore', 'locked'];
 
 /** Removes what retention does not keep. One refusal does not stop the rest. */
 export async function prune(
@@ -67,7 +65,7 @@ export async function prune(
       reasons: reasons.length > 0 ? reasons : await attempt(snapshot.key, remove(snapshot)),
     }));
     for (const { snapshot, item, reasons } of await Promise.all(batch)) {
-      if (reasons?.some((reason) => KEEPS_LOG.includes(reason))) anchors.push(snapshot);
+      if (reasons?.some(keepsLog)) anchors.push(snapshot);
       if (reasons?.length) report.kept.push({ ...item, reasons });
       else if (reasons) report.removed.push(item);
     }

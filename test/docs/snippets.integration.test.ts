@@ -8,7 +8,7 @@ import { blocksOf, PAGES, ROOT } from './pages';
 
 const IMPORTS = `
   import { App, Duration, RemovalPolicy, Size, Stack, Validations } from 'aws-cdk-lib';
-  import { aws_ec2 as ec2, aws_iam as iam, aws_kms as kms, aws_s3_assets as assets, aws_sns as sns } from 'aws-cdk-lib';
+  import { aws_ec2 as ec2, aws_iam as iam, aws_kms as kms, aws_s3 as s3, aws_s3_assets as assets, aws_sns as sns } from 'aws-cdk-lib';
   import { aws_secretsmanager as secretsmanager, aws_sns_subscriptions as subscriptions } from 'aws-cdk-lib';
   import { ${Object.keys(library).join(', ')} } from 'cdk-etcd';`;
 

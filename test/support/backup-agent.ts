@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { SYSTEM_CLOCK } from '../../lib/agent/clock';
@@ -35,6 +36,7 @@ export interface BackupAgentOptions {
   readonly encryption?: readonly object[];
   readonly everySeconds?: number;
   readonly owner?: string;
+  readonly copies?: readonly object[];
 }
 
 /** The rounds of one member's agent, in this process, as far as snapshots, the log and staging go. */
@@ -55,6 +57,9 @@ export class BackupAgent {
     this.node = {
       self: { name: `a-${index}`, address: member(index).address, stateBucket: owner },
       s3: world.s3,
+      s3In: () => world.s3,
+      backups: new EventEmitter(),
+      clock: SYSTEM_CLOCK,
       keyring: createKeyring({ ...clientConfig(), ...world.sandbox.clientConfig }),
       log,
       etcd: { connect: () => new EtcdClient(etcd.target), cluster: () => new EtcdData(etcd) },
@@ -98,7 +103,7 @@ export class BackupAgent {
       server: () => ({ binary: join(build.directory, 'etcd'), env: {} }),
       tool: (_: string, stopping?: AbortSignal) => new OfflineTool(join(toolBuild.directory, 'etcdutl'), stopping),
     };
-    const node = { ...this.node, installation, clock: SYSTEM_CLOCK } as unknown as Node;
+    const node = { ...this.node, installation } as unknown as Node;
     const terms = { id: 'r1', token: 'r1', version: build.version, toolVersion: toolBuild.version, revisionFloor: 0 };
     const answer = await new Stager(node, { ...terms, ...job }, say, signal ?? new AbortController().signal).run();
     if (answer) throw new Error(answer.failure);
@@ -113,6 +118,7 @@ export class BackupAgent {
       changeLogSeconds: 0.2,
       everySeconds: this.options.everySeconds ?? 0.2,
       encryption,
+      copies: this.options.copies,
     };
     return observation({
       self: this.node.self,

@@ -9,14 +9,12 @@ import { headOf, holesIn, ofKind, type Hole } from '../../model/history/segments
 import { isLogged, isToShip, needsBridge, resumePoint } from '../../model/history/shipping';
 import type { Manifest } from '../../model/snapshots/manifest';
 import { ChangeLog } from '../../snapshots/change-log';
-import type { SnapshotRecipient } from '../../snapshots/file-format';
 import { unlessAborted } from '../../snapshots/until-aborted';
 import type { Node } from '../node';
 import { saveSnapshot } from './snapshots';
-import { catalogueOf, stopped, using, type Result, type Terms, type Tools } from './tools';
+import { catalogueOf, lastingRecipients, stopped, using, type Result, type Terms, type Tools } from './tools';
 
 const PATIENCE_MS = 2_000;
-const KEYS_LAST_MS = 10 * 60_000;
 
 /** One cluster's log at one location, as far as this member knows it. */
 interface Track {
@@ -64,7 +62,8 @@ export class LogShipper {
     if (head === undefined) return;
     onShipped(head);
     signal.throwIfAborted();
-    const destination: Destination = { log, clusterId, recipients: this.recipientsOf(situation) };
+    const keys = lastingRecipients(this.node, situation.spec.snapshots.encryption);
+    const destination: Destination = { log, clusterId, recipients: async () => (await keys()).recipients };
     // A roster alone is shipped here too, so that its failure lasts until it has gone.
     if (isToShip(lookout.journal.oldest?.atMs, overdueFromMs)) await shipRoster(lookout.journal, destination);
     progress.resumedAt = head;
@@ -119,20 +118,6 @@ export class LogShipper {
     if (standsIn) for (const roster of ofKind(segments, 'roster')) lookout.journal.forgetWhatIsIn(roster);
     const mayEndEarlier = shipped === undefined && headOf(segments) === undefined;
     return resumePoint(shipped, known, mayEndEarlier ? await log.from(clusterId, 0) : segments);
-  }
-
-  /** Looking a key up for each segment would cost a call, and never looking again would miss a rotated secret. */
-  private recipientsOf({ spec }: Situation): () => Promise<readonly SnapshotRecipient[]> {
-    let held: { recipients: SnapshotRecipient[]; untilMs: number } | undefined;
-    return async () => {
-      if (!held || performance.now() > held.untilMs) {
-        held = {
-          ...(await this.node.keyring.recipients(spec.snapshots.encryption)),
-          untilMs: performance.now() + KEYS_LAST_MS,
-        };
-      }
-      return held.recipients;
-    };
   }
 }
 

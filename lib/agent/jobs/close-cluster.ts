@@ -3,19 +3,22 @@ import { arePortsClosed } from '../../model/agent/decide/close';
 import { shutsClientsOut, type Situation } from '../../model/agent/decide/situation';
 import { messageOf } from '../../model/errors';
 import type { Node } from '../node';
+import { copyHolds } from './backup-copies';
 import { hasLogged } from './change-log';
 import { saveSnapshot, type Saved } from './snapshots';
 
 const TRIES = 3;
 const PAUSE_MS = { betweenTries: 3_000, betweenLooks: 500 };
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = { usual: 30_000, forCopies: 3 * 60_000 };
 
 /** Ends the cluster's writes for good, and saves all of them. */
 export async function closeCluster(node: Node, situation: Situation, signal: AbortSignal): Promise<Saved> {
   if (shutsClientsOut(situation)) await awaitClosedPorts(node, situation, signal);
   for (let tried = 1; ; tried++) {
     try {
-      return await fenceAndSave(node, situation, signal);
+      const saved = await fenceAndSave(node, situation, signal);
+      await awaitCopies(node, situation, saved, signal);
+      return saved;
     } catch (error) {
       if (tried === TRIES || signal.aborted) throw error;
       node.log.write('warn', `cannot save the last writes yet: ${messageOf(error)}`);
@@ -47,14 +50,29 @@ async function awaitLog(node: Node, situation: Situation, revision: number, sign
     node.log.write('warn', `the change log has not reached the last revision, ${revision}`);
 }
 
+/** Once the machines have gone, nothing would copy it. */
+async function awaitCopies(node: Node, { spec }: Situation, { manifest }: Saved, signal: AbortSignal): Promise<void> {
+  const waits = (spec.snapshots.copies ?? []).map(async (copy) => {
+    const holds = copyHolds(node, copy);
+    if (!(await comesTrue(node, signal, () => holds(manifest), PATIENCE_MS.forCopies)))
+      node.log.write('error', `the last snapshot has not reached the copy ${copy.name}`);
+  });
+  await Promise.all(waits);
+}
+
 /** One whose agent is gone never closes its port, and the last writes count for more. */
 async function awaitClosedPorts(node: Node, { spec }: Situation, signal: AbortSignal): Promise<void> {
   if (!(await comesTrue(node, signal, async () => arePortsClosed(spec, await node.state.readReports(spec.members)))))
     node.log.write('warn', 'not every member has closed its client port');
 }
 
-async function comesTrue({ clock }: Node, signal: AbortSignal, condition: () => Promise<boolean>): Promise<boolean> {
-  const giveUpAtMs = clock.now().steadyMs + PATIENCE_MS;
+async function comesTrue(
+  { clock }: Node,
+  signal: AbortSignal,
+  condition: () => Promise<boolean>,
+  patienceMs = PATIENCE_MS.usual,
+): Promise<boolean> {
+  const giveUpAtMs = clock.now().steadyMs + patienceMs;
   for (; clock.now().steadyMs < giveUpAtMs; await clock.sleep(PAUSE_MS.betweenLooks, signal)) {
     signal.throwIfAborted();
     if (await condition().catch(() => false)) return true;

@@ -1,6 +1,7 @@
 import type { JobTypes } from '../../model/agent/jobs';
 import type { Node } from '../node';
 import type { WorkOf } from '../supervisor';
+import { copyBackups } from './backup-copies';
 import { audit, bridge, LogShipper } from './change-log';
 import { setUpClients } from './clients';
 import { compare } from './compare';
@@ -28,6 +29,7 @@ export function workOf(node: Node): WorkOf<JobTypes> {
     ship: (terms, tools) => shipper.ship(terms, tools),
     bridge: (terms, tools) => bridge(node, terms, tools),
     audit: (terms, tools) => audit(node, terms, tools),
+    copyBackups: (terms, tools) => copyBackups(node, terms, tools),
     findDrill: () => findDrill(node),
     drill: (terms, tools) => drill(node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),

@@ -1,10 +1,13 @@
 import { once } from 'node:events';
 import { Bucket } from '../../aws/bucket';
+import type { UploadOptions } from '../../aws/transfer';
 import type { EtcdClient } from '../../etcd/client';
 import type { EtcdMember } from '../../model/agent/decide/observation';
 import type { JobTypes } from '../../model/agent/jobs';
+import type { EncryptionConfig } from '../../model/snapshots/config';
 import type { Spec } from '../../model/state/spec';
 import { Catalogue } from '../../snapshots/catalogue';
+import type { Recipients } from '../../snapshots/keyring';
 import { unlessAborted } from '../../snapshots/until-aborted';
 import type { Node } from '../node';
 import type { JobTools } from '../supervisor';
@@ -16,8 +19,41 @@ export type Result<Kind extends keyof JobTypes> = Promise<JobTypes[Kind]['result
 /** Tells what a long step is at. */
 export type Say = (phase: string, done?: number, total?: number) => void;
 
-export function catalogueOf({ s3, self }: Node, { snapshots: { bucket, prefix } }: Spec): Catalogue {
-  return new Catalogue(new Bucket(s3, bucket), prefix, self.stateBucket);
+const KEYS_LAST_MS = 10 * 60_000;
+
+export function catalogueOf(node: Node, { snapshots: { bucket, prefix } }: Spec): Catalogue {
+  return new Catalogue(new AnnouncingBucket(node, bucket), prefix, node.self.stateBucket);
+}
+
+class AnnouncingBucket extends Bucket {
+  constructor(
+    private readonly node: Node,
+    name: string,
+  ) {
+    super(node.s3, name);
+  }
+
+  override async create(key: string, value: object): Promise<boolean> {
+    const isNew = await super.create(key, value);
+    if (isNew) this.node.backups.emit('added', key);
+    return isNew;
+  }
+
+  override async upload(key: string, body: AsyncIterable<Uint8Array>, options?: UploadOptions): Promise<void> {
+    await super.upload(key, body, options);
+    this.node.backups.emit('added', key);
+  }
+}
+
+/** Looking a key up for each segment would cost a call, and never looking again would miss a rotated secret. */
+export function lastingRecipients({ keyring }: Node, keys: readonly EncryptionConfig[]): () => Promise<Recipients> {
+  let held: (Recipients & { untilMs: number }) | undefined;
+  return async () => {
+    if (!held || performance.now() > held.untilMs) {
+      held = { ...(await keyring.recipients(keys)), untilMs: performance.now() + KEYS_LAST_MS };
+    }
+    return held;
+  };
 }
 
 export async function stopped(signal: AbortSignal): Promise<void> {

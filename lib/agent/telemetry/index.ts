@@ -90,7 +90,12 @@ export class Telemetry {
       membersDown: [...down.keys()].join(' ') || undefined,
       problem: problems.join('; ').slice(0, LONGEST_PROBLEM) || undefined,
     };
-    const message = embeddedMetrics(spec.monitoring.cluster, { timestamp, figures, details });
+    const message = embeddedMetrics(spec.monitoring.cluster, {
+      timestamp,
+      figures,
+      copies: status.backupCopies,
+      details,
+    });
     this.samples.add('metrics', [{ timestamp, message }]);
     await this.samples.send(spec.monitoring);
   }

@@ -211,7 +211,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.logGroup = monitoring.logGroup;
     const { memberLifetime, renewal } = certificates;
     const watchers = monitoring.watch(
-      { request, startTimeout, memberLifetime, renewal, pruner: snapshots.pruner },
+      { request, startTimeout, memberLifetime, renewal, pruner: snapshots.pruner, copies: snapshots.copies },
       record,
     );
     this.alarms = watchers.alarms;
@@ -219,7 +219,8 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
     this.dashboard = watchers.dashboard;
     const { securityGroupId } = network.securityGroup;
     addClusterOutputs(this, props, settings, { securityGroupId, stateBucket: state.bucket.bucketName });
-    encryptParts(this, role, [operated.stateBucket, operated.snapshotBucket], encryptionKey);
+    const copyBuckets = snapshots.copies.map(({ bucket }) => bucket.bucketArn);
+    encryptParts(this, role, [operated.stateBucket, operated.snapshotBucket, ...copyBuckets], encryptionKey);
     const ownLogs = props.monitoring?.logGroup ? [handlerLog] : [monitoring.logGroup, handlerLog];
     this.removal = new Removal(this, props.snapshots ?? {}, { state, snapshots: snapshots.bucket }, ownLogs);
     if (props.deletionProtection) this.removal.protect();

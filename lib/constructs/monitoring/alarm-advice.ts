@@ -38,3 +38,10 @@ export const ALARM_ADVICE = {
 } as const;
 
 export type AlarmName = keyof typeof ALARM_ADVICE;
+
+/** Each of `snapshots.copies` has these, with its name after theirs. docs/copies.md has the rest. */
+export const COPY_ALARM_ADVICE = {
+  CopyBehind:
+    'Backups are not reaching a copy, so the loss of this Region would lose them. Run `cdk-etcd status` for the error, and mend the bucket, key or route that it names.',
+  PrunerFailing: ALARM_ADVICE.PrunerFailing,
+} as const;

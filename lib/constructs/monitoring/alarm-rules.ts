@@ -1,11 +1,13 @@
 import { Duration, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
-import { logIsBehindAfterSeconds } from '../../model/monitoring/metrics';
+import { copyAgeMetric, DIMENSION, logIsBehindAfterSeconds, NAMESPACE } from '../../model/monitoring/metrics';
+import { COPY_IS_BEHIND_AFTER_SECONDS } from '../../model/snapshots/copies';
 import type { DesiredCluster } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { invalid, secondsWithin } from '../common/validation';
-import type { AlarmName } from './alarm-advice';
+import type { BoundCopy } from '../snapshot/copies';
+import type { AlarmName, COPY_ALARM_ADVICE } from './alarm-advice';
 import type { AlarmThresholds } from './options';
 
 /** What the alarms are made to fit. */
@@ -15,6 +17,7 @@ export interface Watched {
   readonly memberLifetime: Duration;
   readonly renewal: lambda.IFunction;
   readonly pruner?: lambda.IFunction;
+  readonly copies: readonly BoundCopy[];
 }
 
 /** It goes off when every point for this many minutes is past the limit, or missing. */
@@ -32,8 +35,7 @@ export function alarmRules(
   thresholds: AlarmThresholds = {},
 ): Record<AlarmName, AlarmRule | undefined> {
   const limits = checkThresholds(cluster, thresholds);
-  // The longest that a deploy that succeeds can take over replacing every machine.
-  const rollMinutes = Math.ceil((members.length * startTimeout.toSeconds()) / MINUTE) + 5;
+  const rollMinutes = minutesToRoll(members.length, startTimeout);
   // A lone member is down, and reports nothing, while its machine is replaced.
   const lasting = (minutes: number): number => (members.length === 1 ? Math.max(minutes, rollMinutes) : minutes);
   const above = (metric: cloudwatch.Metric, limit: number, minutes = 15): AlarmRule => ({
@@ -73,6 +75,36 @@ export function alarmRules(
     PrunerFailing: pruner && noSuccessOf(pruner, 'pruner'),
     RenewalFailing: noSuccessOf(renewal, 'renewal'),
   };
+}
+
+export interface CopyRule {
+  readonly copy: string;
+  readonly name: keyof typeof COPY_ALARM_ADVICE;
+  readonly rule: AlarmRule;
+}
+
+export function copyRules(cluster: string, { request: { members }, startTimeout, copies }: Watched): CopyRule[] {
+  const minutes = Math.max(10, members.length === 1 ? minutesToRoll(1, startTimeout) : 0);
+  return copies.flatMap(({ config: { name: copy }, pruner }): CopyRule[] => {
+    const metric = new cloudwatch.Metric({
+      namespace: NAMESPACE,
+      metricName: copyAgeMetric(copy),
+      dimensionsMap: { [DIMENSION]: cluster },
+      statistic: 'Maximum',
+      period: Duration.minutes(1),
+    });
+    const behind: CopyRule = {
+      copy,
+      name: 'CopyBehind',
+      rule: { metric, above: COPY_IS_BEHIND_AFTER_SECONDS, minutes },
+    };
+    return pruner ? [behind, { copy, name: 'PrunerFailing', rule: noSuccessOf(pruner, 'pruner') }] : [behind];
+  });
+}
+
+/** The longest that a deploy that succeeds can take over replacing every machine. */
+function minutesToRoll(members: number, startTimeout: Duration): number {
+  return Math.ceil((members * startTimeout.toSeconds()) / MINUTE) + 5;
 }
 
 /** Successes and not errors, so that an hourly function that is no longer run counts as failing too. */

@@ -4,15 +4,23 @@ import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sns from 'aws-cdk-lib/aws-sns';
 import { Construct, type IDependable } from 'constructs';
-import { ALARM_ADVICE, type AlarmName } from './alarm-advice';
-import type { AlarmRule } from './alarm-rules';
+import { ALARM_ADVICE, COPY_ALARM_ADVICE, type AlarmName } from './alarm-advice';
+import type { AlarmRule, CopyRule } from './alarm-rules';
 
 interface Props {
   /** As the metrics name it. */
   readonly cluster: string;
   readonly rules: Record<AlarmName, AlarmRule | undefined>;
+  readonly copies: readonly CopyRule[];
   readonly topic?: sns.ITopic;
   readonly ready: IDependable;
+}
+
+interface Entry {
+  readonly id: string;
+  readonly rule: AlarmRule;
+  readonly advice: string;
+  readonly page: string;
 }
 
 /** Time for the first points to pass through CloudWatch Logs, and for a schedule's first run. */
@@ -23,13 +31,19 @@ export class ClusterAlarms extends Construct {
   public readonly topic: sns.ITopic;
   public readonly alarms: cloudwatch.Alarm[] = [];
 
-  constructor(scope: Construct, id: string, { cluster, rules, topic, ready }: Props) {
+  constructor(scope: Construct, id: string, { cluster, rules, copies, topic, ready }: Props) {
     super(scope, id);
     this.topic = topic ?? this.newTopic();
-    for (const name of Object.keys(ALARM_ADVICE) as AlarmName[]) {
+    const own = (Object.keys(ALARM_ADVICE) as AlarmName[]).flatMap((name): Entry | [] => {
       const rule = rules[name];
-      if (!rule) continue;
-      const alarm = this.newAlarm(name, cluster, rule);
+      return rule ? { id: name, rule, advice: ALARM_ADVICE[name], page: `${name} in cdk-etcd's docs/runbook.md` } : [];
+    });
+    const ofCopies = copies.map(({ copy, name, rule }): Entry => {
+      const advice = `This is about the copy ${copy}. ${COPY_ALARM_ADVICE[name]}`;
+      return { id: `${name}-${copy}`, rule, advice, page: "cdk-etcd's docs/copies.md" };
+    });
+    for (const entry of [...own, ...ofCopies]) {
+      const alarm = this.newAlarm(cluster, entry);
       // No action on OK: every new alarm would send one.
       alarm.addAlarmAction(new SnsAction(this.topic));
       // So they are created last and deleted first, and a first deploy that fails never has any.
@@ -38,11 +52,11 @@ export class ClusterAlarms extends Construct {
     }
   }
 
-  private newAlarm(name: AlarmName, cluster: string, rule: AlarmRule): cloudwatch.Alarm {
+  private newAlarm(cluster: string, { id, rule, advice, page }: Entry): cloudwatch.Alarm {
     const { GREATER_THAN_THRESHOLD, LESS_THAN_THRESHOLD } = cloudwatch.ComparisonOperator;
     const status = `cdk-etcd status ${cluster} --region ${Stack.of(this).region}`;
-    const alarm = new cloudwatch.Alarm(this, name, {
-      alarmDescription: `etcd ${cluster}: ${ALARM_ADVICE[name]} Missing data sets this off too. Start with \`${status}\`, and see ${name} in cdk-etcd's docs/runbook.md.`,
+    const alarm = new cloudwatch.Alarm(this, id, {
+      alarmDescription: `etcd ${cluster}: ${advice} Missing data sets this off too. Start with \`${status}\`, and see ${page}.`,
       metric: rule.metric,
       threshold: 'above' in rule ? rule.above : rule.below,
       comparisonOperator: 'above' in rule ? GREATER_THAN_THRESHOLD : LESS_THAN_THRESHOLD,

@@ -8,7 +8,7 @@ import type { MonitoringConfig } from '../../model/monitoring/config';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { allow } from '../common/allow';
 import { invalid } from '../common/validation';
-import { alarmRules, type Watched } from './alarm-rules';
+import { alarmRules, copyRules, type Watched } from './alarm-rules';
 import { ClusterAlarms } from './alarms';
 import { addDashboard } from './dashboard';
 import type { MonitoringOptions } from './options';
@@ -50,7 +50,9 @@ export class ClusterMonitoring extends Construct {
 
   public watch(watched: Watched, ready: IDependable): Watchers {
     const { options, logGroup } = this;
-    const shared = { cluster: this.config.cluster, rules: alarmRules(this.cluster, watched, options.thresholds) };
+    const { cluster } = this.config;
+    const rules = alarmRules(this.cluster, watched, options.thresholds);
+    const shared = { cluster, rules, copies: copyRules(cluster, watched) };
     const { alarms = [], topic } =
       options.alarms === false
         ? {}

@@ -2,12 +2,13 @@ import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as logs from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import type { AlarmName } from './alarm-advice';
-import type { AlarmRule } from './alarm-rules';
+import type { AlarmRule, CopyRule } from './alarm-rules';
 
 interface Props {
   /** As the metrics name it. */
   readonly cluster: string;
   readonly rules: Record<AlarmName, AlarmRule | undefined>;
+  readonly copies: readonly CopyRule[];
   readonly alarms: cloudwatch.IAlarm[];
   readonly logGroup: logs.ILogGroup;
 }
@@ -33,11 +34,16 @@ const GRAPHS: readonly (readonly [string, ...AlarmName[]])[] = [
 
 const MEMBER_COLUMNS = 'instanceId phase version isLeader QuotaUsed DiskUsed FsyncLatency membersDown problem';
 
-export function addDashboard(scope: Construct, { cluster, rules, alarms, logGroup }: Props): cloudwatch.Dashboard {
+export function addDashboard(
+  scope: Construct,
+  { cluster, rules, copies, alarms, logGroup }: Props,
+): cloudwatch.Dashboard {
   const graphs = GRAPHS.flatMap(([title, ...names]) => {
     const shown = names.flatMap((name) => rules[name] ?? []);
     return shown.length > 0 ? graphOf(title, shown) : [];
   });
+  const lags = copies.flatMap(({ name, rule }) => (name === 'CopyBehind' ? rule : []));
+  if (lags.length > 0) graphs.push(graphOf('Copies behind (s)', lags));
   const table = (title: string, source: string, ...queryLines: string[]): cloudwatch.IWidget =>
     new cloudwatch.LogQueryWidget({
       title,
@@ -70,7 +76,7 @@ export function addDashboard(scope: Construct, { cluster, rules, alarms, logGrou
 }
 
 function graphOf(title: string, rules: AlarmRule[]): cloudwatch.IWidget {
-  const limits = rules.map((rule) => ('above' in rule ? rule.above : rule.below));
+  const limits = [...new Set(rules.map((rule) => ('above' in rule ? rule.above : rule.below)))];
   return new cloudwatch.GraphWidget({
     title,
     width: GRAPH_WIDTH,

@@ -19,6 +19,9 @@ export function servicesCalled({
   snapshots,
   initialData,
 }: Pick<DesiredCluster, 'snapshots' | 'initialData'>): EndpointService[] {
-  const callsKms = [...snapshots.encryption, ...(initialData?.keys ?? [])].some(({ type }) => type === 'kms');
+  const ofCopies = snapshots.copies?.flatMap(({ encryption = [] }) => encryption) ?? [];
+  const callsKms = [...snapshots.encryption, ...ofCopies, ...(initialData?.keys ?? [])].some(
+    ({ type }) => type === 'kms',
+  );
   return ENDPOINT_SERVICES.filter((service) => service !== 'kms' || callsKms);
 }

@@ -1,4 +1,4 @@
-import { CustomResource, RemovalPolicy, Stack, Token } from 'aws-cdk-lib';
+import { CustomResource, RemovalPolicy, Stack, Token, type ResourceEnvironment } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -23,6 +23,8 @@ export interface EncryptionMethod {
   forReading(members: iam.IGrantable): EncryptionConfig[];
   /** For opening too. Absent if writing takes no more than reading. */
   forWriting?(members: iam.IGrantable, home: KeyHome): EncryptionConfig[];
+  /** Absent if AWS does not keep the key. */
+  keptIn?(stack: Stack): ResourceEnvironment;
 }
 
 export class KmsEncryption implements EncryptionMethod {
@@ -36,6 +38,10 @@ export class KmsEncryption implements EncryptionMethod {
 
   forWriting(members: iam.IGrantable): EncryptionConfig[] {
     return this.grant(members, ['kms:Encrypt', 'kms:Decrypt']);
+  }
+
+  keptIn(): ResourceEnvironment {
+    return this.key.env;
   }
 
   private grant(members: iam.IGrantable, actions: string[]): EncryptionConfig[] {
@@ -67,6 +73,10 @@ export class SecretEncryption implements EncryptionMethod {
     allowReadingSecret(members, this.secret);
     return [{ type: 'secret', secretArn: this.secret.secretArn }];
   }
+
+  keptIn(): ResourceEnvironment {
+    return this.secret.env;
+  }
 }
 
 export class GeneratedSecretEncryption implements EncryptionMethod {
@@ -97,6 +107,10 @@ export class GeneratedSecretEncryption implements EncryptionMethod {
     });
     // Its id is the secret's ARN, so members hear of the secret only once it is filled.
     return [{ type: 'secret', secretArn: generator.ref }];
+  }
+
+  keptIn({ account, region }: Stack): ResourceEnvironment {
+    return { account, region };
   }
 }
 

@@ -1,3 +1,4 @@
+import type { ResourceEnvironment, Stack } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as kms from 'aws-cdk-lib/aws-kms';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
@@ -50,6 +51,11 @@ export class SnapshotEncryption {
   /** @internal */
   public _bindForReading(members: iam.IGrantable): EncryptionConfig[] {
     return this.method.forReading(members);
+  }
+
+  /** @internal */
+  public _keptIn(stack: Stack): ResourceEnvironment | undefined {
+    return this.method.keptIn?.(stack);
   }
 
   /** @internal */

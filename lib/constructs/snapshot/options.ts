@@ -59,6 +59,50 @@ export interface SnapshotOptions {
    * @default - no Object Lock
    */
   readonly objectLock?: s3.ObjectLockRetention;
+
+  /**
+   * Further buckets, in another Region or account, that every snapshot and the change log are copied to.
+   *
+   * @default - none
+   */
+  readonly copies?: SnapshotCopy[];
+}
+
+/** A copy of the backups, which restores with the cluster's own Region gone. */
+export interface SnapshotCopy {
+  /** Up to 20 lower-case letters, digits and dashes. It names the copy's metric and alarms. */
+  readonly name: string;
+
+  /** Import one in another Region with `Bucket.fromBucketAttributes`, and give its `region`. Its settings are left as they are. */
+  readonly bucket: s3.IBucket;
+
+  /**
+   * The folder in the bucket.
+   *
+   * @default - `<region>/<stack>/<cluster>/`
+   */
+  readonly prefix?: string;
+
+  /**
+   * Any one of these opens the copy. At least one must be kept somewhere else than the cluster is.
+   *
+   * @default - the snapshots' own keys, of which the same holds
+   */
+  readonly encryption?: SnapshotEncryption[];
+
+  /**
+   * Which snapshots the copy keeps.
+   *
+   * @default - the last 24, and one for each of 48 hours, 30 days and 12 months
+   */
+  readonly retention?: SnapshotRetention;
+
+  /**
+   * Whether a function of this stack prunes the copy. Without it, no role of this stack can delete anything there.
+   *
+   * @default true
+   */
+  readonly prune?: boolean;
 }
 
 /** The change log lies beside the snapshots, under the same keys. It is kept back to the oldest `last` or `hourly` one. */

@@ -9,13 +9,20 @@ import { DEFAULT_RETENTION, type PruneJob, type Retention } from '../../model/sn
 import { allow } from '../common/allow';
 import { HandlerFunction } from '../common/bundles';
 import { invalid } from '../common/validation';
-import type { SnapshotRetention } from './options';
+import type { SnapshotOptions } from './options';
 
-export function checkRetention(cluster: Construct, given: SnapshotRetention = {}): Retention {
+/** Undefined if nothing is to be pruned. `prop` is where the options were given. */
+export function checkRetention(
+  cluster: Construct,
+  prop: string,
+  { prune = true, retention: given }: Pick<SnapshotOptions, 'prune' | 'retention'>,
+): Retention | undefined {
+  if (!prune && given) throw invalid(cluster, `${prop}.retention`, 'set beside prune: false', 'Leave out one of them.');
+  if (!prune) return undefined;
   const check = (name: keyof Retention, least: number): number => {
-    const count = given[name] ?? DEFAULT_RETENTION[name];
+    const count = given?.[name] ?? DEFAULT_RETENTION[name];
     if (!Token.isUnresolved(count) && Number.isSafeInteger(count) && count >= least) return count;
-    throw invalid(cluster, `snapshots.retention.${name}`, count, `Give a fixed count of snapshots, ${least} or more.`);
+    throw invalid(cluster, `${prop}.retention.${name}`, count, `Give a fixed count of snapshots, ${least} or more.`);
   };
   return { last: check('last', 1), hourly: check('hourly', 0), daily: check('daily', 0), monthly: check('monthly', 0) };
 }

@@ -8,7 +8,7 @@ import type { SourceCluster } from '../replication/source-cluster';
 import type { Answer, RequestOf } from '../state/operator-request';
 import type { RecordedFence } from '../state/record';
 import type { SpecMember } from '../state/spec';
-import type { Work } from '../state/status';
+import type { CopyLag, Work } from '../state/status';
 import type { Divergence } from '../upkeep/divergence';
 import type { Holder } from '../upkeep/hung-machines';
 import type { Flushes } from '../upkeep/slow-disk';
@@ -105,6 +105,8 @@ export interface JobTypes {
   ship: Job<ShipTerms, Shipping>;
   bridge: Job<{ readonly gaps: readonly Hole[] }, never, SnapshotTime | undefined>;
   audit: Job<unknown, never, { readonly holes: readonly Hole[]; readonly snapshotRevision: number } | undefined>;
+  /** The first in rank also looks for what others have left uncopied. */
+  copyBackups: Job<{ readonly isFirst: boolean }, CopyLag[]>;
   findDrill: Job<unknown, never, { readonly atMs: number; readonly hasFailed: boolean } | undefined>;
   drill: Job;
   compare: Job<unknown, never, Divergence | undefined>;
@@ -143,6 +145,7 @@ export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
     isAwaited: true,
   },
   audit: { what: 'check the log', deadlineMs: 30 * MINUTE_MS },
+  copyBackups: { what: 'copy backups', level: 'error', deadlineMs: WHILE_WANTED },
   findDrill: { what: 'read the last drill', deadlineMs: 10 * MINUTE_MS, isAwaited: true },
   drill: { what: 'hold a drill', deadlineMs: 6 * HOUR_MS },
   compare: { what: "compare the members' data", deadlineMs: HOUR_MS },

@@ -50,6 +50,7 @@ export function gistOf(status: MemberStatus): object {
     ...status,
     lastRevision: 0,
     unshippedSeconds: 0,
+    backupCopies: status.backupCopies?.map(({ error }) => error),
     work: status.work?.phase,
     copy: { ...status.copy, revision: 0, sourceRevision: 0, isCaughtUp: true },
     etcd: { ...status.etcd, revision: 0, databaseBytes: 0, databaseBytesInUse: 0 },

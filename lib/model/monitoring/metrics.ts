@@ -1,3 +1,5 @@
+import type { CopyLag } from '../state/status';
+
 export const NAMESPACE = 'cdk-etcd';
 export const DIMENSION = 'Cluster';
 
@@ -26,25 +28,34 @@ export const METRICS = {
 
 export type MetricName = keyof typeof METRICS;
 
+/** In seconds. */
+export function copyAgeMetric(copy: string): string {
+  return `CopyAge.${copy}`;
+}
+
 /** What a member could not measure is left out, and never reported as a good value. */
 export type Figures = Partial<Record<MetricName, number>>;
 
 export interface Sample {
   readonly timestamp: number;
   readonly figures: Figures;
+  readonly copies?: readonly CopyLag[];
   /** Fields for Logs Insights, which are no metrics and cost nothing as such. */
   readonly details: object;
 }
 
 /** A log event in CloudWatch's embedded metric format. */
-export function embeddedMetrics(cluster: string, { timestamp, figures, details }: Sample): string {
-  // JSON would write NaN as null, and CloudWatch would then drop every metric of the event.
-  const values = Object.entries(figures).filter(([, value]) => Number.isFinite(value));
-  const Metrics = values.map(([Name]) => ({ Name, Unit: METRICS[Name as MetricName].unit }));
+export function embeddedMetrics(cluster: string, { timestamp, figures, copies = [], details }: Sample): string {
+  const values = [
+    ...Object.entries(figures).map(([name, value]) => ({ name, value, unit: METRICS[name as MetricName].unit })),
+    ...copies.map(({ name, behindSeconds }) => ({ name: copyAgeMetric(name), value: behindSeconds, unit: 'Seconds' })),
+    // JSON would write NaN as null, and CloudWatch would then drop every metric of the event.
+  ].filter(({ value }) => Number.isFinite(value));
+  const Metrics = values.map(({ name, unit }) => ({ Name: name, Unit: unit }));
   return JSON.stringify({
     ...details,
     [DIMENSION]: cluster,
-    ...Object.fromEntries(values.map(([name, value]) => [name, Math.round(value * 100) / 100])),
+    ...Object.fromEntries(values.map(({ name, value }) => [name, Math.round(value * 100) / 100])),
     _aws: { Timestamp: timestamp, CloudWatchMetrics: [{ Namespace: NAMESPACE, Dimensions: [[DIMENSION]], Metrics }] },
   });
 }

@@ -19,6 +19,21 @@ export const EncryptionConfig = z.discriminatedUnion('type', [
 ]);
 export type EncryptionConfig = z.infer<typeof EncryptionConfig>;
 
+const count = z.coerce.number();
+
+/** A further bucket that every snapshot and segment is copied to. */
+export const CopyConfig = z.looseObject({
+  name: z.string(),
+  bucket: z.string(),
+  region: z.string(),
+  prefix: z.string(),
+  /** Absent if files keep their keys. */
+  encryption: z.array(EncryptionConfig).min(1).optional(),
+  /** Absent if it is not pruned. */
+  retention: z.looseObject({ last: count, hourly: count, daily: count, monthly: count }).optional(),
+});
+export type CopyConfig = z.infer<typeof CopyConfig>;
+
 /** Where a cluster's snapshots go, how often, and who can open them. */
 export const SnapshotConfig = z.looseObject({
   bucket: z.string(),
@@ -27,6 +42,7 @@ export const SnapshotConfig = z.looseObject({
   /** How long a write may wait to be shipped. Absent if there is no change log. */
   changeLogSeconds: z.coerce.number().optional(),
   encryption: z.array(EncryptionConfig).min(1),
+  copies: z.array(CopyConfig).optional(),
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
 

@@ -7,6 +7,11 @@ const TIERS = { hourly: 13, daily: 10, monthly: 7 } as const;
 
 export type Reason = 'last' | keyof typeof TIERS | 'pinned' | 'last before a restore';
 
+/** A daily, monthly or pinned snapshot stands alone, or the log would have to reach back as far. */
+export function keepsLog(reason: Reason | 'locked'): boolean {
+  return ['last', 'hourly', 'last before a restore', 'locked'].includes(reason);
+}
+
 /** A snapshot's own time can be forged, and the store's is reset by a copy. What either would keep is kept. */
 const CLOCKS: ((snapshot: Snapshot) => number)[] = [
   ({ manifest }) => Date.parse(manifest.createdAt),

@@ -1,5 +1,6 @@
 import { logIsBehindAfterSeconds } from '../monitoring/metrics';
 import { isCopying } from '../replication/copy';
+import { COPY_IS_BEHIND_AFTER_SECONDS } from '../snapshots/copies';
 import { isRestoring, type ClusterRecord } from './record';
 import type { Spec } from './spec';
 import { freshStatus, unhealthyMembers, type MemberStatus, type Reports } from './status';
@@ -29,13 +30,18 @@ export function healthOf({ spec, record, reports, logLoss }: HealthSources): Hea
   return unhealthy > 0 || isAtRisk ? 'degraded' : 'healthy';
 }
 
-/** Why, by one member's word, an acknowledged write may be in no backup. */
+/** Why, by one member's word, an acknowledged write may be missing from a place that should have it. */
 export function risksToWrites(status: MemberStatus, spec: Spec): string[] {
   const { snapshotError, lateWrite } = status;
   return [
     snapshotError && `its last snapshot failed: ${snapshotError}`,
     status.changeLogError && `it cannot ship the change log: ${status.changeLogError}`,
     isLogBehind(status, spec) && `the change log is ${Math.round(status.unshippedSeconds ?? 0)} s behind`,
+    ...(status.backupCopies ?? []).map(({ name, behindSeconds, error }) =>
+      error
+        ? `it cannot copy backups to ${name}: ${error}`
+        : behindSeconds > COPY_IS_BEHIND_AFTER_SECONDS && `the copy ${name} is ${Math.round(behindSeconds)} s behind`,
+    ),
     lateWrite,
   ].flatMap((risk) => risk || []);
 }

@@ -11,6 +11,14 @@ const STALE_AFTER_SECONDS = 90;
 export const Work = z.object({ phase: z.string(), done: z.number().optional(), total: z.number().optional() });
 export type Work = z.infer<typeof Work>;
 
+export const CopyLag = z.object({
+  name: z.string(),
+  /** How long the oldest new object has waited, or else how long the copy has been failing. */
+  behindSeconds: z.number(),
+  error: z.string().optional(),
+});
+export type CopyLag = z.infer<typeof CopyLag>;
+
 /** What one member says of itself. */
 export const MemberStatus = z.looseObject({
   format: z.number(),
@@ -45,6 +53,8 @@ export const MemberStatus = z.looseObject({
   changeLogLoss: z.string().optional(),
   /** How long the oldest write that is not in the change log has waited. 0 if none has, or another member ships. */
   unshippedSeconds: z.number().optional(),
+  /** One for each of `snapshots.copies`. */
+  backupCopies: z.array(CopyLag).optional(),
   /** What the care of the database needs a person for. */
   upkeepProblem: z.string().optional(),
   /** The mark of the clients whose users and roles it last found in force. */

@@ -1,4 +1,5 @@
 // As much of a member's agent as snapshots, the change log and staging need, in a process that can be frozen.
+import { EventEmitter } from 'node:events';
 import { mkdirSync, rmSync, symlinkSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { S3Client } from '@aws-sdk/client-s3';
@@ -57,6 +58,7 @@ const node = {
   self: { name, address, stateBucket: 'state' },
   log,
   s3: new S3Client({ ...clientConfig(), forcePathStyle: true }),
+  backups: new EventEmitter(),
   keyring: createKeyring(clientConfig()),
   volume,
   installation: new Installation(settings.releasesDirectory, ARCHITECTURE as Node['architecture']),

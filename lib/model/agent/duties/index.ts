@@ -6,6 +6,7 @@ import type { Situation } from '../decide/situation';
 import type { Step } from '../decide/step';
 import type { JobNews } from '../jobs';
 import type { Now } from '../readings';
+import { tendBackupCopies } from './backup-copies';
 import { tendChangeLog, type LogMemory } from './change-log';
 import { awaitsClients, clientsProblem, tendClients, type ClientsMemory } from './clients';
 import { tendComparison, type ComparisonMemory } from './comparison';
@@ -39,6 +40,7 @@ type Reported =
   | 'changeLogError'
   | 'changeLogLoss'
   | 'unshippedSeconds'
+  | 'backupCopies'
   | 'upkeepProblem'
   | 'clientsMark'
   | 'work'
@@ -128,6 +130,7 @@ export function tendAfterStep(
       ...longStep.duties,
       ...log.duties,
       ...(isUp && snapshots.duties),
+      ...tendBackupCopies(occasion),
       ...drills.duties,
       ...disk.duties,
       ...hung.duties,
@@ -136,6 +139,7 @@ export function tendAfterStep(
     news: {
       ...log.news,
       snapshotError: snapshots.memory.failure?.reason,
+      backupCopies: jobs.running.copyBackups?.progress,
       upkeepProblem:
         before.comparison?.finding?.description ??
         spaceProblem(before.space ?? {}, situation) ??

@@ -1,0 +1,10 @@
+import type { Duties } from '../jobs';
+import { keyOf } from '../supervision';
+import { rankOf, type Occasion } from './turns';
+
+/** Every member copies what it has written. That needs no etcd, and so goes on while it is down or being deleted. */
+export function tendBackupCopies({ situation }: Occasion): Duties {
+  const { snapshots } = situation.spec;
+  if (!snapshots.copies?.length) return {};
+  return { copyBackups: { key: keyOf(snapshots), terms: { situation, isFirst: rankOf(situation) === 0 } } };
+}
