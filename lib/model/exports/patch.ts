@@ -57,7 +57,7 @@ export function patchTemplate(text: string, keepings: readonly Keeping[], source
 }
 
 function pairOf(map: unknown, key: string): Pair | undefined {
-  return isMap(map) ? map.items.find((pair) => isScalar(pair.key) && String(pair.key.value) === key) : undefined;
+  return isMap(map) ? map.items.findLast((pair) => isScalar(pair.key) && String(pair.key.value) === key) : undefined;
 }
 
 function span(node: unknown): [start: number, end: number] {

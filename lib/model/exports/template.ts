@@ -46,24 +46,11 @@ export function parseTemplate(text: string, source: string): Template {
   throw new Error(`${source} is not a CloudFormation template: ${issue?.path.join('.')}: ${issue?.message}.`);
 }
 
-/** Also takes JSON, and knows where in the text each node is. */
+/** Also takes JSON, and knows where in the text each node is. Of a repeated key the last counts, as in CloudFormation. */
 export function parseYaml(text: string): Document.Parsed {
-  // The library's own check for repeated keys is quadratic, and takes minutes on a large map.
   const document = parseDocument(text, { merge: true, uniqueKeys: false, logLevel: 'error' });
   const [error] = document.errors;
   if (error) throw error;
-  visit(document, {
-    Map(_key, { items }) {
-      const seen = new Set<unknown>();
-      for (const { key } of items) {
-        if (!isScalar(key)) continue;
-        if (seen.has(key.value)) {
-          throw new Error(`${key.source} is repeated at line ${text.slice(0, key.range?.[0]).split('\n').length}`);
-        }
-        seen.add(key.value);
-      }
-    },
-  });
   return document;
 }
 

@@ -38,7 +38,6 @@ describe('reading', () => {
     ['', 't is not a CloudFormation template: it has no Resources section.'],
     ['{"Resources": {', 't is not valid JSON'],
     ['Resources:\n\tA: 1', /t is not valid YAML: Tabs .* line 2, column 1$/],
-    ['Resources: {}\nResources: {}', 'Resources is repeated at line 2'],
     ['Resources: &a\n  B: *a', 't is not valid YAML'],
     ['Resources: {}\n<<<<<<< HEAD\r\n', 't has a merge conflict at line 2'],
     ['Resources: {}\nOutputs:\n  A: { Export: name }', 'Outputs.A.Export'],
@@ -55,6 +54,12 @@ describe('patching', () => {
     expect(patchTemplate(text, keepings, 't')).toBe(
       text.replace('!Ref Vpc #', '"vpc-1" #').replace('Metadata:', `${added}Metadata:`),
     );
+  });
+
+  test('of a repeated key the last is read, and patched', () => {
+    const text = 'Description: a\nDescription: b\nResources: {}\nOutputs:\n  VpcId: { Value: x, Value: y }\n';
+    expect(parseTemplate(text, 't')).toMatchObject({ Description: 'b', Outputs: { VpcId: { Value: 'y' } } });
+    expect(patchTemplate(text, [keeping('hold', 'VpcId', 'vpc-1')], 't')).toBe(text.replace(': y', ': "vpc-1"'));
   });
 
   const json = parseTemplate(YAML, 't');
