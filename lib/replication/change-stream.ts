@@ -128,7 +128,7 @@ function gather(pending: Gathered[], { events, isUnfinished }: Arrivals): Gather
 
 function reasonFor({ compactRevision, cancelReason }: WatchResponse, name: string, after: number): Error {
   if (Number(compactRevision) > 0) return new CompactedError(name, after + 1);
-  if (/invalid auth token|auth store is old/.test(cancelReason)) {
+  if (/invalid auth token|auth store is old|revision in header is old/.test(cancelReason)) {
     return new EtcdError({ code: status.UNAUTHENTICATED, details: cancelReason });
   }
   return new PermanentError(`Cannot watch ${name}: ${cancelReason || 'it cancelled the watch'}`);

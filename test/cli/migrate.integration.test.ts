@@ -6,12 +6,13 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { terminalLine } from '../../lib/cli/commands/migrate/progress';
 import { currentRevision } from '../../lib/etcd/kv';
-import { grantLease, leaseTime } from '../../lib/etcd/leases';
+import { grantLease, leaseTime, listLeases } from '../../lib/etcd/leases';
 import { readProgress } from '../../lib/heartbeat/progress-line';
 import { ensureOldEtcd } from '../sandbox/tools';
 import { until } from '../sandbox/until';
 import { EtcdData, QUICK } from '../support/etcd-data';
 import { LocalEtcd } from '../support/local-etcd';
+import { opensslCertificate } from '../support/openssl-ca';
 import { BUNDLES, cdkEtcd, USER_NODE } from '../support/run';
 
 const started: { stop(): Promise<void> }[] = [];
@@ -218,6 +219,32 @@ test('a dead endpoint is passed over, and a dead source, one cluster twice and w
   expect(await run('ftp://x', target.url)).toMatchObject(failure(/--from: 'ftp:\/\/x' is not an endpoint/, 2));
   expect(await run(source.url, target.url, '--v2', '--follow')).toMatchObject(failure(/cannot be used with/, 2));
   expect(await run(source.url, target.url, '--v2', '--v2-hidden', '/a')).toMatchObject(failure(/start with _/, 2));
+});
+
+test('two etcds that have one cluster id and one revision by chance are told apart', async () => {
+  const peer = 'http://localhost:2380';
+  const flags = [`--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`];
+  const [one, other] = await Promise.all([start({ flags }), start({ flags })]);
+  await Promise.all([one.data.put('one', ''), other.data.put('other', '')]);
+  expect(await one.data.id()).toBe(await other.data.id());
+
+  expect(await migrated(one, other)).toMatchObject({ written: 1, others: 1 });
+  expect(await listLeases(other.data)).toEqual([]);
+});
+
+test('a --cacert that holds only the intermediate is enough, as it is for etcdctl', async () => {
+  const intermediate = opensslCertificate('intermediate', { parent: opensslCertificate('root') });
+  const etcd = await start({ tls: true, authority: intermediate, flags: ['--enable-v2'] });
+  await etcd.etcdctl('put', 'key', 'value');
+  const tls = ['cacert', 'cert', 'key'].flatMap((name) => [
+    `--from-${name}`,
+    etcd.env[`ETCDCTL_${name.toUpperCase()}`]!,
+  ]);
+
+  expect(await migrated(etcd, target, ...tls)).toMatchObject({ written: 1 });
+  expect(await migrated(etcd, target, ...tls, '--v2')).toMatchObject({ written: 0 });
+  const saved = await cdkEtcd(etcd.env, 'snapshot', 'save', '--to', join(etcd.directory, 'b'), '--no-encryption');
+  expect(saved).toMatchObject({ code: 0 });
 });
 
 describe.each(['3.1.12', 'default'] as const)('from etcd %s', (version) => {

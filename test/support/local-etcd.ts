@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { closeSync, mkdtempSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { createAuthority, issueLeaf } from '../../lib/etcd/certificates';
+import { createAuthority, issueLeaf, type KeyPair } from '../../lib/etcd/certificates';
 import type { Target } from '../../lib/etcd/grpc/connection';
 import { ProcessGroup } from '../sandbox/support/process-group';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
@@ -13,6 +13,8 @@ export interface LocalEtcdOptions {
   readonly build?: EtcdBuild;
   /** Mutual TLS on the client port. The client's certificate names `root`. */
   readonly tls?: boolean;
+  /** Signs that certificate, and is the only one that is trusted. */
+  readonly authority?: KeyPair;
   readonly flags?: readonly string[];
   /** An existing data directory to start on. */
   readonly dataDirectory?: string;
@@ -92,7 +94,7 @@ export class LocalEtcd {
   }
 
   private async issueCertificates(): Promise<void> {
-    const authority = await createAuthority('test CA');
+    const authority = this.options.authority ?? (await createAuthority('test CA'));
     const leaf = await issueLeaf(authority, { commonName: 'root', names: [this.address], days: 1 });
     const tls = { ca: authority.cert, ...leaf };
     for (const [name, pem] of Object.entries(tls)) {

@@ -18,7 +18,9 @@ const PASSING_TEXTS = [
   'timed out',
   'deadline exceeded',
   'context canceled',
+  // A JWT from before a change of access, and the same from etcd 3.4.16 and earlier. The next try logs in anew.
   'auth store is old',
+  'revision in header is old',
   'stopped',
   // A learner's answer, which has been FAILED_PRECONDITION since 3.6.
   'not supported for learner',
@@ -123,7 +125,7 @@ export class ClusterConnection {
         connection.close();
         if (!(error instanceof EtcdError)) throw error;
         if (!isPassing(error) && error.code !== status.UNIMPLEMENTED) throw this.refusal(error);
-        reasons.push(`${target.url}: ${error.message.replace(/\.? Resolution note: $/, '').trim()}`);
+        reasons.push(`${target.url}: ${error.message}`);
       }
     }
     throw new UnreachableError(reasons.join('; '));

@@ -1,5 +1,5 @@
 import { isIP } from 'node:net';
-import { checkServerIdentity, type ConnectionOptions } from 'node:tls';
+import { checkServerIdentity, createSecureContext, type ConnectionOptions, type SecureContext } from 'node:tls';
 import {
   Client,
   credentials,
@@ -37,12 +37,18 @@ export class EtcdError extends Error {
   readonly code: status;
 
   constructor({ code, details }: Pick<ServiceError, 'code' | 'details'>) {
-    super(details);
+    super(details.replace(/\.? Resolution note: $/, '').trim());
     this.code = code;
   }
 }
 
 const LOGIN_DEADLINE_MS = 10_000;
+
+/** As etcdctl does, it trusts each certificate that it is given, be that a root or not. */
+export function secureContextOf({ tls = {} }: Target): SecureContext {
+  const { ca, cert, key } = tls;
+  return createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+}
 
 /** How a TLS client judges the target's certificate. */
 export function serverChecks({
@@ -141,7 +147,5 @@ function inPlainWords({ code, details }: ServiceError, ms: number): Pick<Service
 }
 
 function tlsCredentials(target: Target): ChannelCredentials {
-  const { ca, key, cert } = target.tls ?? {};
-  const [caBytes, keyBytes, certBytes] = [ca, key, cert].map((pem) => (pem ? Buffer.from(pem) : null));
-  return credentials.createSsl(caBytes, keyBytes, certBytes, serverChecks(target));
+  return credentials.createFromSecureContext(secureContextOf(target), serverChecks(target));
 }

@@ -6,7 +6,7 @@ import { connect as connectTls } from 'node:tls';
 import { status, type Metadata } from '@grpc/grpc-js';
 import { hostOf } from '../../model/endpoints';
 import { messageOf } from '../../model/errors';
-import { EtcdError, serverChecks, type Target } from './connection';
+import { EtcdError, secureContextOf, serverChecks, type Target } from './connection';
 
 /** Before each message: a byte that says whether it is compressed, then its length. */
 export const PREFIX_BYTES = 5;
@@ -69,7 +69,11 @@ function openSocket(target: Target): Socket {
   const { protocol, port, pathname } = new URL(target.url);
   const host = hostOf(target.url);
   if (protocol === 'http:') return connectTcp({ host, port: Number(port || 80) });
-  const { ca, cert, key } = target.tls ?? {};
   const address = protocol === 'unixs:' ? { path: pathname } : { host, port: Number(port || 443) };
-  return connectTls({ ...address, ca, cert, key, ALPNProtocols: ['h2'], ...serverChecks(target) });
+  return connectTls({
+    ...address,
+    secureContext: secureContextOf(target),
+    ALPNProtocols: ['h2'],
+    ...serverChecks(target),
+  });
 }

@@ -6,7 +6,7 @@ import { text } from 'node:stream/consumers';
 import { checkServerIdentity, connect } from 'node:tls';
 import { hostOf } from '../../model/endpoints';
 import type { ServedCertificate } from '../../model/examination';
-import { type Target } from '../grpc/connection';
+import { secureContextOf, type Target } from '../grpc/connection';
 
 const DEADLINE_MS = 3_000;
 
@@ -47,12 +47,9 @@ export function answersHandshake(target: Target): Promise<boolean> {
 
 /** From the member's metrics, since the API tells it only from 3.6 on. */
 export async function quotaBytes({ url, tls = {} }: Target): Promise<number> {
-  const { ca, cert, key, skipVerify } = tls;
   const options = {
-    ca,
-    cert,
-    key,
-    rejectUnauthorized: !skipVerify,
+    secureContext: secureContextOf({ url, tls }),
+    rejectUnauthorized: !tls.skipVerify,
     agent: false,
     signal: AbortSignal.timeout(DEADLINE_MS),
   };

@@ -5,7 +5,7 @@ import { text } from 'node:stream/consumers';
 import * as z from 'zod';
 import { messageOf, PermanentError } from '../../model/errors';
 import { V2Node } from '../../model/replication/v2-tree';
-import type { Target } from '../grpc/connection';
+import { secureContextOf, type Target } from '../grpc/connection';
 
 /** The longest silence. etcd builds a whole listing before it sends any. */
 const SILENCE_MS = 60_000;
@@ -34,11 +34,11 @@ export async function readV2(targets: readonly Target[], path: string, recursive
 
 async function readMember({ url, tls = {}, login }: Target, path: string, recursive: boolean): Promise<V2Listing> {
   const escaped = path.split('/').map(encodeURIComponent).join('/');
-  const { ca, cert, key, serverName, skipVerify } = tls;
+  const { serverName, skipVerify } = tls;
   const request = (url.startsWith('https:') ? httpsGet : httpGet)(
     `${url}/v2/keys${escaped}?quorum=true&recursive=${recursive}`,
     {
-      ...{ ca, cert, key, servername: serverName, rejectUnauthorized: !skipVerify },
+      ...{ secureContext: secureContextOf({ url, tls }), servername: serverName, rejectUnauthorized: !skipVerify },
       auth: login && `${login.name}:${login.password}`,
       agent: false,
       timeout: recursive ? SILENCE_MS : GREETING_SILENCE_MS,

@@ -1,8 +1,13 @@
+import { randomInt } from 'node:crypto';
 import { UnreachableError, type ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import { DATA_METHODS } from '../../etcd/grpc/data-protocol';
 import { currentRevision } from '../../etcd/kv';
+import { grantLease, leaseTime } from '../../etcd/leases';
 import type { Source } from './source';
 
-/** Equal ids are not enough: any two etcds with default flags have the same. One cluster also has one revision. */
+const PROBE_SECONDS = 60;
+
+/** Any two etcds with default flags have one id, and a finished copy can have its source's revision too. */
 export async function isSameCluster(source: Source, target: ClusterConnection): Promise<boolean> {
   if ((await source.clusterId()) !== (await target.id())) return false;
   const before = await currentRevision(target);
@@ -11,5 +16,18 @@ export async function isSameCluster(source: Source, target: ClusterConnection): 
     if (source.api === 'v2' && error instanceof UnreachableError) return -1;
     throw error;
   });
-  return before <= between && between <= (await currentRevision(target));
+  return before <= between && between <= (await currentRevision(target)) && sharesLeases(source.cluster, target);
+}
+
+/** A lease with no key makes no revision, so no client of the target sees this. */
+async function sharesLeases(source: ClusterConnection, target: ClusterConnection): Promise<boolean> {
+  const id = String(randomInt(1, 2 ** 48));
+  const isNew = await grantLease(target, id, PROBE_SECONDS);
+  try {
+    // A quorum read has the source's member catch up with the grant.
+    await currentRevision(source);
+    return (await leaseTime(source, id)) !== undefined;
+  } finally {
+    if (isNew) await target.call(DATA_METHODS.revoke, { id });
+  }
 }

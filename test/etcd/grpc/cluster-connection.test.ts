@@ -30,6 +30,7 @@ test.each([
   ['etcdserver: rpc not supported for learner', status.FAILED_PRECONDITION],
   ['etcdserver: not capable', status.FAILED_PRECONDITION],
   ['not a primary lessor', status.UNKNOWN],
+  ['auth: revision in header is old', status.UNKNOWN],
   ['context canceled', status.UNKNOWN],
 ])('another member is asked after "%s"', async (details, code) => {
   expect(await idDespite({ code, details })).toBe('7');
