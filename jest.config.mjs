@@ -14,11 +14,15 @@ const shared = {
 /** Long scenarios that CI has no time for. It plays every other, so that a new or renamed one is not missed. */
 const NOT_IN_CI = [
   'copies',
+  'cutover',
+  'destroy',
+  'exact-restore-alone',
   'examples',
   'existing-app',
   'expiry',
   'failed-start',
   'gray-failures',
+  'guards',
   'idle',
   'initial-data',
   'kubernetes',
