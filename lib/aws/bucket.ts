@@ -7,7 +7,10 @@ import {
   ListObjectsV2Command,
   ListObjectVersionsCommand,
   PutObjectCommand,
+  S3ServiceException,
   type GetObjectCommandOutput,
+  type ListObjectsV2CommandInput,
+  type ListObjectsV2CommandOutput,
   type ObjectIdentifier,
   type S3Client,
 } from '@aws-sdk/client-s3';
@@ -121,7 +124,7 @@ export class Bucket {
     let token: string | undefined;
     do {
       const input = { Bucket: this.name, Prefix: prefix, Delimiter: '/', ContinuationToken: token };
-      const page = await this.s3.send(new ListObjectsV2Command(input), deadline());
+      const page = await this.list(input);
       for (const { Key = '', Size = 0, LastModified } of page.Contents ?? []) {
         entries.push({ key: Key, bytes: Size, storedAtMs: Number(LastModified) });
       }
@@ -141,7 +144,7 @@ export class Bucket {
     let token: string | undefined;
     do {
       const input = { Bucket: this.name, Prefix: prefix, StartAfter: after, ContinuationToken: token };
-      const page = await this.s3.send(new ListObjectsV2Command(input), deadline());
+      const page = await this.list(input);
       yield (page.Contents ?? []).flatMap((object) => object.Key ?? []);
       token = page.NextContinuationToken;
     } while (token);
@@ -188,6 +191,16 @@ export class Bucket {
 
   url(key: string): string {
     return `s3://${this.name}/${key}`;
+  }
+
+  /** S3's own errors say what they are about. That of a broken connection is one word. */
+  private async list(input: ListObjectsV2CommandInput): Promise<ListObjectsV2CommandOutput> {
+    try {
+      return await this.s3.send(new ListObjectsV2Command(input), deadline());
+    } catch (cause) {
+      if (cause instanceof S3ServiceException) throw cause;
+      throw new Error(`Cannot list ${this.url(input.Prefix ?? '')}`, { cause });
+    }
   }
 
   private async putIf(key: string, value: object, condition: Condition): Promise<boolean> {

@@ -1,15 +1,20 @@
 import { CommanderError, InvalidArgumentError, type Command } from 'commander';
 import { version } from '../../package.json';
 import { messageOf } from '../model/errors';
+import { printError } from './output/print';
 
 const EXIT = { failure: 1, usage: 2 } as const;
 const TIDYING_MS = 1_000;
 
-/** What to do about the SDK's errors for a shell that is not set up. */
+/** What to do about the errors of the SDK and the network, which do not say. */
 const ADVICE: readonly (readonly [RegExp, string])[] = [
   [/Region is missing/, 'Give --region, or set AWS_REGION.'],
   [/(load|resolve) credentials/, 'Give --profile, or set AWS_PROFILE, to a profile that you are logged in to.'],
   [/security token .* (expired|invalid)|Token is expired/, 'Log in to AWS again.'],
+  [
+    /: (aborted|socket hang up)$/m,
+    'The connection was cut. Run the command again, and check the network if that lasts.',
+  ],
 ];
 
 function throwInsteadOfExiting(command: Command): void {
@@ -46,11 +51,13 @@ export async function runProgram(program: Command): Promise<void> {
     if (error instanceof CommanderError) {
       // commander has printed the others. This one is from inside an action.
       if (error instanceof InvalidArgumentError) console.error(`error: ${error.message}`);
+      if (error.exitCode !== 0) printError(program, error.message.replace(/^error: /, ''));
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
     } else {
       const message = messageOf(error);
       const advice = ADVICE.filter(([sign]) => sign.test(message)).map(([, text]) => text);
       console.error([`${program.name()}: ${message}`, ...advice].join('\n'));
+      printError(program, [message, ...advice].join('\n'));
       process.exitCode = EXIT.failure;
     }
   }

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import { messageOf } from '../model/errors';
+import { printable } from '../model/printable';
 import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
 import { parseSegment } from '../model/history/segments';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
@@ -9,7 +10,7 @@ import { Catalogue, fileKeyOf, isWhole, keyBeside, parseManifest } from './catal
 import { DigestCheck, type Checked } from './digest';
 import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from './file-format';
 import { keyNamedBy } from './keyring';
-import { placeAt, type BucketOf, type Place } from './location';
+import type { Place } from './location';
 import { writeWholeFile } from '../os/files';
 
 /** One exact snapshot file, ours or another tool's. */
@@ -33,11 +34,6 @@ export class UnreadableSnapshotError extends Error {
 function keysOf({ stanzas }: WrongKeyError, manifest?: Manifest): string[] {
   if (manifest?.encryptedTo.length) return manifest.encryptedTo;
   return [...new Set(stanzas.map((args) => keyNamedBy(args) ?? `an age key of type ${args[0]}`))];
-}
-
-/** Resolves SNAPSHOT: one object, a file, or the newest at a location. */
-export async function findSnapshot(text: string, bucketOf: BucketOf): Promise<SnapshotSource> {
-  return snapshotAt(await placeAt(text, bucketOf));
 }
 
 /** With an `owner`, only that stack's cluster counts. It never falls back to an older snapshot by itself. */
@@ -91,14 +87,27 @@ export async function foreignBackupsAt({ store, prefix }: Place): Promise<Foreig
 async function newestForeign(place: Place): Promise<ForeignBackup> {
   const location = place.store.url(place.prefix);
   const backups = await foreignBackupsAt(place);
-  const stores = [...new Set(backups.map(({ store }) => place.store.url(store)))];
+  const stores = [...new Set(backups.map(({ store }) => store))];
   if (stores.length > 1) {
-    const some = [...stores.slice(0, 5), ...(stores.length > 5 ? ['...'] : [])].join(', ');
+    // A store whose name is a pattern cannot be given, and its newest can.
+    const choiceOf = (store: string): string =>
+      store.includes('?') ? (backups.find((each) => each.store === store)?.key ?? store) : store;
+    const some = [
+      ...stores.slice(0, 5).map((store) => place.store.url(choiceOf(store))),
+      ...(stores.length > 5 ? ['...'] : []),
+    ].join(', ');
     throw new Error(`The names of the backups at ${location} do not say which is the newest. Choose from: ${some}`);
   }
   if (backups[0]) return backups[0];
-  const ours = (await place.store.keys(place.prefix)).findLast((key) => parseName(key)?.part === 'file');
-  const hint = ours === undefined ? '' : ` To use ${place.store.url(ours)}, name it.`;
+  const keys = await place.store.keys(place.prefix);
+  const ours = keys.findLast((key) => parseName(key)?.part === 'file');
+  const others = keys.slice(-3).map((key) => printable(Buffer.from(place.store.url(key))));
+  const hint =
+    ours !== undefined
+      ? ` To use ${place.store.url(ours)}, name it.`
+      : others.length > 0
+        ? ` It holds files such as ${others.join(', ')}. If one is a snapshot, name it.`
+        : '';
   throw new Error(`There is no snapshot at ${location}.${hint}`);
 }
 

@@ -7,10 +7,13 @@ import {
   readdirSync,
   readFileSync,
   rmSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from 'node:fs';
 import { open } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { KMS } from '@aws-sdk/client-kms';
@@ -170,6 +173,51 @@ test("takes another tool's newest, and does not guess between two clusters", asy
     code: 1,
     stderr: expect.stringContaining('has a good digest, but'),
   });
+});
+
+test('a folder of dated files gives its newest, and one of unknown files names them', async () => {
+  mkdirSync(at('dated'));
+  mkdirSync(at('unknown'));
+  await etcd.etcdctl('snapshot', 'save', at('dated', 'prod-2026-03-02T03:15:00Z.snap'));
+  writeFileSync(at('dated', 'prod-2026-03-01T03:15:00Z.snap'), fakeSnapshot());
+  writeFileSync(at('unknown', 'monday.bak'), fakeSnapshot());
+
+  expect((await json('verify', at('dated'))).location).toContain('03-02T');
+  expect((await cli('verify', at('unknown'))).stderr).toContain(`such as ${at('unknown', 'monday.bak')}`);
+});
+
+test('with an etcdctl that cannot restore, verify asks for etcdutl', async () => {
+  symlinkSync(join(etcd.build.directory, 'etcd'), at('etcd'));
+  writeFileSync(at('etcdctl'), '#!/bin/sh\necho "etcdctl version: 3.6.14"\n', { mode: 0o755 });
+  await etcd.etcdctl('snapshot', 'save', at('plain.db'));
+
+  expect(await cli('verify', at('plain.db'))).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('with etcdutl'),
+  });
+});
+
+test('an error names its cause, and with --json is one value on stdout', async () => {
+  writeFileSync(at('wide'), Buffer.from(`\uFEFF${identity}`, 'utf16le'));
+  const failures = [await cli('verify', home, '--identity', at('wide'), '--json'), await cli('verify', '--json')];
+
+  expect(failures.map(({ code, stdout }) => [code, JSON.parse(stdout)])).toEqual([
+    [1, { error: expect.stringContaining(`Save ${at('wide')} as UTF-8`) }],
+    [2, { error: expect.stringMatching(/^missing required argument/) }],
+  ]);
+});
+
+test('a listing that is cut off is named', async () => {
+  const server = createServer((_, response) => {
+    response.writeHead(200, { 'content-length': 1000 }).write('<ListBucketResult>', () => response.destroy());
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const env = { ...world.sandbox.env, AWS_ENDPOINT_URL: url, AWS_ENDPOINT_URL_S3: url };
+
+  const { stderr } = await cdkEtcd(env, 'snapshot', 'list', 's3://bucket/etcd/').finally(() => server.close());
+
+  expect(stderr).toMatch(/Cannot list s3:\/\/bucket\/etcd\/.*: aborted[^]*The connection was cut/);
 });
 
 test('Ctrl-C in the middle of a fetch leaves no file', async () => {

@@ -51,7 +51,8 @@ export class Account {
     const command = [join(BUNDLES, 'cdk-etcd.js'), ...args, '--json'];
     const child = spawn(process.execPath, command, { stdio: ['ignore', 'pipe', 'inherit'] });
     const [printed, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
-    return { code, answer: JSON.parse(printed || 'null') };
+    const answer = JSON.parse(printed);
+    return { code, answer: 'error' in answer ? null : answer };
   }
 
   async status(): Promise<ClusterStatus> {

@@ -45,7 +45,7 @@ story.chapter('a bad file, a missing key and a missing --yes are each refused, a
 
   const refusals = [
     await story.cli(...restore(story.file('short.db'), '--yes')),
-    await story.cli(...restore(snapshot, '--yes')),
+    await story.cli(...restore(STACK, '--yes')),
     await story.cli(...restore(snapshot, ...withKey())),
     await story.cli('recover', STACK, '--yes'),
   ];

@@ -4,7 +4,8 @@ import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { generateIdentity, identityToRecipient } from 'age-encryption';
 import { Catalogue } from '../../lib/snapshots/catalogue';
-import { findSnapshot, readSnapshot } from '../../lib/snapshots/source';
+import { placeAt } from '../../lib/snapshots/location';
+import { readSnapshot, snapshotAt } from '../../lib/snapshots/source';
 import { fakeSnapshot } from '../support/fake-snapshot';
 import { cdkEtcd } from '../support/run';
 import { withBuckets } from '../support/s3-bucket';
@@ -37,7 +38,9 @@ test('a snapshot of several parts comes back whole', async () => {
   expect(snapshot.key).toBe('snapshots/0001-0000000000000000007-20270101T000000.000Z-a-0.db.zst.age');
   expect(
     (
-      await buffer(readSnapshot(await findSnapshot(world.bucket.url(snapshot.key), () => world.bucket), [identity]))
+      await buffer(
+        readSnapshot(await snapshotAt(await placeAt(world.bucket.url(snapshot.key), () => world.bucket)), [identity]),
+      )
     ).equals(original),
   ).toBe(true);
 });

@@ -8,8 +8,9 @@ import { cdkEtcd, run, startCdkEtcd, type Finished } from './run';
 
 export async function statusOf(sandbox: Sandbox, stack: string): Promise<ClusterStatus> {
   const { stdout, stderr } = await cdkEtcd(sandbox.env, 'status', stack, '--json');
-  if (!stdout) throw new Error(stderr);
-  return JSON.parse(stdout);
+  const status = JSON.parse(stdout);
+  if ('error' in status) throw new Error(stderr);
+  return status;
 }
 
 /** One `status --watch` serves the whole wait, since starting the command for each look would take up a core. */
@@ -25,7 +26,7 @@ export async function untilStatus(
     const { stdout, stderr } = watching.printed;
     if (watching.hasEnded()) watching = watch();
     const line = stdout.split('\n').at(-2);
-    if (!line) throw new Error(stderr);
+    if (!line || line.startsWith('{"error"')) throw new Error(stderr);
     const status: ClusterStatus = JSON.parse(line);
     if (!holds(status)) throw new Error(line);
     return status;

@@ -4,7 +4,7 @@ import { NEED_TEXTS, planUpgrade, type UpgradePlan } from '../../model/upgrades/
 import { releaseOf, supportedVersion } from '../../model/upgrades/version';
 import { addWords, type GlobalOptions } from '../input/options';
 import { table } from '../output/format';
-import { print, toJson } from '../output/print';
+import { print } from '../output/print';
 
 interface PlanOptions {
   readonly via?: string[];
@@ -30,7 +30,7 @@ function printPlan(from: string, to: string, options: PlanOptions, command: Comm
   const plan = planUpgrade(from, to, { preferred, authEnabled: options.auth, allowDowngrade: options.allowDowngrade });
   if (!plan.ok) {
     const refusal = { ...plan, fix: plan.fix.replace('allowDowngrade', '--allow-downgrade') };
-    if (command.optsWithGlobals<GlobalOptions>().json) console.log(toJson(refusal, 2));
+    if (command.optsWithGlobals<GlobalOptions>().json) print(command, refusal, () => '');
     throw new Error(`${refusal.reason} ${refusal.fix}`);
   }
   const warnings = [...plan.warnings];

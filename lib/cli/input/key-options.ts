@@ -7,6 +7,7 @@ import type { SnapshotIdentity } from '../../snapshots/file-format';
 import type { Key } from '../../snapshots/keyring';
 import { localProvider } from '../../snapshots/keys/provider';
 import type { Context } from '../context';
+import { textOf } from './text';
 
 interface NamedKeys {
   readonly kmsKey?: Key[];
@@ -69,7 +70,7 @@ async function readIdentityFile(path: string): Promise<string[]> {
   const bytes = await readFile(path).catch((cause: unknown) => {
     throw new Error(`Cannot read --identity ${path}`, { cause });
   });
-  return parseIdentities(new TextDecoder().decode(bytes), path);
+  return parseIdentities(textOf(bytes, path), path);
 }
 
 /** The options of a command that writes a snapshot. */

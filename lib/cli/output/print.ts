@@ -3,6 +3,8 @@ import type { Command } from 'commander';
 import { printableJson } from '../../model/printable';
 import type { GlobalOptions } from '../input/options';
 
+let hasResult = false;
+
 /** A field that has no value is null, so that a shape does not vary. */
 export function toJson(value: unknown, indent?: number): string {
   return printableJson(JSON.stringify(value, (_key, each: unknown) => each ?? null, indent));
@@ -10,12 +12,24 @@ export function toJson(value: unknown, indent?: number): string {
 
 /** Prints a command's result: with `--json` as JSON, and otherwise as text for people. */
 export function print<T>(command: Command, result: T, asText: (result: T) => string): void {
+  hasResult = true;
   console.log(command.optsWithGlobals<GlobalOptions>().json ? toJson(result, 2) : asText(result));
+}
+
+/** With `--json`, stdout has one value whatever happens: this, unless the command has given its own. */
+export function printError(program: Command, error: string): void {
+  if (program.opts<GlobalOptions>().json && !hasResult) console.log(toJson({ error }));
 }
 
 /** For output of any length. It keeps pace with the reader, and ends if that leaves. */
 export async function printAll(pieces: AsyncIterable<string | Buffer> | Iterable<string | Buffer>): Promise<void> {
-  await pipeline(pieces, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
+  async function* noted(): AsyncGenerator<string | Buffer> {
+    for await (const piece of pieces) {
+      hasResult = true;
+      yield piece;
+    }
+  }
+  await pipeline(noted, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
     if (error.code !== 'EPIPE') throw error;
   });
 }

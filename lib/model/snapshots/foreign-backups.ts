@@ -34,9 +34,20 @@ const k3s: Recogniser = (key) => {
   return seconds && !store.endsWith('.metadata/') ? { tool: 'k3s', store, createdAt: fromUnix(seconds) } : undefined;
 };
 
-/** etcdctl and kube-aws put no time in a name, so each such file is a store of its own. */
-const plainFile: Recogniser = (key) =>
-  /\.db(\.(gz|zst))?(\.age)?$/.test(key) ? { tool: 'etcdctl', store: key } : undefined;
+const ENDING = /\.(db|snap|snapshot)(\.(gz|zst|zip))?(\.age)?$/;
+/** A day, and perhaps a time, with the largest part first and any of the usual marks between. */
+const STAMP =
+  /(?<!\d)(20\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?:[T_-]?([0-2]\d)[:-]?([0-5]\d)(?:[:-]?([0-5]\d))?(Z)?)?(?!\d)/;
+
+/** What a script around etcdctl leaves. Names that differ only in their time are one store, and any other is its own. */
+const plainFile: Recogniser = (key) => {
+  if (!ENDING.test(key)) return undefined;
+  const [stamp, year, month, day, hour, minute, second = '00', isUtc] = STAMP.exec(key) ?? [];
+  if (!stamp) return { tool: 'etcdctl', store: key };
+  // Names of one shape sort as their times do.
+  const store = key.replace(stamp, stamp.replace(/\d/g, '?'));
+  return { tool: 'etcdctl', store, createdAt: isUtc && `${year}-${month}-${day}T${hour}:${minute}:${second}Z` };
+};
 
 /** Newest first, by each tool's own naming. The times of the objects themselves change when they are copied. */
 export function foreignBackups(keys: readonly string[]): ForeignBackup[] {

@@ -84,6 +84,20 @@ describe("other tools' backups, newest first", () => {
     expect(backups).toMatchObject(full.map((key) => ({ key, store: 'p/', tool: 'Gardener' })));
   });
 
+  test.each([
+    ['prod-2026-03-10T03:15:00Z.snap.zst.age', 'prod-2026-03-02T23:15:00Z.snap.zst.age'],
+    ['etcd-20260310-031500.db.gz', 'etcd-20260302-231500.db.gz'],
+    ['2026-03-10/snapshot.db', '2026-03-02/snapshot.db'],
+  ])('a script: %s, by the time in its name', (newer, older) => {
+    const [first, second] = foreignBackups([older, newer]);
+    expect([first!.key, first!.store]).toEqual([newer, second!.store]);
+  });
+
+  test('a script: names that differ in more than their time are not put in one order', () => {
+    const keys = ['main-2026-03-10.db', 'events-2026-03-11.db', 'main-20260312.db', 'main-13-03-2026.db'];
+    expect(new Set(foreignBackups(keys).map(({ store }) => store)).size).toBe(4);
+  });
+
   test('k3s: by the time after the last dash, whatever the node', () => {
     const files = ['s/on-demand-a-1-1700000900.zip', 's/etcd-snapshot-z-2-1700000100'];
     expect(found(...files.toReversed(), 's/.metadata/on-demand-a-1-1700000900.zip')).toEqual(files);

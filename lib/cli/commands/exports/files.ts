@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { buffer } from 'node:stream/consumers';
 import { NO_EXPORTS, parseExportsFile, type ExportsFile } from '../../../model/exports/file';
 import { LARGEST_TEMPLATE_BYTES } from '../../../model/exports/template';
+import { textOf } from '../../input/text';
 
 export async function readTemplateText(path: string): Promise<string> {
   // One byte past the limit is enough to refuse a file, or a pipe, of any size.
@@ -12,11 +13,7 @@ export async function readTemplateText(path: string): Promise<string> {
   if (bytes.length > LARGEST_TEMPLATE_BYTES) {
     throw new Error(`${path} is larger than 1 MB, which is the most that CloudFormation takes as a template.`);
   }
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch (cause) {
-    throw new Error(`Save ${path} as UTF-8`, { cause });
-  }
+  return textOf(bytes, path);
 }
 
 export async function readExportsFile(path: string): Promise<ExportsFile> {

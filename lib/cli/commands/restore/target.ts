@@ -6,11 +6,10 @@ import { isLatest, timeOf } from '../../../model/history/moment';
 import { BeyondLogError, UnvouchedError } from '../../../model/history/replay-plan';
 import { isServing, liveClusterId } from '../../../model/restore/rebuild';
 import type { SnapshotIdentity } from '../../../snapshots/file-format';
-import { placeAt } from '../../../snapshots/location';
-import { findSnapshot, type SnapshotSource } from '../../../snapshots/source';
+import { snapshotAt, type SnapshotSource } from '../../../snapshots/source';
 import { requestSnapshot } from '../../cluster/requests';
 import type { Context } from '../../context';
-import { locationOf } from '../../input/locate';
+import { locate, locationOf } from '../../input/locate';
 import { momentOf, withMomentOptions, type MomentOptions } from '../../input/moment';
 import { duration } from '../../output/format';
 import type { Rebuild } from './rebuild';
@@ -31,7 +30,7 @@ export interface Target {
 
 export function withTargetOptions(command: Command): Command {
   return withMomentOptions(
-    command.option('--snapshot <snapshot>', 'a file, an object in S3, or a location for its newest'),
+    command.option('--snapshot <snapshot>', 'a file, an object in S3, or a location or stack for its newest'),
   )
     .option('--restore-access', "bring back the backup's users, roles and auth switch, and not keep the cluster's")
     .hook('preAction', () => {
@@ -48,11 +47,15 @@ export async function findTarget(
   options: TargetOptions,
 ): Promise<Target> {
   const moment = momentOf(options);
-  if (!moment) return { snapshot: await findSnapshot(options.snapshot ?? '', context.bucket) };
   const own = locationOf(cluster);
-  const place = options.snapshot === undefined ? own.place : await placeAt(options.snapshot, context.bucket);
-  const isOwn = place.key === undefined && place.bucket === own.place.bucket && place.prefix === own.place.prefix;
-  const whose = isOwn ? { owner: own.owner, currentClusterId: liveClusterId(view) } : {};
+  const { place, owner } = options.snapshot === undefined ? own : await locate(context, options.snapshot.trim());
+  if (!moment) return { snapshot: await snapshotAt(place, owner) };
+  const isOwn =
+    place.key === undefined &&
+    place.bucket === own.place.bucket &&
+    place.prefix === own.place.prefix &&
+    (owner ?? own.owner) === own.owner;
+  const whose = isOwn ? { owner: own.owner, currentClusterId: liveClusterId(view) } : { owner };
   const find = async (): Promise<Target> => {
     const point = await PointInTime.find(place, moment, whose);
     const replay = await point.replay(identities, { needsAccess: options.restoreAccess === true });

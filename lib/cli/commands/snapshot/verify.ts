@@ -3,10 +3,12 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { programEnvironment } from '../../../etcd/programs/environment';
 import { OfflineTool } from '../../../etcd/programs/offline';
 import { checkLog, type CheckedLog } from '../../../history/check-log';
 import type { Changes } from '../../../history/log-file';
 import { proveRestorable, type Proof, type ProofTools } from '../../../history/verify';
+import { run } from '../../../os/run';
 import type { Checked } from '../../../snapshots/digest';
 import type { SnapshotIdentity } from '../../../snapshots/file-format';
 import {
@@ -28,6 +30,7 @@ type Programs = Pick<ProofTools, 'etcd' | 'tool'>;
 
 type Found = Checked & Partial<Proof> & { readonly log?: CheckedLog };
 
+const VERSION_TIMEOUT_MS = 30_000;
 const NEEDED = 'etcd, with etcdutl or (before 3.5) etcdctl';
 
 export function verifyCommand(): Command {
@@ -36,7 +39,9 @@ export function verifyCommand(): Command {
     .option('--etcd-dir <directory>', `where to find ${NEEDED}, if not on the PATH`)
     .action(async (text: string, options: IdentityOptions & { etcdDir?: string }, command: Command) => {
       const { etcdDir } = options;
-      const programs = findPrograms(etcdDir === undefined ? (process.env.PATH ?? '').split(delimiter) : [etcdDir]);
+      const programs = await findPrograms(
+        etcdDir === undefined ? (process.env.PATH ?? '').split(delimiter) : [etcdDir],
+      );
       if (etcdDir !== undefined && !programs) command.error(`error: --etcd-dir ${etcdDir} does not hold ${NEEDED}.`);
       const context = new Context(command);
       const identities = await readIdentities(context, options);
@@ -94,15 +99,24 @@ async function restoreAndRead(
 }
 
 /** The tool beside etcd comes first, since it is of the same version. */
-function findPrograms(directories: readonly string[]): Programs | undefined {
+async function findPrograms(directories: readonly string[]): Promise<Programs | undefined> {
   const find = (name: string, where: readonly string[]): string | undefined =>
     where.map((directory) => resolve(directory, name)).find(isExecutable);
   const everywhere = directories.filter(Boolean);
   const etcd = find('etcd', everywhere);
   if (!etcd) return undefined;
-  const beside = [join(etcd, '..')];
-  const tool = [beside, everywhere].map((where) => find('etcdutl', where) ?? find('etcdctl', where)).find(Boolean);
-  return tool === undefined ? undefined : { etcd, tool: new OfflineTool(tool) };
+  for (const where of [[join(etcd, '..')], everywhere]) {
+    const [etcdutl, etcdctl] = [find('etcdutl', where), find('etcdctl', where)];
+    const tool = etcdutl ?? (etcdctl && (await canRestore(etcdctl)) ? etcdctl : undefined);
+    if (tool) return { etcd, tool: new OfflineTool(tool) };
+  }
+  return undefined;
+}
+
+/** etcdctl lost that command in 3.6. */
+async function canRestore(etcdctl: string): Promise<boolean> {
+  const { stdout } = await run([etcdctl, 'version'], { env: programEnvironment(), timeoutMs: VERSION_TIMEOUT_MS });
+  return /^etcdctl version: 3\.[0-5]\./.test(stdout);
 }
 
 function isExecutable(path: string): boolean {
