@@ -4,7 +4,8 @@ import { DEFINITIONS, namespaceKey, namespaceKeyFor, objectKeyOf } from '../kube
 import type { KubernetesObject } from '../kubernetes/object';
 import { printable, printableText } from '../printable';
 import type { PastKey } from './keys';
-import type { RevertPlan, RevertTerms } from './plan';
+import type { RevertPlan } from './plan';
+import type { RevertTerms } from './terms';
 
 /** Known from the backups alone. With `overwrite`, what was not there is to be deleted. */
 export function whyWrongMoment({

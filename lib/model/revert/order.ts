@@ -9,7 +9,7 @@ import type { KeyName } from '../history/selection';
 import { namespaceKey } from '../kubernetes/keys';
 import type { PastKey } from './keys';
 import type { PresentKey } from './messages';
-import type { RevertTerms } from './plan';
+import type { RevertTerms } from './terms';
 
 /** Far more than any chain of owners is long. */
 const STAGE_WAVES = 1_000;

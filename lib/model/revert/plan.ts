@@ -1,24 +1,12 @@
 import { isSelected, type KeyName, type Selection } from '../history/selection';
 import { DEFINITIONS, namespaceKey, namespaceKeyFor, objectKeyOf } from '../kubernetes/keys';
 import { NO_LEASE } from '../replication/migration';
-import type { PastKey } from './keys';
 import type { Guard, PresentKey, Skipped, Write } from './messages';
 import { inOrder } from './order';
+import type { RevertTerms } from './terms';
 
 /** Volumes, or all the objects in one, go with these. */
 const WEIGHTY_RESOURCES = ['persistentvolumeclaims', 'persistentvolumes', 'namespaces', DEFINITIONS];
-
-export interface RevertTerms {
-  readonly selection: Selection;
-  /** The selected keys at the moment. */
-  readonly past: ReadonlyMap<KeyName, PastKey>;
-  /** Those now, and whatever else was asked about. */
-  readonly present: ReadonlyMap<KeyName, PresentKey>;
-  readonly liveLeases: ReadonlySet<string>;
-  readonly overwrite: boolean;
-  /** No write after this revision is undone. `names` are the selected keys that it had. */
-  readonly upTo?: { readonly revision: number; readonly names: ReadonlySet<KeyName> };
-}
 
 export interface PlannedWrite extends Omit<Write, 'value' | 'lease'> {
   readonly action: 'create' | 'change' | 'delete';

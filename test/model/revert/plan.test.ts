@@ -1,7 +1,8 @@
 import { keyOf, type Selection } from '../../../lib/model/history/selection';
 import { cautionsOf, keysToCheck, whyNotNow, whyWrongMoment } from '../../../lib/model/revert/cautions';
 import { pastKeyOf, presentKeyOf } from '../../../lib/model/revert/keys';
-import { planRevert, type RevertTerms } from '../../../lib/model/revert/plan';
+import { planRevert } from '../../../lib/model/revert/plan';
+import type { RevertTerms } from '../../../lib/model/revert/terms';
 import { protobufObject, type Metadata } from '../../support/kubernetes-values';
 
 type Keys = Record<string, string | Buffer | [value: string, lease: string]>;
