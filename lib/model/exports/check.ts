@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { attempt, evaluate, evaluateText, Unresolvable, unresolvable, type Scope } from './evaluate';
+import { withLoopsExpanded } from './loops';
 import { byText, stackAddress } from './names';
-import { isSettled, ProposedScope } from './scopes';
+import { DeployedScope, isSettled, ProposedScope } from './scopes';
 import { own, type DeployedStack, type ImportedExport, type OutputDefinition, type Template } from './types';
 
 export type Outcome =
@@ -34,7 +35,10 @@ export interface DeclaredExport {
 const HARMLESS_TRANSFORMS: unknown[] = ['AWS::Serverless-2016-10-31', 'AWS::LanguageExtensions'];
 
 /** What deploying the template would do to each export that another stack imports. */
-export function checkExports(stack: DeployedStack, template: Template, parameters: ReadonlyMap<string, string>): Check {
+export function checkExports(given: DeployedStack, written: Template, parameters: ReadonlyMap<string, string>): Check {
+  const stack = { ...given, template: withLoopsExpanded(given.template, new DeployedScope(given)) };
+  const template = withLoopsExpanded(written, new ProposedScope(given, written, parameters));
+  const isUnchanged = changesNothing(given, written, parameters);
   const scope = new ProposedScope(stack, template, parameters);
   const declared = declaredExports(template, scope);
   const macro = [template.Transform ?? []].flat().find((transform) => !HARMLESS_TRANSFORMS.includes(transform));
@@ -54,8 +58,8 @@ export function checkExports(stack: DeployedStack, template: Template, parameter
 
   const exports = [...stack.imported].sort(byText((each) => each.name)).map((imported): Judgement => {
     const outcome = attempt(() => judge(imported));
-    if (outcome instanceof Unresolvable) return { ...imported, verdict: 'unknown', reason: outcome.message };
-    return { ...imported, ...outcome };
+    if (!(outcome instanceof Unresolvable)) return { ...imported, ...outcome };
+    return { ...imported, ...(isUnchanged ? { verdict: 'safe' } : { verdict: 'unknown', reason: outcome.message }) };
   });
   const taken = declared.flatMap(({ name, applies }) => {
     const holder = typeof name === 'string' && applies === true ? stack.regionExports.get(name) : undefined;
@@ -63,6 +67,16 @@ export function checkExports(stack: DeployedStack, template: Template, parameter
     return { name: holder.name, exportedBy: stackAddress(holder.stackId).name };
   });
   return { exports, taken };
+}
+
+/** An SSM parameter is read anew by each deploy. The CDK's own is used only in a rule. */
+function changesNothing(stack: DeployedStack, template: Template, parameters: ReadonlyMap<string, string>): boolean {
+  const used = JSON.stringify([template.Conditions, template.Resources, template.Outputs]);
+  const readsSsm = Object.entries(template.Parameters ?? {}).some(
+    ([name, { Type }]) => Type?.startsWith('AWS::SSM::Parameter::Value') && used.includes(name),
+  );
+  const keepsValues = [...parameters].every(([name, value]) => stack.parameters.get(name) === value);
+  return isSettled(stack.status) && !readsSsm && keepsValues && isDeepStrictEqual(stack.template, template);
 }
 
 export function declaredExports(template: Template, scope: Scope): DeclaredExport[] {

@@ -1,6 +1,7 @@
 import { checkExports, declaredExports, type Judgement } from './check';
 import type { RecordedExport } from './file';
 import { planKeeping, type Keeping } from './keep';
+import { withLoopsExpanded } from './loops';
 import { ProposedScope } from './scopes';
 import type { DeployedStack, Template } from './types';
 
@@ -8,12 +9,12 @@ type Parameters = ReadonlyMap<string, string>;
 
 /**
  * The exports that the template still declares, yet is certain to change or switch off. Synthesis cannot see that when
- * a parameter or a mapping is the cause, so they are pinned.
+ * a parameter or a mapping is the cause, so they are pinned. One that a loop makes has no output of its own to hold.
  */
 export function exportsToPin(stack: DeployedStack, template: Template, parameters: Parameters): string[] {
   const declared = declaredExports(template, new ProposedScope(stack, template, parameters));
   const isDoomed = ({ verdict, name }: Judgement): boolean =>
-    verdict === 'changed' || (verdict === 'removed' && declared.some((each) => each.name === name));
+    (verdict === 'changed' || verdict === 'removed') && declared.some((each) => each.name === name);
   return checkExports(stack, template, parameters)
     .exports.filter(isDoomed)
     .map(({ name }) => name);
@@ -28,8 +29,9 @@ export function planPatch(
 ): Keeping[] {
   const verdicts = new Map(checkExports(stack, template, parameters).exports.map((each) => [each.name, each.verdict]));
   const atRisk = recorded.filter(({ name }) => verdicts.get(name) !== 'safe');
-  const declared = declaredExports(template, new ProposedScope(stack, template, parameters));
-  return planKeeping(atRisk, declared, Object.keys(template.Outputs ?? {})).filter(
+  const scope = new ProposedScope(stack, template, parameters);
+  const keys = Object.keys(withLoopsExpanded(template, scope).Outputs ?? {});
+  return planKeeping(atRisk, declaredExports(template, scope), keys).filter(
     ({ action, recorded: { name, pinned } }) => action === 'hold' || pinned || verdicts.get(name) === 'removed',
   );
 }

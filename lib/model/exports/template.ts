@@ -11,9 +11,9 @@ const fields = z.record(z.string(), z.unknown());
 /** `Outputs:` with nothing under it is null in YAML. */
 const optional = <T extends z.ZodType>(schema: T): z.ZodType<z.output<T> | undefined> =>
   schema.nullish().transform((value) => value ?? undefined);
-/** An `Fn::ForEach` entry is a list. Its key is all that the check reads. */
+/** An `Fn::ForEach` entry is a list, which is put under `loop` to fit among the others. */
 const section = <T extends z.ZodType>(entry: T): z.ZodType<Record<string, z.output<T>> | undefined> =>
-  optional(z.preprocess(withoutLoops, z.record(z.string(), entry)));
+  optional(z.preprocess(withLoopsBoxed, z.record(z.string(), entry)));
 
 const templateSchema = z.looseObject({
   Parameters: section(z.looseObject({ Type: z.string().optional() })),
@@ -78,7 +78,9 @@ function withLongForms(document: Document): Document {
   return document;
 }
 
-function withoutLoops(entries: unknown): unknown {
+function withLoopsBoxed(entries: unknown): unknown {
   if (!isFields(entries)) return entries;
-  return Object.fromEntries(Object.entries(entries).map(([key, entry]) => [key, key.startsWith('Fn::') ? {} : entry]));
+  return Object.fromEntries(
+    Object.entries(entries).map(([key, entry]) => [key, key.startsWith('Fn::') ? { loop: entry } : entry]),
+  );
 }

@@ -27,6 +27,9 @@ Outputs:
 const ADDRESS = '!GetAtt Eni.PrimaryPrivateIpAddress';
 const output = (value: string, rest = 'Export: { Name: Etcd-X }') => `  X: { Value: ${value}, ${rest} }`;
 
+const loop = (items: string, value: string) =>
+  `  Fn::ForEach::Items: [Item, ${items}, { 'Out&{Item}': { Value: ${value}, Export: { Name: !Sub 'Etcd-\${Item}' } } }]`;
+
 interface Case {
   was?: string;
   edit?: [string, string];
@@ -121,7 +124,12 @@ test.each([
   [output('2379', 'Condition: No, Export: { Name: Etcd-X }'), 'removed'],
   [output('2379', 'Condition: Hidden, Export: { Name: Etcd-X }'), 'unknown'],
   [output('2379', 'Export: { Name: !Ref Secret }'), 'unknown'],
-  ['  Fn::ForEach::Members: [I, [a], {}]', 'unknown'],
+  [loop('[W, X]', '2379'), 'safe'],
+  [loop('[W, Y]', '2379'), 'removed'],
+  [loop('[X]', '!Ref Item'), 'changed'],
+  [loop("!Split [',', 'W,X']", '!Ref Port'), 'safe'],
+  [loop('[!Ref Secret]', '2379'), 'unknown'],
+  [`  Fn::ForEach::Outer: [Half, ['23'], {\n  ${loop('[X]', "!Sub '${Half}79'")} }]`, 'safe'],
   ["  Renamed: { Value: 2379, Export: { Name: !Sub '${AWS::StackName}-X' } }", 'safe'],
   [`${output('1', 'Condition: No, Export: { Name: Etcd-X }')}\n  Y: { Value: 2379, Export: { Name: Etcd-X } }`, 'safe'],
 ])('with the outputs %j it is %s', (outputs, verdict) => {
@@ -139,4 +147,27 @@ test.each<[[string, string], string]>([
 
 test("another stack's name is taken", () => {
   expect(check(output('1', 'Export: { Name: Other }')).taken).toEqual([{ name: 'Other', exportedBy: 'Net' }]);
+});
+
+test.each([
+  ['a macro', `Transform: Mine\nResources: {}\nOutputs:\n${output('2379')}`],
+  ['a dynamic reference', `Resources: {}\nOutputs:\n${output("'{{resolve:ssm:port}}'")}`],
+  [
+    'a nested stack',
+    `Resources: { Child: { Type: 'AWS::CloudFormation::Stack' } }\nOutputs:\n${output('!GetAtt Child.Outputs.X')}`,
+  ],
+])('a template with %s is safe while neither it nor a parameter changes', (_, text) => {
+  const stack: DeployedStack = {
+    ...{ stackId, status: 'UPDATE_COMPLETE', template: parseTemplate(text, 'before') },
+    ...{ parameters: new Map([['Port', '1']]), physicalIds: new Map([['Child', 'child']]), regionExports: new Map() },
+    imported: [{ name: 'Etcd-X', value: '2379', outputKey: 'X', importedBy: ['A'] }],
+  };
+  const verdict = (after: string, port: string) =>
+    checkExports(stack, parseTemplate(after, 'after'), new Map([['Port', port]])).exports[0]!.verdict;
+
+  expect([verdict(text, '1'), verdict(text, '2'), verdict(`Description: new\n${text}`, '1')]).toEqual([
+    'safe',
+    'unknown',
+    'unknown',
+  ]);
 });
