@@ -10,6 +10,7 @@ export const EXAMPLES = [
   'watch Prod',
   'doctor --endpoints 10.0.1.5:2379 --cacert ca.pem --cert client.pem --key client-key.pem',
   'upgrade plan 3.4.24 3.6.14',
+  'upgrade release 3.6.15',
   "history Prod /registry/namespaces/payments --since '1h ago'",
   "get Prod /config/ --prefix --at '10m ago'",
   'get etcd.db /config/app --print-value-only',

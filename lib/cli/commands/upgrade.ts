@@ -5,6 +5,7 @@ import { releaseOf, supportedVersion } from '../../model/upgrades/version';
 import { addWords, type GlobalOptions } from '../input/options';
 import { table } from '../output/format';
 import { print } from '../output/print';
+import { releaseCommand } from './release';
 
 interface PlanOptions {
   readonly via?: string[];
@@ -22,7 +23,10 @@ export function upgradeCommand(): Command {
     .option('--auth', "the cluster has etcd's auth switched on")
     .option('--allow-downgrade', 'allow a lower minor')
     .action(printPlan);
-  return new Command('upgrade').description('plan a change of etcd version').addCommand(plan);
+  return new Command('upgrade')
+    .description('plan a change of etcd version')
+    .addCommand(plan)
+    .addCommand(releaseCommand());
 }
 
 function printPlan(from: string, to: string, options: PlanOptions, command: Command): void {

@@ -43,7 +43,19 @@ export const KNOWN_CHECKSUMS: Readonly<Record<string, Readonly<Record<Architectu
 
 /** Where the official site, or a mirror laid out like it, keeps an archive. */
 export function releaseUrl(site: string, version: string, architecture: Architecture): string {
-  return `${site}/v${version}/etcd-v${version}-linux-${architecture}.tar.gz`;
+  return `${site}/v${version}/${archiveName(version, architecture)}`;
+}
+
+function archiveName(version: string, architecture: Architecture): string {
+  return `etcd-v${version}-linux-${architecture}.tar.gz`;
+}
+
+/** The checksums of a release's Linux archives, as far as the text of its SHA256SUMS has them. */
+export function checksumsIn(text: string, version: string): Partial<Record<Architecture, string>> {
+  const sums = new Map([...text.matchAll(/^\s*([0-9a-f]{64}) [ *](\S+)/gim)].map(([, sum, name]) => [name, sum]));
+  const of = (architecture: Architecture): string | undefined =>
+    sums.get(archiveName(version, architecture))?.toLowerCase();
+  return { amd64: of('amd64'), arm64: of('arm64') };
 }
 
 /** The releases that a choice is made from. */
