@@ -3,10 +3,10 @@ import { S3Client } from '@aws-sdk/client-s3';
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import type { Command } from 'commander';
 import { Bucket } from '../aws/bucket';
-import { clientConfig } from '../aws/client-config';
 import { Secrets } from '../aws/secrets';
 import { Stacks } from '../aws/stacks';
 import { createKeyring, type Keyring } from '../snapshots/keyring';
+import { cliClientConfig } from './aws-config';
 import { awsFlags, type GlobalOptions } from './input/options';
 import { print } from './output/print';
 
@@ -26,7 +26,7 @@ export class Context {
   ) {
     const options = { ...command.optsWithGlobals<GlobalOptions>(), ...override };
     this.awsFlags = awsFlags(options);
-    const config = clientConfig(options);
+    const config = cliClientConfig(options);
     this.json = options.json ?? false;
     this.cloudFormation = new CloudFormationClient(config);
     this.stacks = new Stacks(this.cloudFormation);

@@ -5,7 +5,7 @@ import { BadFileError, cutShort, damaged, MAX_PLAIN_BYTES, notASnapshot, tooLarg
 
 const DIGEST_BYTES = 32;
 /** A database is a whole number of these, which is how etcd itself tells whether a digest follows. */
-const SECTOR_BYTES = 512;
+export const SECTOR_BYTES = 512;
 
 export interface Checked {
   /** With the digest. */

@@ -22,6 +22,7 @@ import { progressLine } from '../../lib/cli/output/progress-bar';
 import { until } from '../sandbox';
 import { fakeSnapshot } from '../support/fake-snapshot';
 import { LocalEtcd } from '../support/local-etcd';
+import { startRecordingProxy } from '../support/recording-proxy';
 import { BUNDLES, cdkEtcd, run, USER_NODE } from '../support/run';
 import { withBuckets } from '../support/s3-bucket';
 
@@ -218,6 +219,41 @@ test('a listing that is cut off is named', async () => {
   const { stderr } = await cdkEtcd(env, 'snapshot', 'list', 's3://bucket/etcd/').finally(() => server.close());
 
   expect(stderr).toMatch(/Cannot list s3:\/\/bucket\/etcd\/.*: aborted[^]*The connection was cut/);
+});
+
+test('calls to AWS go through a proxy unless NO_PROXY names their host, and those to etcd never do', async () => {
+  const proxy = await startRecordingProxy();
+  const through = (env: object, ...args: string[]) =>
+    cdkEtcd({ ...world.sandbox.env, ...etcd.env, ...proxy.env, ...env }, 'snapshot', ...args);
+  const secure = { AWS_ENDPOINT_URL: 'https://127.0.0.1:1', AWS_ENDPOINT_URL_S3: 'https://127.0.0.1:1' };
+  try {
+    const saved = await through(
+      { no_proxy: new URL(world.sandbox.env.AWS_ENDPOINT_URL!).hostname },
+      'save',
+      '--to',
+      world.bucket.url(''),
+      '--no-encryption',
+    );
+    expect([saved.code, proxy.received]).toEqual([0, []]);
+
+    expect(await through(secure, 'list', world.bucket.url(''))).toMatchObject({ code: 1 });
+    expect(proxy.received).toContain('CONNECT 127.0.0.1:1 HTTP/1.1');
+  } finally {
+    proxy.close();
+  }
+});
+
+test("a copy of a member's database opens once its structure is checked, and the user is told", async () => {
+  const member = readFileSync(join(etcd.dataDirectory, 'member/snap/db'));
+  writeFileSync(at('db'), member);
+  // Every page but the two that describe the file.
+  writeFileSync(at('ruined'), Buffer.from(member).fill(0, 8192));
+
+  const { stdout, stderr } = await cli('verify', at('db'), '--etcd-dir', etcd.build.directory, '--json');
+
+  expect(JSON.parse(stdout)).toMatchObject({ restored: true, keys: 3, revision: 4 });
+  expect(stderr).toMatch(/has no digest.*may lack the member's last writes/s);
+  expect(await cli('verify', at('ruined'))).toMatchObject({ code: 1, stderr: expect.stringContaining('is damaged') });
 });
 
 test('Ctrl-C in the middle of a fetch leaves no file', async () => {

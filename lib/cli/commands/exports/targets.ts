@@ -3,12 +3,12 @@ import { stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import type { Command } from 'commander';
-import { clientConfig } from '../../../aws/client-config';
 import { Exports } from '../../../aws/exports';
 import { stackAddress } from '../../../model/exports/names';
 import { parseTemplate } from '../../../model/exports/template';
 import { own, type DeployedStack, type Template } from '../../../model/exports/types';
 import { noSuchStack } from '../../cluster/find';
+import { cliClientConfig } from '../../aws-config';
 import { readAssembly, type AssemblyStack } from './assembly';
 import { readTemplateText } from './files';
 
@@ -59,7 +59,7 @@ export async function loadTargets(options: TargetOptions, command: Command): Pro
   const regions = new Map<string | undefined, Exports>();
   const targets: Target[] = [];
   for (const [index, stack] of wanted.entries()) {
-    const config = clientConfig({ profile: options.profile, region: stack.region ?? options.region });
+    const config = cliClientConfig({ profile: options.profile, region: stack.region ?? options.region });
     const exports =
       regions.get(config.region) ??
       new Exports(new CloudFormationClient({ ...config, maxAttempts: ATTEMPTS_WHEN_THROTTLED }));
