@@ -39,7 +39,8 @@ export class BackupCopy {
     const read = async ({ store, prefix }: Catalogue): Promise<Segment[]> => {
       const log = new ChangeLog(store, prefix);
       if (scope === 'all') return log.all();
-      const floors = [...snapshots.copy, ...snapshots.source].map(({ manifest }) => manifest);
+      // After a restore, the end of the cluster before it counts too.
+      const floors = [...snapshots.source, ...snapshots.copy].map(({ manifest }) => manifest);
       const distinct = floors.filter((each, index) => index === 0 || each.clusterId !== floors[0]?.clusterId);
       return (await Promise.all(distinct.map(({ clusterId, revision }) => log.from(clusterId, revision)))).flat();
     };

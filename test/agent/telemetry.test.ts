@@ -117,7 +117,7 @@ describe('each round', () => {
     const sample = values(await sampleOf(new Telemetry(node())));
     expect(sample).toMatchObject({ HasQuorum: 1, AgentsReporting: 33.33, DiskUsed: expect.any(Number) });
     for (const name of ['SnapshotAge', 'CertificateDaysLeft', 'FsyncLatency']) expect(sample).not.toHaveProperty(name);
-    expect(warnings).toContain('cannot measure snapshot: S3 is down');
+    expect(warnings).toContain('cannot measure snapshot: Cannot list s3://backups/p/: S3 is down');
   });
 
   test('a machine that cannot even be inspected still sends its logs', async () => {

@@ -104,6 +104,17 @@ describe('going back to a target that has gone its own way', () => {
     expect(await currentRevision(target.data)).toBe(revision);
   });
 
+  test('--dry-run gives no totals for a list that its reader left', async () => {
+    await source.data.fill('/a/many/', 20_000);
+    const args = [join(BUNDLES, 'cdk-etcd.js'), 'migrate', '--from', source.url, '--to', target.url, '--dry-run'];
+    const child = spawn(USER_NODE, [...args, '--overwrite'], { env: {} });
+    child.stdout.destroy();
+
+    const [printed, [code]] = await Promise.all([text(child.stderr), once(child, 'close')]);
+
+    expect([code, printed]).toEqual([1, expect.stringContaining('there are no totals')]);
+  });
+
   test('--delete leaves under the prefix exactly what the source has, and deletes nothing while a key conflicts', async () => {
     const before = await target.data.contents();
     expect(await migrate(source, target, PREFIX, '--delete')).toMatchObject(failure(/--overwrite/));

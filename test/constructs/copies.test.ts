@@ -87,6 +87,10 @@ test.each<[string, (stack: Stack) => SnapshotOptions]>([
   expect(clusterWith(snapshots).cluster.alarms.at(-2)!.node.id).toBe('CopyBehind-west');
 });
 
+test('a stack that could be deployed to any Region cannot tell that a key is elsewhere', () => {
+  expect(() => newCluster((stack) => ({ snapshots: { copies: [west(stack)] } }), {})).toThrow('in a stack with an env');
+});
+
 test.each<[RegExp, (stack: Stack) => SnapshotOptions]>([
   [/kept elsewhere/, (stack) => ({ copies: [west(stack, { encryption: undefined })] })],
   [/kept elsewhere/, (stack) => ({ copies: [west(stack, { encryption: [SnapshotEncryption.secret()] })] })],

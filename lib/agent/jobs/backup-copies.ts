@@ -97,9 +97,10 @@ function lanesTo(node: Node, spec: Spec, config: CopyConfig, { signal, until }: 
     atOnce: SEGMENTS_AT_ONCE,
     missing: (scope) => copy.missingSegments(scope),
     // Rosters go first here too, so that no write is there without the access that guarded it.
-    async copy(keys): Promise<void> {
-      for (const part of [keys.filter((key) => !holdsWrites(key)), keys.filter(holdsWrites)])
-        await copyAll(part, (key) => copy.copySegment(key));
+    async copy(keys, { inOrder }): Promise<void> {
+      const changes = keys.filter(holdsWrites);
+      const parts = [keys.filter((key) => !holdsWrites(key)), ...(inOrder ? changes.map((key) => [key]) : [changes])];
+      for (const part of parts) await copyAll(part, (key) => copy.copySegment(key));
     },
   });
   return { name, snapshots, log };

@@ -9,7 +9,8 @@ const PAUSE_MS = { least: 2_000, most: 60_000 };
 export interface LaneParts {
   /** The keys, at the source, of what the copy lacks. */
   readonly missing: (scope: Scope) => Promise<string[]>;
-  readonly copy: (keys: readonly string[]) => Promise<void>;
+  /** With `inOrder`, none arrives before those ahead of it, so that a Region that dies meanwhile leaves no hole. */
+  readonly copy: (keys: readonly string[], options: { inOrder: boolean }) => Promise<void>;
   readonly atOnce: number;
   readonly isFirst: () => Promise<boolean>;
   readonly complain: (problem: string) => void;
@@ -57,9 +58,7 @@ export class CopyLane {
         const sinceMs = this.nowMs - this.behindSeconds * 1000;
         this.failure = { reason: messageOf(error), sinceMs };
         complain(this.failure.reason);
-        // The buckets will say what is missing, so nothing piles up here however long it lasts.
-        this.fresh.clear();
-        [this.backlog, this.sweptAtMs] = [[], {}];
+        await this.startOver();
         await this.rest(Math.min(Math.max(this.nowMs - sinceMs, PAUSE_MS.least), PAUSE_MS.most));
       }
     }
@@ -69,16 +68,18 @@ export class CopyLane {
   private async copyFresh(): Promise<void> {
     const { missing, copy, atOnce } = this.parts;
     if (this.sweptAtMs.recent === undefined || (await this.isDue('recent'))) {
-      const later = new Map(this.fresh);
       const found = await missing('recent');
       this.sweptAtMs.recent = this.nowMs;
-      // What was announced during a failure is among those, and must not go ahead of its turn.
-      for (const key of found) if (later.has(key)) this.fresh.delete(key);
-      for (const key of found) this.fresh.set(key, later.get(key) ?? this.nowMs);
+      // Any that were announced meanwhile take their turn among them.
+      for (const key of found) {
+        const sinceMs = this.fresh.get(key) ?? this.nowMs;
+        this.fresh.delete(key);
+        this.fresh.set(key, sinceMs);
+      }
     }
     for (const keys = [...this.fresh.keys()]; keys.length > 0;) {
       const batch = keys.splice(0, atOnce);
-      await copy(batch);
+      await copy(batch, { inOrder: true });
       for (const key of batch) this.fresh.delete(key);
     }
   }
@@ -86,15 +87,26 @@ export class CopyLane {
   /** An old object that cannot be copied must not hold up the rest, and is tried again at the next sweep. */
   private async copyOld(): Promise<void> {
     const { missing, copy, atOnce, complain, signal } = this.parts;
-    if (await this.isDue('all')) {
-      this.backlog = await missing('all');
-      this.sweptAtMs.all = this.nowMs;
-    }
-    await copy(this.backlog.splice(0, atOnce)).catch((error: unknown) => {
+    try {
+      if (await this.isDue('all')) {
+        this.sweptAtMs.all = this.nowMs;
+        this.backlog = await missing('all');
+      }
+      await copy(this.backlog.splice(0, atOnce), { inOrder: false });
+    } catch (error) {
       signal.throwIfAborted();
       complain(messageOf(error));
+      // That shows whether the whole copy is down.
       this.sweptAtMs.recent = undefined;
-    });
+    }
+  }
+
+  /** The first member learns from the buckets what is missing. The others try only their last key, or all would send the same. */
+  private async startOver(): Promise<void> {
+    const isFirst = await this.parts.isFirst();
+    for (const key of [...this.fresh.keys()].slice(0, isFirst ? Infinity : -1)) this.fresh.delete(key);
+    this.backlog = [];
+    if (isFirst) this.sweptAtMs = {};
   }
 
   private async isDue(scope: Scope): Promise<boolean> {

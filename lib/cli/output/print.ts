@@ -1,5 +1,6 @@
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
+import { messageOf } from '../../model/errors';
 import { printableJson } from '../../model/printable';
 import type { GlobalOptions } from '../input/options';
 
@@ -34,7 +35,7 @@ export async function printAll(pieces: AsyncIterable<string | Buffer> | Iterable
   });
 }
 
-/** One JSON object, whose list is never held whole. `rest` gives its other fields, once the list has ended. */
+/** One JSON object, whose list is never held whole. `rest` gives its other fields, once the list has ended, or else `error` does. */
 export async function* jsonWithList<T>(
   field: string,
   items: AsyncIterable<T> | Iterable<T>,
@@ -43,9 +44,14 @@ export async function* jsonWithList<T>(
 ): AsyncGenerator<string> {
   let isFirst = true;
   const opening = `{\n  "${field}": [`;
-  for await (const item of items) {
-    yield `${isFirst ? opening : ','}\n    ${toJson(rowOf(item))}`;
-    isFirst = false;
+  try {
+    for await (const item of items) {
+      yield `${isFirst ? opening : ','}\n    ${toJson(rowOf(item))}`;
+      isFirst = false;
+    }
+  } catch (error) {
+    if (!isFirst) yield `\n  ],${toJson({ error: messageOf(error) }, 2).slice(1)}\n`;
+    throw error;
   }
   yield `${isFirst ? opening : '\n  '}],${toJson(rest(), 2).slice(1)}\n`;
 }

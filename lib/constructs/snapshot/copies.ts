@@ -1,4 +1,4 @@
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
@@ -66,7 +66,7 @@ function addCopy(scope: Construct, prop: string, copy: SnapshotCopy, parts: Part
   if (!(copy.encryption ?? parts.keys).some((key) => outlasts(key, stack, bucket))) {
     const fix =
       "The copy could not be opened once the cluster's Region or account was gone. " +
-      "Give an age key, or a KMS key or a secret by its ARN in the copy's Region or account.";
+      "Give an age key, or a KMS key or a secret by its literal ARN in the copy's Region or account, in a stack with an env.";
     throw invalid(cluster, `${prop}.encryption`, 'without a key that is kept elsewhere', fix);
   }
 
@@ -82,6 +82,10 @@ function addCopy(scope: Construct, prop: string, copy: SnapshotCopy, parts: Part
 /** Another account is enough only for a copy that stays in the Region. */
 function outlasts(key: SnapshotEncryption, stack: Stack, bucket: s3.IBucket): boolean {
   const place = key._keptIn(stack);
-  if (place?.region !== stack.region) return true;
-  return place.account !== stack.account && bucket.env.region === stack.region;
+  if (!place) return true;
+  // What only a deploy can tell may well be the same.
+  const differs = (a: string, b: string): boolean => a !== b && !Token.isUnresolved(a) && !Token.isUnresolved(b);
+  return (
+    differs(place.region, stack.region) || (differs(place.account, stack.account) && bucket.env.region === stack.region)
+  );
 }

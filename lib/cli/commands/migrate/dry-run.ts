@@ -18,6 +18,7 @@ export async function dryRun(command: Command, sides: Sides, policy: CopyPolicy)
   await sides.ledger.read();
   const view = await sides.source.view();
   const counts = { create: 0, change: 0, delete: 0, conflict: 0, same: 0, leave: 0 };
+  let hasSeenAll = false;
   async function* actions(): AsyncGenerator<Action> {
     for await (const page of judgeKeys(sides, view, policy, () => undefined)) {
       for (const judged of page) {
@@ -26,23 +27,24 @@ export async function dryRun(command: Command, sides: Sides, policy: CopyPolicy)
         if (type !== 'same' && type !== 'leave') yield { type, key: judged.key };
       }
     }
+    hasSeenAll = true;
   }
 
   const { revision, notes } = view;
-  if (command.optsWithGlobals<GlobalOptions>().json) {
-    const rowOf = ({ type, key }: Action): object => ({ type, ...keyFields(key) });
-    await printAll(jsonWithList('actions', actions(), rowOf, () => ({ revision, counts, notes })));
-  } else {
-    await printAll(asText(actions()));
-    const lines = [
-      `Nothing was written. It would create ${counts.create}, change ${counts.change} and delete ${counts.delete} keys. ` +
-        `${counts.same} are the same, and ${counts.leave} that only the target has would stay.`,
-      counts.conflict > 0 &&
-        `But it would stop first: ${counts.conflict} marked ! have another value or lease. Give --overwrite to replace them.`,
-      ...notes,
-    ];
-    console.error(lines.filter(Boolean).join('\n'));
-  }
+  const { json } = command.optsWithGlobals<GlobalOptions>();
+  const rowOf = ({ type, key }: Action): object => ({ type, ...keyFields(key) });
+  await printAll(
+    json ? jsonWithList('actions', actions(), rowOf, () => ({ revision, counts, notes })) : asText(actions()),
+  );
+  if (!hasSeenAll) throw new Error('The list was not read to its end, so there are no totals.');
+  const lines = [
+    `Nothing was written. It would create ${counts.create}, change ${counts.change} and delete ${counts.delete} keys. ` +
+      `${counts.same} are the same, and ${counts.leave} that only the target has would stay.`,
+    counts.conflict > 0 &&
+      `But it would stop first: ${counts.conflict} marked ! have another value or lease. Give --overwrite to replace them.`,
+    ...notes,
+  ];
+  if (!json) console.error(lines.filter(Boolean).join('\n'));
   if (counts.conflict > 0) process.exitCode = 1;
 }
 
