@@ -67,26 +67,30 @@ story.chapter("a time at which the shipper's agent was frozen gives the revision
   expect(restored).toBeLessThanOrEqual(writes.findLast((each) => each.sentAtMs <= atMs)!.revision);
 });
 
-story.chapter("with a compaction at the head each second, killing the shipper's agent costs one snapshot", async () => {
-  const count = async () => (await story.json('snapshot', 'list', STACK)).snapshots.length as number;
+story.chapter(
+  "with a compaction at the head each second, killing the shipper's agent costs a snapshot a member at most",
+  async () => {
+    const count = async () => (await story.json('snapshot', 'list', STACK)).snapshots.length as number;
 
-  await TimedWriter.during(etcd, { valueBytes: 10, compactEveryMs: 1_000 }, async (writer) => {
-    await untilLogged(story, (await until('a write', () => writer.revision)) + 40);
-    const [member, before] = [await shipper(), await count()];
+    await TimedWriter.during(etcd, { valueBytes: 10, compactEveryMs: 1_000 }, async (writer) => {
+      await untilLogged(story, (await until('a write', () => writer.revision)) + 40);
+      const [member, before] = [await shipper(), await count()];
 
-    story.killAgent(member);
+      story.killAgent(member);
 
-    // Long enough for the agent to return, and for each other member to have had its turn at standing in.
-    const settledAtMs = Date.now() + 20_000;
-    const seen = new Set<string | undefined>();
-    await story.untilStatus(
-      'the log to go on, or snapshots to pile up',
-      (status) => seen.add(status.lastSnapshot?.location).size > 3 || loggedUntilMs(status) > settledAtMs,
-    );
-    await expect(count()).resolves.toBeLessThanOrEqual(before + 1);
-    await untilLogged(story, writer.revision + 1);
-  });
-});
+      // Long enough for the agent to return, and for each other member to have had its turn at standing in.
+      const settledAtMs = Date.now() + 20_000;
+      const seen = new Set<string | undefined>();
+      await story.untilStatus(
+        'the log to go on, or snapshots to pile up',
+        (status) => seen.add(status.lastSnapshot?.location).size > 4 || loggedUntilMs(status) > settledAtMs,
+      );
+      // Members that meet the gap at once each begin a snapshot before any has ended.
+      await expect(count()).resolves.toBeLessThanOrEqual(before + 3);
+      await untilLogged(story, writer.revision + 1);
+    });
+  },
+);
 
 const s3 = () => new S3Client(story.sandbox.clientConfig);
 const withEtcd = () => ['--etcd-dir', story.build.directory];

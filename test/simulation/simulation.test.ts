@@ -26,7 +26,8 @@ test(`${BATCH} runs keep every invariant, and between them meet every fault, ste
   const expected = [
     ...FAULT_KINDS.map((kind) => `fault: ${kind}`),
     ...stepKinds().map((kind) => `step: ${kind}`),
-    ...Object.keys(JOB_RULES).map((kind) => `job: ${kind}`),
+    // Copying backups touches neither etcd nor the state, so the simulator has no second bucket.
+    ...Object.keys(JOB_RULES).flatMap((kind) => (kind === 'copyBackups' ? [] : `job: ${kind}`)),
     ...['complete', 'failed', 'refused'].map((result) => `update: ${result}`),
     ...['restore', 'recover', 'replace', 'snapshot', 'revert', 'cutover', 'undoCutover', 'during a deploy'].map(
       (kind) => `request: ${kind}`,

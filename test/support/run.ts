@@ -50,7 +50,7 @@ export function startCdkEtcd(env: Record<string, string>, ...args: string[]) {
   for (const name of ['stdout', 'stderr'] as const) child[name].on('data', (text) => (printed[name] += text));
   return {
     printed,
-    hasEnded: () => child.exitCode !== null,
+    hasEnded: () => (child.exitCode ?? child.signalCode) !== null,
     stop: (signal?: NodeJS.Signals) => void child.kill(signal),
   };
 }
