@@ -1,8 +1,13 @@
 import { Duration, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
-import { copyAgeMetric, DIMENSION, logIsBehindAfterSeconds, NAMESPACE } from '../../model/monitoring/metrics';
-import { COPY_IS_BEHIND_AFTER_SECONDS } from '../../model/snapshots/copies';
+import {
+  COPY_IS_BEHIND_AFTER_SECONDS,
+  copyAgeMetric,
+  DIMENSION,
+  logIsBehindAfterSeconds,
+  NAMESPACE,
+} from '../../model/monitoring/metrics';
 import type { DesiredCluster } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
 import { invalid, secondsWithin } from '../common/validation';

@@ -28,6 +28,9 @@ export const METRICS = {
 
 export type MetricName = keyof typeof METRICS;
 
+/** Long enough for a large snapshot to cross an ocean. */
+export const COPY_IS_BEHIND_AFTER_SECONDS = 15 * 60;
+
 /** In seconds. */
 export function copyAgeMetric(copy: string): string {
   return `CopyAge.${copy}`;

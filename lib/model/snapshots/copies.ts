@@ -6,9 +6,6 @@ import { stemOf } from './names';
 import type { Retention } from './prune-job';
 import { keepsLog, reasonsToKeep, type Reason } from './retention';
 
-/** Long enough for a large snapshot to cross an ocean. */
-export const COPY_IS_BEHIND_AFTER_SECONDS = 15 * 60;
-
 export interface Sides<T> {
   /** At the cluster's own location. */
   readonly source: readonly T[];

@@ -1,6 +1,5 @@
-import { logIsBehindAfterSeconds } from '../monitoring/metrics';
+import { COPY_IS_BEHIND_AFTER_SECONDS, logIsBehindAfterSeconds } from '../monitoring/metrics';
 import { isCopying } from '../replication/copy';
-import { COPY_IS_BEHIND_AFTER_SECONDS } from '../snapshots/copies';
 import { isRestoring, type ClusterRecord } from './record';
 import type { Spec } from './spec';
 import { freshStatus, unhealthyMembers, type MemberStatus, type Reports } from './status';
