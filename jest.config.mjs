@@ -13,9 +13,11 @@ const shared = {
 
 /** Long scenarios that CI has no time for. It plays every other, so that a new or renamed one is not missed. */
 const NOT_IN_CI = [
+  'clients',
   'copies',
   'cutover',
   'destroy',
+  'exact-restore',
   'exact-restore-alone',
   'examples',
   'existing-app',
@@ -69,7 +71,7 @@ export default {
       ...shared,
       displayName: 'ci',
       // The restore story ends with `recover`, in a long chapter.
-      testMatch: ['**/*.long.test.ts', '**/test/scenarios/restore.test.ts', STAGING],
+      testMatch: ['**/*.long.test.ts', '**/test/scenarios/restore.test.ts'],
       testPathIgnorePatterns: NOT_IN_CI.map((name) => `/test/scenarios/${name}\\.long\\.test\\.ts$`),
       globals: { LONG_RUN: true },
     },

@@ -48,5 +48,5 @@ test('examples/long-job.ts deploys, with shorter pauses', async () => {
   await deployExample(sandbox, 'long-job.ts', { 'sleep 60': 'sleep 1' });
 
   expect(sandbox.stack('LongJob')?.status).toBe('CREATE_COMPLETE');
-  expect(Object.values(sandbox.exports())).toEqual(['7']);
+  expect(sandbox.stack('LongJob')?.outputs).toEqual({ Schema: '7' });
 });
