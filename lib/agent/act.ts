@@ -50,6 +50,8 @@ export async function act(node: Node, step: ShortStep, { members = [], recordEta
     }
     case 'answer':
       return volume.amendNote({ answer: step.answer });
+    case 'noteSuccessor':
+      return volume.amendNote({ superseded: step.word });
     case 'keepAccess':
       return node.access.keep(step.access);
     case 'adoptStaged':

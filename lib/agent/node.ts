@@ -15,6 +15,7 @@ import { Wait } from '../heartbeat/wait';
 import type { WaitName } from '../model/agent/deploy-watch';
 import { STATE_KEYS } from '../model/layout';
 import type { BootConfig } from '../model/machine/boot-config';
+import type { BackupPlace } from '../model/standby/config';
 import type { Architecture } from '../model/upgrades/releases';
 import { createKeyring, type Keyring } from '../snapshots/keyring';
 import { SYSTEM_CLOCK, type Clock } from './clock';
@@ -48,7 +49,7 @@ export interface Node {
   readonly waits: Record<WaitName, Wait>;
   readonly secrets: Secrets;
   readonly s3: S3Client;
-  readonly s3In: (region: string) => S3Client;
+  readonly bucketAt: (place: Pick<BackupPlace, 'bucket' | 'region'>) => Bucket;
   /** Tells of each object that this agent has added to the snapshots' location. */
   readonly backups: EventEmitter<{ added: [key: string] }>;
   readonly keyring: Keyring;
@@ -59,7 +60,12 @@ export function assembleNode(self: BootConfig, host: Host): Node {
   const config = clientConfig({ region: self.region });
   const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
   const volume = new DataVolume(host.mountPoint);
-  const s3In = (region: string): S3Client => new S3Client({ ...config, region, followRegionRedirects: true });
+  const clients = new Map<string, S3Client>();
+  const s3In = (region: string): S3Client => {
+    const client = clients.get(region) ?? new S3Client({ ...config, region, followRegionRedirects: true });
+    clients.set(region, client);
+    return client;
+  };
   const s3 = s3In(self.region);
   const log = new Log(self.name);
   const transferKey = new TransferKey(volume.transferKeyPath);
@@ -87,7 +93,7 @@ export function assembleNode(self: BootConfig, host: Host): Node {
     },
     secrets: new Secrets(new SecretsManagerClient(config)),
     s3,
-    s3In,
+    bucketAt: ({ bucket, region = self.region }) => new Bucket(s3In(region), bucket),
     backups: new EventEmitter(),
     keyring: createKeyring(config),
   };

@@ -22,9 +22,10 @@ export class Context {
 
   constructor(
     private readonly command: Command,
-    override: Pick<GlobalOptions, 'region'> = {},
+    override: Pick<GlobalOptions, 'region' | 'profile'> = {},
   ) {
-    const options = { ...command.optsWithGlobals<GlobalOptions>(), ...override };
+    const given = command.optsWithGlobals<GlobalOptions>();
+    const options = { ...given, region: override.region ?? given.region, profile: override.profile ?? given.profile };
     this.awsFlags = awsFlags(options);
     const config = cliClientConfig(options);
     this.json = options.json ?? false;

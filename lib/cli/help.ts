@@ -31,6 +31,8 @@ export const EXAMPLES = [
   'restore Prod --snapshot etcd.db',
   'recover Prod',
   'unlock Prod --identity key.txt',
+  'promote Standby --region us-west-2 --from Prod --from-region us-east-1',
+  'promote Standby --region us-west-2 --primary-is-gone',
   'member replace Prod a-1',
   'migrate --from 10.0.1.5:2379 --to 10.0.2.5:2379 --prefix /registry/ --follow',
   'cutover Prod',

@@ -10,6 +10,7 @@ import { getCommand } from './commands/past/get';
 import { historyCommand } from './commands/past/history';
 import { usageCommand } from './commands/past/usage';
 import { preflightCommand } from './commands/preflight';
+import { promoteCommand } from './commands/promote';
 import { recoverCommand } from './commands/restore/recover';
 import { restoreCommand } from './commands/restore/restore';
 import { unlockCommand } from './commands/restore/unlock';
@@ -32,6 +33,7 @@ const GROUPS = {
     recoverCommand,
     memberCommand,
     unlockCommand,
+    promoteCommand,
   ],
   'Migrating:': [migrateCommand, cutoverCommand],
 };

@@ -8,6 +8,7 @@ const method = methodsOf<{
   Empty: object;
   Name: { name: string };
   User: { name: string; password?: string; options?: { noPassword: boolean } };
+  Hash: { name: string; hash: string };
   Membership: { user: string; role: string };
   Grant: { role: string; permission: { access: number; key: Buffer; rangeEnd: Buffer } };
   Range: { role: string; key: Buffer; rangeEnd: Buffer };
@@ -16,6 +17,7 @@ const method = methodsOf<{
   message Name { string name = 1; }
   message Options { bool noPassword = 1; }
   message User { string name = 1; string password = 2; Options options = 3; }
+  message Hash { string name = 1; string hash = 3; }
   message Membership { string user = 1; string role = 2; }
   message Permission { int32 access = 1; bytes key = 2; bytes rangeEnd = 3; }
   message Grant { string role = 1; Permission permission = 2; }
@@ -26,6 +28,7 @@ const CALLS = {
   disable: method('Auth/AuthDisable', 'Empty', 'Empty'),
   addUser: method('Auth/UserAdd', 'User', 'Empty'),
   setPassword: method('Auth/UserChangePassword', 'User', 'Empty'),
+  setHash: method('Auth/UserChangePassword', 'Hash', 'Empty'),
   deleteUser: method('Auth/UserDelete', 'Name', 'Empty'),
   addRole: method('Auth/RoleAdd', 'Name', 'Empty'),
   deleteRole: method('Auth/RoleDelete', 'Name', 'Empty'),
@@ -45,6 +48,8 @@ export function changeAuth(cluster: ClusterConnection, change: AuthChange, passw
       return cluster.call(CALLS.addUser, { name: change.user, password, options: { noPassword: !password } });
     case 'setPassword':
       return cluster.call(CALLS.setPassword, { name: change.user, password });
+    case 'setHash':
+      return cluster.call(CALLS.setHash, { name: change.user, hash: change.hash });
     case 'deleteUser':
       return cluster.call(CALLS.deleteUser, { name: change.user });
     case 'addRole':

@@ -3,6 +3,7 @@ import { StateStore } from '../aws/state-store';
 import { markOf } from '../model/clients/identity';
 import { messageOf, PermanentError } from '../model/errors';
 import { isCopying } from '../model/replication/copy';
+import { isInReserve } from '../model/standby/role';
 import type { Spec } from '../model/state/spec';
 import { freshStatus } from '../model/state/status';
 import { updateNamed } from './client-secrets';
@@ -41,8 +42,8 @@ export async function handleNamedClient(event: ResourceEvent): Promise<ResourceR
 
 async function whyNotInForce(state: StateStore, { clients, members }: Spec): Promise<string | undefined> {
   const [record, reports] = await Promise.all([state.readRecord(), state.readReports(members)]);
-  // A copy is closed, and sets its clients up before it opens.
-  if (!clients || (record && isCopying(record.value))) return undefined;
+  // A copy or a standby is closed, and sets its clients up before it opens.
+  if (!clients || (record && (isCopying(record.value) || isInReserve(record.value)))) return undefined;
   const statuses = members.flatMap(({ name }) => freshStatus(reports, name) ?? []);
   if (statuses.some(({ clientsMark }) => clientsMark === markOf(clients))) return undefined;
   const problem = statuses.find(({ upkeepProblem }) => upkeepProblem)?.upkeepProblem;

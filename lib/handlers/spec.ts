@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
 import { authoritiesOf, whyNameTaken, withEarlierIssuers, type Issuer } from '../model/certificates/trust';
-import { clientsAfter, whyRevived } from '../model/clients/identity';
+import { clientsAfter, whyNotRevocable, whyRevived } from '../model/clients/identity';
 import { messageOf, PermanentError } from '../model/errors';
 import { firstRecord, type ClusterRecord } from '../model/state/record';
 import { DesiredCluster, SPEC_FORMAT, type Spec } from '../model/state/spec';
@@ -53,7 +53,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
     ...request,
     releases: withEarlier(releasesFor(request, hops), earlier?.releases ?? []),
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
-    ...(await gatherClients(request, earlier, isRollback)),
+    ...(await gatherClients(request, earlier, record?.value, isRollback)),
     isRollback,
     allowUnhealthyChanges,
     issuers: await gatherIssuers(request, earlier, record?.value),
@@ -71,6 +71,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
 async function gatherClients(
   request: DesiredCluster,
   earlier: Spec | undefined,
+  record: ClusterRecord | undefined,
   isRollback: boolean,
 ): Promise<Pick<Spec, 'clients' | 'revoked'>> {
   const revived = earlier && !isRollback && whyRevived(earlier, request);
@@ -82,7 +83,10 @@ async function gatherClients(
     if (!isRollback) throw error;
     console.error(JSON.stringify({ ignored: messageOf(error) }));
   });
-  return clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial });
+  const after = clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial });
+  const refusal = earlier && !isRollback && whyNotRevocable(record, earlier, after);
+  if (refusal) throw new PermanentError(refusal);
+  return after;
 }
 
 async function gatherIssuers(

@@ -49,6 +49,9 @@ export const WAIT_KEYS = {
   outcome: (attempt: string): string => `work/${attempt}/outcome.json`,
 } as const;
 
+/** Beside a cluster's backups. It is all that a standby may write there. */
+export const HANDOVER_FOLDER = 'handovers/';
+
 export const RESOURCE_TYPES = {
   renameGuard: 'Custom::EtcdRenameGuard',
   check: 'Custom::EtcdChangeCheck',

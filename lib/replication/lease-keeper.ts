@@ -3,6 +3,7 @@ import { isRefusal, type ClusterConnection } from '../etcd/grpc/cluster-connecti
 import { DATA_METHODS } from '../etcd/grpc/data-protocol';
 import { grantLease, LEASE_NOT_FOUND, leaseTime, listLeases, renewLeases } from '../etcd/leases';
 import { PermanentError } from '../model/errors';
+import type { Leases } from '../model/history/roster';
 import type { SeenLease } from './change-stream';
 import { inGroups } from './in-groups';
 
@@ -53,20 +54,32 @@ export class LeaseKeeper {
     const inDoubt = [...theirs, ...this.dueAtMs.keys()].filter((id) => theirs.has(id) !== this.dueAtMs.has(id));
     await inGroups(inDoubt, async (id) => {
       const time = await leaseTime(source, id);
-      if (time) return this.ensure([{ id, time }]);
-      const { keys } = await this.copy.call(DATA_METHODS.leaseTime, { id, keys: true });
-      // The revision that deletes them has yet to be replayed.
-      if (keys.length > 0) return;
-      this.dueAtMs.delete(id);
-      await this.copy.call(DATA_METHODS.revoke, { id }).catch((error: unknown) => {
-        if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;
-      });
+      await (time ? this.ensure([{ id, time }]) : this.revokeIfKeyless(id));
     });
+  }
+
+  /** The same, by a list of the source's. Returns the leases that stay all the same, since they have keys. */
+  async match(theirs: Leases): Promise<string[]> {
+    await this.learn();
+    await this.ensure([...theirs].map(([id, grantedSeconds]) => ({ id, time: { grantedSeconds } })));
+    const spent = [...this.dueAtMs.keys()].filter((id) => !theirs.has(id));
+    await inGroups(spent, (id) => this.revokeIfKeyless(id));
+    return spent.filter((id) => this.dueAtMs.has(id));
   }
 
   async stop(): Promise<void> {
     this.stopping.abort();
     await this.renewing;
+  }
+
+  private async revokeIfKeyless(id: string): Promise<void> {
+    const { keys } = await this.copy.call(DATA_METHODS.leaseTime, { id, keys: true });
+    // The revision that deletes them has yet to be replayed.
+    if (keys.length > 0) return;
+    this.dueAtMs.delete(id);
+    await this.copy.call(DATA_METHODS.revoke, { id }).catch((error: unknown) => {
+      if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;
+    });
   }
 
   private async keepRenewing(): Promise<void> {

@@ -7,7 +7,6 @@ import { PermanentError } from '../model/errors';
 import { deletionRuns } from '../model/replication/deletion-runs';
 import { NO_LEASE } from '../model/replication/migration';
 import type { Change, Revision, SeenLease } from './change-stream';
-import { LeaseKeeper } from './lease-keeper';
 import { TOO_LARGE, TOO_MANY } from './migrate/limits';
 import { fewestSteps, hasTaken, stepOf, type Step } from './revision-steps';
 
@@ -36,20 +35,14 @@ interface LeaseSupply {
 export class Replayer {
   private burst = 4;
 
-  /** Unless it is given `leases`, it grants them itself and keeps all of the copy's alive, until `close`. */
-  static async start(copy: ClusterConnection, leases?: LeaseSupply): Promise<Replayer> {
-    const revision = await currentRevision(copy);
-    if (leases) return new Replayer(copy, revision, leases);
-    const keeper = new LeaseKeeper(copy);
-    await keeper.start();
-    return new Replayer(copy, revision, keeper, keeper);
+  static async start(copy: ClusterConnection, leases: LeaseSupply): Promise<Replayer> {
+    return new Replayer(copy, await currentRevision(copy), leases);
   }
 
   private constructor(
     private readonly copy: ClusterConnection,
     private applied: number,
     private readonly leases: LeaseSupply,
-    private readonly ownKeeper?: LeaseKeeper,
   ) {}
 
   /** The copy's revision: the change stream goes on after it. */
@@ -78,11 +71,6 @@ export class Replayer {
   async checkUntouched(): Promise<void> {
     const actual = await currentRevision(this.copy);
     if (actual !== this.applied) throw this.diverged(`it is at revision ${actual} rather than ${this.applied}`);
-  }
-
-  /** From here on the leases that it kept alive run out. */
-  async close(): Promise<void> {
-    await this.ownKeeper?.stop();
   }
 
   /** Ranges are proven against the revision before, which the copy has only for the first of a run. */

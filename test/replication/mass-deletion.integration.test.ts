@@ -6,6 +6,7 @@ import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
 import { currentRevision } from '../../lib/etcd/kv';
 import { changeStream, type Revision } from '../../lib/replication/change-stream';
 import { compareKeys } from '../../lib/replication/compare';
+import { LeaseKeeper } from '../../lib/replication/lease-keeper';
 import { DivergedError, Replayer } from '../../lib/replication/replayer';
 import { ensureTools } from '../sandbox/tools';
 import { EtcdData, QUICK } from '../support/etcd-data';
@@ -27,9 +28,10 @@ async function start(version: '3.4' | '3.5' = '3.5'): Promise<EtcdData> {
 }
 
 async function replayer(copy: EtcdData): Promise<Replayer> {
-  const started = await Replayer.start(copy);
-  cleanUp.push(() => started.close());
-  return started;
+  const leases = new LeaseKeeper(copy);
+  await leases.start();
+  cleanUp.push(() => leases.stop());
+  return Replayer.start(copy, leases);
 }
 
 // In fragments, etcd takes minutes over it.

@@ -9,6 +9,7 @@ import { compareAuth, compareClusters, compareKeys, compareLeases } from '../../
 import { mirrorCompaction } from '../../lib/replication/copy/mirror-compaction';
 import { LeaseKeeper } from '../../lib/replication/lease-keeper';
 import { DivergedError, Replayer } from '../../lib/replication/replayer';
+import type { Parameters } from '../sandbox/parameters';
 import { ensureOldEtcd, ensureTools } from '../sandbox/tools';
 import { until } from '../sandbox/until';
 import { EtcdData, QUICK } from '../support/etcd-data';
@@ -48,9 +49,10 @@ async function restoredCopy(url: string, directory: string) {
 }
 
 async function replayer(copy: EtcdData): Promise<Replayer> {
-  const started = await Replayer.start(copy);
-  cleanUp.push(() => started.close());
-  return started;
+  const leases = new LeaseKeeper(copy);
+  await leases.start();
+  cleanUp.push(() => leases.stop());
+  return Replayer.start(copy, leases);
 }
 
 test('source and copy agree at every revision, across restarts of the replayer and a change of leader', async () => {
@@ -69,7 +71,9 @@ test('source and copy agree at every revision, across restarts of the replayer a
   const following = (async () => {
     while (!done.signal.aborted) {
       const connection = connect('the copy', copy.targets.map((target) => ({ target }))[0]!);
-      const life = await Replayer.start(connection);
+      const leases = new LeaseKeeper(connection);
+      await leases.start();
+      const life = await Replayer.start(connection, leases);
       const after = life.revision;
       let isKilled = false;
       try {
@@ -80,7 +84,7 @@ test('source and copy agree at every revision, across restarts of the replayer a
       } catch (error) {
         if (!isKilled || error instanceof DivergedError) throw error;
       } finally {
-        await life.close();
+        await leases.stop();
       }
       lives++;
     }

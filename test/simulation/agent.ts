@@ -107,7 +107,7 @@ export class Agent implements Life {
   }
 
   callAws<T>(effect: () => T): T {
-    if (this.member.awsOutages > 0) throw new Refusal('AWS is out of reach');
+    if (this.member.awsOutages > 0 || this.world.region.isAway) throw new Refusal('AWS is out of reach');
     return this.call(effect);
   }
 

@@ -87,7 +87,7 @@ export class EtcdCalls {
   }
 
   raise(fence: string): void {
-    this.change({ alarms: [...this.log.alarms, { kind: 'CORRUPT', fence }] });
+    this.change({ alarms: [...this.log.alarms.filter((alarm) => alarm.fence !== fence), { kind: 'CORRUPT', fence }] });
   }
 
   lift(fence: string): void {

@@ -19,6 +19,8 @@ export interface Template {
   readonly soakSeconds: number;
   readonly initialData?: string;
   readonly isCopy?: boolean;
+  /** The seconds by which it follows the other Region's backups, if it does. */
+  readonly standbyDelay?: number;
   /** Of the credentials of its one named client, if it has that. */
   readonly clientRevision?: number;
   readonly allowUnhealthyChanges?: boolean;
@@ -69,11 +71,15 @@ export function writeSpec(world: World, template: Template, members: readonly Me
       return { name, address, volumeId, zone: '', group: name, launchVersion: launch.version };
     }),
     authorities: { peerSecretArn: '', clientSecretArn: '' },
-    snapshots: { bucket: 'snapshots', prefix: '', everySeconds: 600, changeLogSeconds: 10, encryption: [] },
+    snapshots: { bucket: world.name, prefix: '', everySeconds: 600, changeLogSeconds: 10, encryption: [] },
     upkeep: { defragmentRestSeconds: 86_400, compareEverySeconds: 120, keepSetAside: 1, replacesHungMachines: true },
     drillEverySeconds: 3_600,
     clients: template.clientRevision ? clientsAt(template.clientRevision) : undefined,
     sourceCluster: template.isCopy ? { endpoints: ['source'] } : undefined,
+    standby:
+      template.standbyDelay === undefined
+        ? undefined
+        : { bucket: world.other!.name, prefix: '', keys: [], delaySeconds: template.standbyDelay },
     initialData: template.initialData ? { location: template.initialData, keys: [] } : undefined,
   };
   store.record ??= firstRecord(request);

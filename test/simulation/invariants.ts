@@ -1,9 +1,10 @@
 import type { Observation } from '../../lib/model/agent/decide/observation';
-import { planOf } from '../../lib/model/agent/decide/situation';
+import { planOf, steppedDownOf } from '../../lib/model/agent/decide/situation';
 import type { Bootstrap } from '../../lib/model/agent/decide/step';
 import { valueOf } from '../../lib/model/known';
 import type { EtcdConfig } from '../../lib/model/machine/volume-note';
 import { isCopying } from '../../lib/model/replication/copy';
+import { isInReserve, isStandby } from '../../lib/model/standby/role';
 import { isRestoring, quorumOf, type ClusterRecord } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
 import { isLongPause } from '../../lib/model/upkeep/space';
@@ -27,6 +28,7 @@ export type Invariant =
   | 'a restore lets nobody back in'
   | 'a sound member stays'
   | 'the source takes no write'
+  | 'one side is writable'
   | 'healthy is true'
   | 'a calm deploy succeeds'
   | 'the cluster converges';
@@ -113,6 +115,7 @@ export class Invariants {
   }
 
   checkServing(): void {
+    this.world.region.checkOneIsWritable();
     let leader: Server | undefined;
     for (const server of this.world.etcd.servers) {
       if (!servesClients(server) || server.leader === leader || isFenced(server.data.log)) continue;
@@ -137,7 +140,20 @@ export class Invariants {
   }
 
   checkRecordChange(before: ClusterRecord, after: ClusterRecord): void {
+    const { other, region } = this.world;
+    if (isStandby(before) && after.generation?.phase === 'live') {
+      this.promise(other!.invariants.promised);
+      this.promisedAccess = 0;
+    }
     if (!before.generation || before.generation.token === after.generation?.token) return;
+    if (isStandby(after)) {
+      if (!isInReserve(before)) throw new Violation('no write is lost', 'the primary becomes a standby');
+      const isSaved = this.world.store.snapshots.some(({ history }) => history === this.promised);
+      if (before.steppedDown?.lastSnapshot && !isSaved)
+        throw new Violation('no write is lost', 'the last writes are in no snapshot');
+      region.isVouchedGone = false;
+      return;
+    }
     if (isCopying(after)) {
       if (includes(this.world.source.history, this.promised)) return;
       throw new Violation('no write is lost', 'the source is copied again, and lacks a write');
@@ -190,7 +206,8 @@ export class Invariants {
     const isOver = seen?.retiredTokens?.includes(server.member.volume.note.dataToken!);
     // A restore stops every member, and takes no claim to do so.
     if (seen?.restore) return this.noteBlow();
-    if (isOver || sight.observation.hasAuth) return;
+    const hasSteppedDown = seen && steppedDownOf({ record: seen, disk: sight.observation.disk! });
+    if (isOver || sight.observation.hasAuth || hasSteppedDown) return this.noteBlow();
     const voters = votersOf(server.data.log).length;
     const opensAfterRestore = seen?.generation?.startsFrom === 'restore' && !server.config.acceptsClients;
     if (voters === 1 || (voters === 2 && opensAfterRestore)) return;
@@ -250,7 +267,8 @@ export class Invariants {
     if (!data) return;
     if (server?.data) throw new Violation('no write is lost', `${name} moves the data from under a running etcd`);
     const isCurrent = note.dataToken === this.world.store.record?.generation?.token;
-    if (!isCurrent || data.isDamaged || this.lastBlowAt >= sight.etcdAskedAt) return;
+    if (!isCurrent || isStandby(this.world.store.record!) || data.isDamaged || this.lastBlowAt >= sight.etcdAskedAt)
+      return;
     const holders = this.world.members.filter(
       ({ volume: other }) => other.data && !other.data.isDamaged && includes(other.data.log.history, this.promised),
     );

@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { addCounts, limitsExceeded } from './limits';
 import { PLANTED_BUGS } from './planted-bugs';
-import { simulate } from './simulate';
+import { PAIR_EVERY, simulate } from './simulate';
 
 const DEFAULT_RUNS = 1_000;
 const SEEDS = 2 ** 32;
@@ -19,12 +19,13 @@ const options = new Command('npm run simulate --')
   .description('Runs the agents of whole clusters under faults, and checks the invariants.')
   .option('--seed <N>', 'the first seed (default: a random one). Alone, it prints that one run', wholeNumberFrom(0))
   .option('--runs <N>', `how many seeds to run (default: ${DEFAULT_RUNS})`, wholeNumberFrom(1))
+  .option('--standby', 'play only runs with a primary and a standby')
   .addOption(
     new Option('--bug <name>', 'plant a bug, and stop at the first failure').choices(Object.keys(PLANTED_BUGS)),
   )
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
-  .opts<{ seed?: number; runs?: number; bug?: string }>();
+  .opts<{ seed?: number; runs?: number; bug?: string; standby?: boolean }>();
 
 async function main(): Promise<void> {
   const { seed: firstSeed = randomInt(SEEDS / 2), runs = options.seed === undefined ? DEFAULT_RUNS : 1, bug } = options;
@@ -33,7 +34,8 @@ async function main(): Promise<void> {
   let [done, failures, simulatedSeconds] = [0, 0, 0];
 
   while (done < runs && !(bug && failures > 0)) {
-    const seed = (firstSeed + done++) % SEEDS;
+    const stride = options.standby ? PAIR_EVERY : 1;
+    const seed = (stride * (Math.ceil(firstSeed / stride) + done++)) % SEEDS;
     const { violation, counts, seconds } = await simulate(seed, {
       judgement,
       trace: runs === 1 ? console.log : undefined,

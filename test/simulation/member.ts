@@ -76,10 +76,11 @@ export class Member {
     serial: number,
     /** The newest version of its launch template. */
     public launch: Launch,
+    stateBucket: string,
   ) {
     this.self = {
       region: 'region',
-      stateBucket: 'state',
+      stateBucket,
       name,
       address: `10.0.0.${serial}`,
       volumeId: `vol-${serial}`,

@@ -5,6 +5,7 @@ import type { Bootstrap } from '../../lib/model/agent/decide/step';
 import type { WaitName } from '../../lib/model/agent/deploy-watch';
 import type { Progress, Verdict } from '../../lib/model/heartbeat/formats';
 import type { VolumeNote } from '../../lib/model/machine/volume-note';
+import type { BackupPlace } from '../../lib/model/standby/config';
 import type { ClusterRecord, OfferedAccess } from '../../lib/model/state/record';
 import type { Release } from '../../lib/model/state/spec';
 import type { MemberStatus } from '../../lib/model/state/status';
@@ -30,11 +31,28 @@ export function nodeOf(agent: Agent): Node {
     },
     log: { write() {}, ongoing() {} },
     transferKey: { recipient: async () => member.name },
+    bucketAt: ({ bucket }: BackupPlace) => handoversOf(agent, bucket),
     etcd: etcdOf(agent),
     host: hostOf(agent),
     ...filesOf(agent),
     ...awsOf(agent),
   } as unknown as Node;
+}
+
+function handoversOf(agent: Agent, bucket: string) {
+  const { world } = agent;
+  const call = <T>(effect: (objects: Map<string, string>) => T) =>
+    agent.callAws(() => effect(world.region.backupsAt(bucket).handovers));
+  return {
+    url: (key: string) => key,
+    create: (key: string, value: object) =>
+      agent.write(() => call((objects) => !objects.has(key) && Boolean(objects.set(key, JSON.stringify(value))))),
+    async readText(key: string) {
+      const value = call((objects) => objects.get(key));
+      await agent.sleep(world.faults.latency());
+      return value && { value };
+    },
+  };
 }
 
 function hostOf(agent: Agent) {

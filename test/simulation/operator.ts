@@ -164,18 +164,18 @@ export class Operator {
     store.placeRequest(undefined);
   }
 
-  private view(): ClusterView {
+  view(): ClusterView {
     const { store } = this.world;
     return { members: store.spec!.members, record: store.record!, reports: store.readReports() };
   }
 
-  private envelope({ record }: ClusterView) {
+  envelope({ record }: ClusterView) {
     const id = this.world.freshId('request');
     return { format: REQUEST_FORMAT, id, generation: record.generation!.number, lifeSeconds: 120 };
   }
 
   /** Vouches only for members that will never run again. Undefined if the command refuses. */
-  private terms(view: ClusterView) {
+  terms(view: ClusterView) {
     const isDown = (name: string): boolean => this.world.memberNamed(name)?.volume.isGone ?? true;
     const down = view.record.members.map(({ name }) => name).filter(isDown);
     try {
@@ -190,14 +190,14 @@ export class Operator {
     }
   }
 
-  private place(request: OperatorRequest): void {
+  place(request: OperatorRequest): void {
     const what = request.kind === 'restore' && !request.confirmed ? 'stage a restore' : request.kind;
     this.world.note(`OPERATOR asks to ${what}`);
     this.world.count(`request: ${what}`);
     this.world.store.placeRequest(request);
   }
 
-  private *follow({ id, generation }: OperatorRequest, seconds: number): Activity {
+  *follow({ id, generation }: OperatorRequest, seconds: number): Activity {
     yield* this.world.clock.until(() => {
       const view = this.view();
       try {
@@ -210,7 +210,7 @@ export class Operator {
   }
 }
 
-function mostAdvanced(members: readonly Member[]): History {
+export function mostAdvanced(members: readonly Member[]): History {
   const histories = members.map(({ volume: { data } }) => (data && !data.isDamaged ? data.log.history : EMPTY_HISTORY));
   return histories.reduce((best, each) => (each.revision > best.revision ? each : best));
 }

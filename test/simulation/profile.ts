@@ -28,6 +28,8 @@ export interface Profile {
   /** A defragmentation takes long enough for clients to be sent elsewhere. */
   readonly isLarge: boolean;
   readonly isDestroyed: boolean;
+  /** Set for a run with a standby in another Region: whether each side follows a copy in its own. */
+  readonly followsCopy?: boolean;
   readonly operations: readonly Operation[];
   readonly faultKinds: readonly FaultKind[];
   /** The chance of a fault at each write that an agent makes. */
@@ -57,5 +59,18 @@ export function chooseProfile(random: Random): Profile {
     faultsDuringCreation: random.chance(0.25),
     rollbackOrder: random.pick(['forward', 'reverse']),
     launchTemplateRollback: random.pick(['new-version', 'old-version']),
+  };
+}
+
+/** A volume that is lost takes an operator and a deploy, which the runs with one cluster play. */
+export function forPair(profile: Profile, random: Random): Profile {
+  return {
+    ...profile,
+    size: Math.min(profile.size, 3),
+    version: random.pick(['3.5.33', '3.6.13']),
+    startsFrom: 'nothing',
+    faultsDuringCreation: false,
+    followsCopy: random.chance(0.6),
+    faultKinds: profile.faultKinds.filter((kind) => kind !== 'volume wiped' && kind !== 'volume gone'),
   };
 }

@@ -32,6 +32,8 @@ test(`${BATCH} runs keep every invariant, and between them meet every fault, ste
     ...['restore', 'recover', 'replace', 'snapshot', 'revert', 'cutover', 'undoCutover', 'during a deploy'].map(
       (kind) => `request: ${kind}`,
     ),
+    ...['handOver', 'takeOver', 'catchUp', 'promote'].map((kind) => `request: ${kind}`),
+    ...['switchover: done', 'switchover: cut short', 'region: dark', 'region: cut off'],
     ...['restored', 'refused'].map((result) => `moment: ${result}`),
   ];
   expect(expected.filter((what) => !totals.has(what))).toEqual([]);

@@ -14,6 +14,8 @@ interface Origin {
   readonly at: number;
   readonly version: string;
   readonly withoutQuorum?: boolean;
+  readonly tenure?: number;
+  readonly successor?: string;
 }
 
 /** The two buckets. Like S3 they are strongly consistent: a read is stale only by the time that its reader takes. */
@@ -29,6 +31,7 @@ export class StateStore {
   readonly snapshots: StoredSnapshot[] = [];
   /** By their last revision. */
   readonly log: StoredSegment[] = [];
+  readonly handovers = new Map<string, string>();
   drill?: { readonly atMs: number; readonly hasFailed: boolean };
   private readonly statuses = new Map<string, { status: MemberStatus; at: number }>();
 
@@ -52,7 +55,7 @@ export class StateStore {
     this.world.clock.stir();
   }
 
-  saveSnapshot(contents: Contents, { generation, clusterId, at, version, withoutQuorum }: Origin): StoredSnapshot {
+  saveSnapshot(contents: Contents, { generation, clusterId, at, version, ...rest }: Origin): StoredSnapshot {
     if (generation < (this.snapshots[0]?.manifest.generation ?? 0))
       throw new Refusal('its generation has been replaced');
     const { revision } = contents.history;
@@ -64,7 +67,8 @@ export class StateStore {
       createdAt,
       upTo: { revision, time: createdAt },
       etcdVersion: version,
-      withoutQuorum,
+      owner: this.world.name,
+      ...rest,
     };
     const saved = { ...contents, key: `s3://snapshots/${this.snapshots.length}`, manifest } as StoredSnapshot;
     this.snapshots.unshift(saved);
@@ -81,7 +85,7 @@ export class StateStore {
     const span = { clusterId, first: first.revision, last: last.revision, firstAtMs: first.atMs, lastAtMs: last.atMs };
     this.log.splice(this.log.findLastIndex((each) => each.last <= span.last) + 1, 0, {
       ...span,
-      key: '',
+      key: `${clusterId} ${this.log.length}`,
       kind,
       stamps,
       history,
@@ -106,7 +110,10 @@ const WATCHED = ['phase', 'acceptsClients', 'fault', 'launchVersion', 'volume', 
 
 function differsToOthers(before: MemberStatus, after: MemberStatus): boolean {
   const gistOfCopy = ({ copy }: MemberStatus) => [copy?.hasCaughtUp, copy?.trouble?.kind, copy?.cutover?.phase].join();
+  const gistOfPair = ({ standby, handOver }: MemberStatus) =>
+    [standby?.trouble?.kind, standby?.caughtUpFor, handOver?.survey].join();
   return (
+    gistOfPair(before) !== gistOfPair(after) ||
     WATCHED.some((field) => before[field] !== after[field]) ||
     (after.copy !== undefined && gistOfCopy(before) !== gistOfCopy(after))
   );

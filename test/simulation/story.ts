@@ -1,4 +1,5 @@
 import { isCopying } from '../../lib/model/replication/copy';
+import { mayHaveSuccessor } from '../../lib/model/standby/role';
 import { isRestoring } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
 import { checkMoments, watchHealth } from './backup-checks';
@@ -98,7 +99,7 @@ export class Story {
     return Array.from({ length: size }, (_, index) => `${group}-${index}`);
   }
 
-  private *perform(operation: Operation): Activity {
+  *perform(operation: Operation): Activity {
     const { random, members, faults } = this.world;
     if (operation === 'restore') return yield* this.operator.restore(false);
     if (operation === 'replace') return yield* this.operator.replace(random.pick(members));
@@ -219,7 +220,7 @@ export class Story {
   /** What the docs tell an operator to do after the loss of a disk. All else the agents must mend by themselves. */
   private remedy(): Activity<unknown> | undefined {
     const { members, faults, invariants } = this.world;
-    if (faults.disksLost === 0) return undefined;
+    if (faults.disksLost === 0 || mayHaveSuccessor(this.world.store.record!)) return undefined;
     const wiped = members.find(({ volume, machine }) => machine?.hasVolume && !volume.isFormatted);
     if (wiped) return this.operator.replace(wiped);
     const record = this.world.store.record!;

@@ -14,6 +14,7 @@ import type { Limit } from './limits';
 import { Member, type Image, type Launch } from './member';
 import type { Profile } from './profile';
 import type { Random } from './random';
+import { Region } from './region';
 import { Source } from './source';
 import { Stack } from './stack';
 import { StateStore } from './state-store';
@@ -25,8 +26,10 @@ export interface Judgement {
   readonly client: (client: Client) => Client;
 }
 
-/** All that there is in one run. */
+/** One cluster, and all that is around it. */
 export class World {
+  /** Also of its buckets. */
+  readonly name: string;
   readonly clock: Clock;
   readonly etcd = new Etcd(this);
   readonly store = new StateStore(this);
@@ -40,8 +43,11 @@ export class World {
   readonly deeds: string[] = [];
   readonly lastResults = new Map<Member, StepResult>();
   /** How often each kind of step, fault and outcome has come up. */
-  readonly counts = new Map<string, number>();
-  private serial = 0;
+  readonly counts: Map<string, number>;
+  /** The cluster in the other Region, if there is one. */
+  other?: World;
+  readonly region = new Region(this);
+  private readonly serials: { last: number };
   private memberSerial = 0;
 
   constructor(
@@ -49,16 +55,26 @@ export class World {
     readonly profile: Profile,
     readonly judgement: Judgement,
     private readonly trace?: (line: string) => void,
+    /** It has one clock with the world of the first Region. */
+    first?: World,
   ) {
-    this.clock = new Clock(random);
+    this.name = first ? 'west' : 'east';
+    this.clock = first?.clock ?? new Clock(random);
+    this.counts = first?.counts ?? new Map();
+    this.serials = first?.serials ?? { last: 0 };
+    this.other = first;
+  }
+
+  addOther(profile: Partial<Profile>): World {
+    return (this.other = new World(this.random, { ...this.profile, ...profile }, this.judgement, this.trace, this));
   }
 
   freshId(kind: string): string {
-    return `${kind}-${++this.serial}`;
+    return `${kind}-${++this.serials.last}`;
   }
 
   withWrite(previous: History): History {
-    return { revision: previous.revision + 1, serial: ++this.serial + 1, at: this.clock.now, previous };
+    return { revision: previous.revision + 1, serial: ++this.serials.last + 1, at: this.clock.now, previous };
   }
 
   newLaunch(image: Image): Launch {
@@ -70,7 +86,7 @@ export class World {
   }
 
   addMember(name: string, image: Image): Member {
-    const member = new Member(name, ++this.memberSerial, this.newLaunch(image));
+    const member = new Member(name, ++this.memberSerial, this.newLaunch(image), this.name);
     this.members.push(member);
     return member;
   }
@@ -115,7 +131,7 @@ export class World {
   }
 
   note(line: string): void {
-    this.trace?.(`${this.clock.now.toFixed(2).padStart(8)}  ${line}`);
+    this.trace?.(`${this.clock.now.toFixed(2).padStart(8)}  ${this.other ? `${this.name} ` : ''}${line}`);
   }
 
   noteDeed({ name }: Member, what: string): void {

@@ -1,4 +1,3 @@
-import { Bucket } from '../../aws/bucket';
 import { messageOf } from '../../model/errors';
 import { parseSegment } from '../../model/history/segments';
 import type { CopyConfig } from '../../model/snapshots/config';
@@ -42,7 +41,7 @@ export function copyHolds(
   node: Node,
   { region, bucket, prefix }: CopyConfig,
 ): (manifest: Manifest) => Promise<boolean> {
-  const store = new Bucket(node.s3In(region), bucket);
+  const store = node.bucketAt({ bucket, region });
   return (manifest) => store.has(prefix + stemInCopy(manifest) + SUFFIXES.manifest);
 }
 
@@ -65,7 +64,7 @@ function lanesTo(node: Node, spec: Spec, config: CopyConfig, { signal, until }: 
   const source = catalogueOf(node, spec);
   const copy = new BackupCopy({
     source,
-    copy: new Catalogue(new Bucket(node.s3In(region), bucket), prefix, source.owner),
+    copy: new Catalogue(node.bucketAt({ bucket, region }), prefix, source.owner),
     retention,
     keys: encryption && {
       from: node.keyring.identities(spec.snapshots.encryption),

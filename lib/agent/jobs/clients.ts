@@ -9,7 +9,12 @@ import { using, type Result, type Terms } from './tools';
 
 /** Looks at etcd's users and roles, and changes them if it may. Only a look that finds nothing to change counts. */
 export function setUpClients(node: Node, terms: Terms<'clients'>, signal: AbortSignal): Result<'clients'> {
-  const { clients, occasion, mayChange } = terms;
+  const { situation, clients, occasion, mayChange } = terms;
+  const history = {
+    owner: node.self.stateBucket,
+    revoked: situation.spec.revoked,
+    hasInherited: Boolean(situation.record.tenure),
+  };
   const connection = node.etcd.cluster([node.self.address], { name: 'etcd', patienceMs: 5_000 });
   return using(connection, signal, async (cluster) => {
     const make = async (changes: AuthChange[], passwords?: Map<string, string>): Promise<void> => {
@@ -19,11 +24,11 @@ export function setUpClients(node: Node, terms: Terms<'clients'>, signal: AbortS
       }
     };
     const state = await readAuth(cluster, isOwn);
-    const removals = removalsFor(clients, state);
+    const removals = removalsFor(clients, state, history);
     await make(removals);
     const passwords = await readPasswords(node, clients);
     const known = [...passwords].filter(([user]) => state.enabled && state.users.has(user));
-    const additions = [...(await passwordsToSet(cluster, known)), ...additionsFor(clients, state, occasion)];
+    const additions = [...(await passwordsToSet(cluster, known)), ...additionsFor(clients, state, occasion, history)];
     await make(additions, passwords);
     return removals.length + additions.length === 0;
   });

@@ -7,17 +7,23 @@ import { copyHolds } from './backup-copies';
 import { hasLogged } from './change-log';
 import { saveSnapshot, type Saved } from './snapshots';
 
+export const CLOSING_FENCE = 'closing';
 const TRIES = 3;
 const PAUSE_MS = { betweenTries: 3_000, betweenLooks: 500 };
 const PATIENCE_MS = { usual: 30_000, forCopies: 3 * 60_000 };
 
 /** Ends the cluster's writes for good, and saves all of them. */
-export async function closeCluster(node: Node, situation: Situation, signal: AbortSignal): Promise<Saved> {
+export async function closeCluster(
+  node: Node,
+  situation: Situation,
+  signal: AbortSignal,
+  pin?: string,
+): Promise<Saved> {
   if (shutsClientsOut(situation)) await awaitClosedPorts(node, situation, signal);
   for (let tried = 1; ; tried++) {
     try {
-      const saved = await fenceAndSave(node, situation, signal);
-      await awaitCopies(node, situation, saved, signal);
+      const saved = await fenceAndSave(node, situation, signal, pin);
+      if (situation.spec.closing) await awaitCopies(node, situation, saved, signal);
       return saved;
     } catch (error) {
       if (tried === TRIES || signal.aborted) throw error;
@@ -27,14 +33,14 @@ export async function closeCluster(node: Node, situation: Situation, signal: Abo
   }
 }
 
-async function fenceAndSave(node: Node, situation: Situation, signal: AbortSignal): Promise<Saved> {
+async function fenceAndSave(node: Node, situation: Situation, signal: AbortSignal, pin?: string): Promise<Saved> {
   const cluster = node.etcd.cluster([node.self.address], { name: 'the cluster', patienceMs: PAUSE_MS.betweenTries });
-  const fence = new Fence(cluster, 'closing');
+  const fence = new Fence(cluster, CLOSING_FENCE);
   try {
     const revision = await fence.raise();
     node.log.write('info', 'fenced the cluster against writes', { revision });
     await awaitLog(node, situation, revision, signal);
-    const saved = await saveSnapshot(node, situation, signal);
+    const saved = await saveSnapshot(node, situation, signal, { pin });
     if (await fence.holdsAt(revision)) return saved;
     await fence.lift();
     throw new Error(`etcd went on past its fence at revision ${revision}`);
@@ -61,7 +67,7 @@ async function awaitCopies(node: Node, { spec }: Situation, { manifest }: Saved,
 }
 
 /** One whose agent is gone never closes its port, and the last writes count for more. */
-async function awaitClosedPorts(node: Node, { spec }: Situation, signal: AbortSignal): Promise<void> {
+export async function awaitClosedPorts(node: Node, { spec }: Situation, signal: AbortSignal): Promise<void> {
   if (!(await comesTrue(node, signal, async () => arePortsClosed(spec, await node.state.readReports(spec.members)))))
     node.log.write('warn', 'not every member has closed its client port');
 }

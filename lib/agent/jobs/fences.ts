@@ -1,9 +1,12 @@
 import type { Fence } from '../../etcd/fence';
+import { shutsClientsOut } from '../../model/agent/decide/situation';
 import type { Proving } from '../../model/agent/jobs';
+import type { Survey } from '../../model/standby/handover';
 import type { RecordedFence } from '../../model/state/record';
 import type { Spec } from '../../model/state/spec';
 import type { ProofTools } from '../../replication/copy/cutover';
 import type { Node } from '../node';
+import { awaitClosedPorts } from './close-cluster';
 import type { Result, Terms, Tools } from './tools';
 
 /** Works on a fence, once its side has answered. */
@@ -14,12 +17,17 @@ export async function lift({ log }: Node, fences: Fences, { situation, fence }: 
   log.write('info', `lifted the ${fence.on}'s fence`);
 }
 
+export interface HandOverTools extends ProofTools {
+  readonly showSurvey: (survey: Survey) => void;
+}
+
 export function proofToolsOf(
-  { log }: Node,
+  node: Node,
   fences: Fences,
   recorded: RecordedFence,
   { signal, show, wake, until }: Tools<'prove'>,
-): ProofTools {
+): HandOverTools {
+  const { log } = node;
   const { on } = recorded;
   let progress: Proving = { phase: 'beginning' };
   show(() => progress);
@@ -30,6 +38,7 @@ export function proofToolsOf(
   const underFence: ProofTools['underFence'] = async (check) => {
     tell({ phase: `about to fence the ${on}`, fence: 'wanted' });
     const { situation } = await until(({ isRecorded }) => isRecorded);
+    if (on === 'primary' && shutsClientsOut(situation)) await awaitClosedPorts(node, situation, signal);
     return fences(situation.spec, recorded, async (fence) => {
       signal.throwIfAborted();
       tell({ phase: `comparing, with the ${on} fenced`, fence: 'raised' });
@@ -51,5 +60,5 @@ export function proofToolsOf(
       }
     });
   };
-  return { signal, say: (phase) => tell({ phase }), underFence };
+  return { signal, say: (phase) => tell({ phase }), underFence, showSurvey: (survey) => tell({ survey }) };
 }

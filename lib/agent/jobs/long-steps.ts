@@ -33,7 +33,7 @@ async function perform(
     case 'revert':
       return takePartInRevert(node, step, situation, { say, signal });
     case 'closeCluster':
-      return closeCluster(node, situation, signal);
+      return closeCluster(node, situation, signal, step.pin);
     case 'prepareRoll':
       return prepareRoll(node, step, signal);
     case 'rehearseUpgrade':

@@ -12,19 +12,22 @@ import type { Fences } from './fences';
 /** Enough for an election. A longer outage is reported, and the work begun again. */
 const PATIENCE_MS = 10_000;
 
-/** Works on the source, or on this cluster through any of its members. */
+/**
+ * Works on the source, or on a copy through any of its members. A primary is reached through this member alone: a frozen
+ * agent might otherwise fence a later generation.
+ */
 export async function withSide<T>(
-  { etcd, secrets }: Node,
+  { etcd, secrets, self }: Node,
   { sourceCluster, members }: Spec,
   side: RecordedFence['on'],
   work: (cluster: ClusterConnection) => Promise<T>,
 ): Promise<T> {
   if (!sourceCluster && side === 'source') throw new PermanentError('initialData has left the template.');
-  const addresses = members.map(({ address }) => address);
+  const addresses = (side === 'primary' ? [self] : members).map(({ address }) => address);
   const cluster =
     sourceCluster && side === 'source'
       ? await connectToSource(secrets, sourceCluster)
-      : etcd.cluster(addresses, { name: 'the new cluster' });
+      : etcd.cluster(addresses, { name: side === 'primary' ? 'the primary' : 'the new cluster' });
   return work(cluster).finally(() => cluster.close());
 }
 

@@ -34,7 +34,7 @@ export async function findSnapshot(node: Node, { situation }: Terms<'findSnapsho
 /** It needs no quorum, and then holds only what this member has. */
 export async function saveSnapshot(
   node: Node,
-  { spec, record: { generation } }: Situation,
+  { spec, record: { generation, tenure, steppedDown } }: Situation,
   signal: AbortSignal,
   { pin, extraKeys = [] }: SaveOptions = {},
 ): Promise<Saved> {
@@ -60,6 +60,8 @@ export async function saveSnapshot(
       owner: catalogue.owner,
       clusterId,
       generation: generation.number,
+      tenure,
+      successor: steppedDown?.successor.owner,
       revision,
       etcdVersion: version,
       member: self.name,

@@ -8,8 +8,9 @@ import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-e
 import { readReplay } from '../../history/handed-replay';
 import { PointInTime, type Replay } from '../../history/point-in-time';
 import { replayOnto } from '../../history/replay-onto';
-import type { ClusterInput, SnapshotInput, Staging } from '../../model/agent/decide/step';
+import type { ClusterInput, SnapshotInput, Staging, StandbyInput } from '../../model/agent/decide/step';
 import { messageOf, PermanentError } from '../../model/errors';
+import { versionOf } from '../../model/history/roster';
 import { peerUrl } from '../../model/layout';
 import { whyTooNew } from '../../model/restore/rebuild';
 import { stagedRevisions } from '../../model/restore/revision-bump';
@@ -25,6 +26,7 @@ import { unlessAborted, untilAborted } from '../../snapshots/until-aborted';
 import type { Node } from '../node';
 import { whileThereIsRoom } from '../volume/room';
 import { connectToSource } from './sides';
+import { findStandbyBase } from './standby-base';
 import type { Say } from './tools';
 
 const TRIES = 3;
@@ -32,7 +34,10 @@ const STATUS_DEADLINE_MS = 30_000;
 const PAUSE_MS = { betweenTries: 2_000, beforeStartingOver: 30_000 };
 
 /** What is known of the plain snapshot once it is in place. */
-type Fetched = Pick<Staged, 'source' | 'sha256' | 'time' | 'sourceClusterId' | 'notes'> & {
+type Fetched = Pick<
+  Staged,
+  'source' | 'sha256' | 'time' | 'sourceClusterId' | 'primary' | 'accessVersion' | 'notes'
+> & {
   readonly revision?: number;
   /** A revision that the data's earlier clients may have seen. */
   readonly seen?: number;
@@ -82,11 +87,7 @@ export class Stager {
     const { source, token, toolVersion, revisionFloor } = this.job;
     await volume.discardStaged();
     await mkdir(this.directory, { mode: 0o700 });
-    const { seen = 0, ...fetched } = await (source === 'disk'
-      ? this.salvage()
-      : 'cluster' in source
-        ? this.copy(source)
-        : this.download(source));
+    const { seen = 0, ...fetched } = await this.fetch(source);
 
     this.say('making a data directory');
     const tool = installation.tool(toolVersion, this.signal);
@@ -107,6 +108,31 @@ export class Stager {
     this.say(`starting etcd ${this.job.version} on a copy of it`);
     await this.onCopyOf(volume.stagedData, (etcd) => etcd.status(STATUS_DEADLINE_MS));
     await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump, access });
+  }
+
+  private fetch(source: Staging['source']): Promise<Fetched> {
+    if (source === 'disk') return this.salvage();
+    if ('standby' in source) return this.standBy(source);
+    return 'cluster' in source ? this.copy(source) : this.download(source);
+  }
+
+  private async standBy(input: StandbyInput): Promise<Fetched> {
+    this.say("looking at the primary's backups");
+    const { snapshot, identities, primary, replay } = await findStandbyBase(this.node, input, this.signal);
+    const source = (this.location = snapshot.location);
+    this.refuseIfTooNew(source, snapshot.manifest?.etcdVersion);
+    const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
+    const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    const { revision, access } = new Database(this.file).read();
+    const origin = {
+      source,
+      sha256,
+      revision,
+      sourceClusterId: replay.clusterId,
+      primary,
+      accessVersion: versionOf(access),
+    };
+    return { ...origin, ...(await this.replay(Promise.resolve(replay))) };
   }
 
   private async download({ location, fileKey, keys = [], moment, changes }: SnapshotInput): Promise<Fetched> {

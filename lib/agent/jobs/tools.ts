@@ -5,8 +5,10 @@ import type { EtcdClient } from '../../etcd/client';
 import type { EtcdMember } from '../../model/agent/decide/observation';
 import type { JobTypes } from '../../model/agent/jobs';
 import type { EncryptionConfig } from '../../model/snapshots/config';
+import type { BackupPlace } from '../../model/standby/config';
 import type { Spec } from '../../model/state/spec';
 import { Catalogue } from '../../snapshots/catalogue';
+import { Handovers } from '../../snapshots/handovers';
 import type { Recipients } from '../../snapshots/keyring';
 import { unlessAborted } from '../../snapshots/until-aborted';
 import type { Node } from '../node';
@@ -23,6 +25,15 @@ const KEYS_LAST_MS = 10 * 60_000;
 
 export function catalogueOf(node: Node, { snapshots: { bucket, prefix } }: Spec): Catalogue {
   return new Catalogue(new AnnouncingBucket(node, bucket), prefix, node.self.stateBucket);
+}
+
+/** Whoever's they are. */
+export function catalogueAt(node: Node, place: BackupPlace): Catalogue {
+  return new Catalogue(node.bucketAt(place), place.prefix);
+}
+
+export function handoversAt(node: Node, place: BackupPlace, primary: string): Handovers {
+  return new Handovers(node.bucketAt(place), place.prefix, primary);
 }
 
 class AnnouncingBucket extends Bucket {

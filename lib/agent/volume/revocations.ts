@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { revocationList, serialsIn } from '../../etcd/certificates/revocation-list';
-import type { Spec } from '../../model/state/spec';
+import { revokedSerials, type Plan } from '../../model/agent/decide/situation';
 import { ifExists, writeWholeFile } from '../../os/files';
 import type { Host } from '../host';
 
@@ -22,14 +22,14 @@ export class Revocations {
     return list && serialsIn(list);
   }
 
-  async isCurrent({ clients, revoked = [] }: Spec): Promise<boolean> {
-    const held = await this.read();
-    return held ? held.join() === revoked.map(({ serial }) => serial).join() : clients === undefined;
+  async isCurrent(plan: Plan): Promise<boolean> {
+    const [held, wanted] = [await this.read(), revokedSerials(plan)];
+    return held ? held.join() === wanted.join() : plan.spec.clients === undefined && wanted.length === 0;
   }
 
-  async update(spec: Spec): Promise<void> {
-    if (await this.isCurrent(spec)) return;
-    const list = await revocationList(spec.revoked?.map(({ serial }) => serial) ?? []);
+  async update(plan: Plan): Promise<void> {
+    if (await this.isCurrent(plan)) return;
+    const list = await revocationList(revokedSerials(plan));
     await writeWholeFile(this.path, [list], { prepare: (draft) => this.host.giveToEtcd(draft) });
   }
 }

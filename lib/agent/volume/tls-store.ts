@@ -6,10 +6,11 @@ import { issueCheckedLeaf } from '../../etcd/certificates/checked-leaf';
 import type { TlsFiles } from '../../etcd/programs/flags';
 import { DEFAULT_LIFETIME_DAYS } from '../../model/certificates/defaults';
 import { issuersFor, type Issuer, type Issuers } from '../../model/certificates/trust';
-import { configOf, type Plan } from '../../model/agent/decide/situation';
+import type { Plan } from '../../model/agent/decide/situation';
 import type { BootConfig } from '../../model/machine/boot-config';
 import { pemBundle } from '../../model/pem';
 import type { Spec } from '../../model/state/spec';
+import { runningConfigOf } from '../../model/upgrades/roll';
 import { ifExists, writeWholeFile } from '../../os/files';
 import type { Host } from '../host';
 import { Revocations } from './revocations';
@@ -56,7 +57,7 @@ export class TlsStore {
   /** `unusable` if the files are not what the record asks of this member. `due` also while a roll needs new leaves. */
   async judge(plan: Plan): Promise<Verdict> {
     const issuers = this.issuersOf(plan);
-    if (!issuers || !(await this.revocations.isCurrent(plan.spec))) return 'unusable';
+    if (!issuers || !(await this.revocations.isCurrent(plan))) return 'unusable';
     for (const role of ROLES) {
       if ((await readText(this.files(role).ca)) !== bundleFor(role, issuers)) return 'unusable';
     }
@@ -70,7 +71,7 @@ export class TlsStore {
     const issuers = this.issuersOf(plan);
     if (!issuers) throw new Error('the spec lacks a CA that the record names');
     await mkdir(this.issued, { recursive: true, mode: 0o700 });
-    await this.revocations.update(spec);
+    await this.revocations.update(plan);
     for (const role of ROLES) await this.replace(this.files(role).ca, bundleFor(role, issuers));
 
     const { signer } = issuers;
@@ -89,7 +90,7 @@ export class TlsStore {
   }
 
   private issuersOf({ spec, record }: Plan): Issuers | undefined {
-    return issuersFor(spec, configOf({ record, self: this.self }));
+    return issuersFor(spec, runningConfigOf(record, this.self.volumeId));
   }
 
   /** The CA that signs once this deploy's roll is over, if this member has no leaves of it. */

@@ -2,6 +2,7 @@ import { messageOf } from '../../model/errors';
 import { isCopying } from '../../model/replication/copy';
 import { whyNoUndo } from '../../model/replication/handover';
 import { chooseWorker, type ClusterView } from '../../model/restore/rebuild';
+import { isStandby } from '../../model/standby/role';
 import type { RequestOf } from '../../model/state/operator-request';
 import { seedAmong, type ClusterRecord } from '../../model/state/record';
 import type { SpecMember } from '../../model/state/spec';
@@ -24,6 +25,7 @@ export type CutoverTerms = Pick<
 
 /** Throws if the cluster cannot cut over on these terms. */
 export function checkCutover(view: ClusterView, { sourceIsGone, writersAreStopped }: CutoverTerms): void {
+  if (isStandby(view.record)) throw new Error('The cluster is a standby. Use cdk-etcd promote.');
   if (!isCopying(view.record)) throw new Error('The cluster is no copy of another, so there is nothing to cut over.');
   if (sourceIsGone || writersAreStopped) return;
   const follower = followerOf(view);

@@ -1,12 +1,13 @@
 import { isBusy } from '../../model/deploy/stack-status';
 import { commandLine } from '../../model/shell';
+import { isWell } from '../../model/state/health';
 import { freshStatus, type Reports } from '../../model/state/status';
 import { SHARE_OF_QUOTA } from '../../model/upkeep/space';
 import type { ClusterStatus, NextStep } from './status-shape';
 
 type Standing = Pick<
   ClusterStatus,
-  'stack' | 'stackStatus' | 'cluster' | 'health' | 'members' | 'following' | 'databaseBytes' | 'quotaBytes'
+  'stack' | 'stackStatus' | 'cluster' | 'health' | 'members' | 'following' | 'standby' | 'databaseBytes' | 'quotaBytes'
 >;
 
 /** The most telling first. Those that can lose data ask before they do. */
@@ -36,7 +37,7 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
   const isDeploying = isBusy(stackStatus);
   suggest(isDeploying, `cdk-etcd watch ${stack}`, 'to follow the deploy');
   suggest(
-    stackStatus === 'UPDATE_IN_PROGRESS' && health !== 'healthy',
+    stackStatus === 'UPDATE_IN_PROGRESS' && !isWell(health),
     `aws cloudformation cancel-update-stack --stack-name ${stack}`,
     'to give the deploy up, which loses no data',
   );
@@ -49,7 +50,11 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
   // With no member reporting, the fault may be S3's or the agents', and nobody would hear the request.
   const isHeard = members.some(({ name }) => freshStatus(reports, name));
   suggest(
-    !isDeploying && health === 'unavailable' && isHeard && !members.some(({ state }) => state === 'serving'),
+    !isDeploying &&
+      health === 'unavailable' &&
+      !status.standby &&
+      isHeard &&
+      !members.some(({ state }) => state === 'serving'),
     `cdk-etcd recover ${target}`,
     'only if the members that are down will never be back',
   );

@@ -53,7 +53,7 @@ export class PlacedRequest {
   static async during<T>(
     cluster: FoundCluster,
     { record }: ClusterView,
-    body: Body,
+    body: Body & { readonly id?: string },
     work: (request: PlacedRequest) => Promise<T>,
   ): Promise<T> {
     if (!record.generation) throw new Error('The cluster has not begun to form.');

@@ -32,6 +32,8 @@ export interface ClusterStatus {
   readonly lastDrill: DrillRow | null;
   /** Set while it is a copy that awaits its cutover. */
   readonly following: FollowingRow | null;
+  /** Set while it follows another cluster's backups. */
+  readonly standby: StandbyRow | null;
   /** What its initial data could not carry over, or may lack. */
   readonly notes: readonly string[];
   readonly waitingFor: readonly string[];
@@ -72,6 +74,16 @@ export interface FollowingRow {
   readonly revision: number | null;
   readonly sourceRevision: number | null;
   readonly caughtUp: boolean;
+}
+
+export interface StandbyRow {
+  readonly source: string | null;
+  readonly revision: number | null;
+  /** The last that the primary's change log leads to. */
+  readonly loggedRevision: number | null;
+  /** For how long the backups had had a write that it lacked, as of its last report. */
+  readonly lagSeconds: number | null;
+  readonly delaySeconds: number;
 }
 
 /** A command worth running, and when. */

@@ -2,6 +2,7 @@ import { isBusy } from '../../model/deploy/stack-status';
 import { endpointOf } from '../../model/layout';
 import { isCopying } from '../../model/replication/copy';
 import type { Point } from '../../model/history/windows';
+import { isStandby } from '../../model/standby/role';
 import type { Drill } from '../../model/state/drill';
 import { healthOf, risksToWrites, type HealthSources } from '../../model/state/health';
 import { seedAmong, type ClusterRecord } from '../../model/state/record';
@@ -9,6 +10,7 @@ import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../../
 import { describeRoll, driftOf } from '../../model/upgrades/roll';
 import type { DeployStanding } from './deploy-progress';
 import { nextSteps } from './next-steps';
+import { standbyRow, standbyWaits } from './standby-status';
 import type { ClusterStatus, DrillRow, FollowingRow, MemberRow, SnapshotRow } from './status-shape';
 
 export interface StatusSources extends HealthSources {
@@ -60,9 +62,13 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
   });
   const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
-  if (alarms.has('CORRUPT')) waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
-  if (record?.fence)
+  const isFenced = record?.steppedDown ?? record?.fence?.switchover;
+  if (alarms.has('CORRUPT') && !isFenced)
+    waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
+  if (record?.fence && !isFenced)
     waitingFor.push(`the ${record.fence.on} is fenced until a cutover ends, or a member lifts the fence`);
+  const view = record && { members: spec.members, record, reports };
+  if (view) waitingFor.push(...standbyWaits(view, spec));
   const losses = [sources.logLoss, ...names.map((name) => freshStatus(reports, name)?.changeLogLoss)];
   waitingFor.push(...new Set(losses.filter((loss) => loss !== undefined)));
   if (sources.snapshotProblem) waitingFor.push(`snapshots cannot be listed: ${sources.snapshotProblem}`);
@@ -89,6 +95,7 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     lastSnapshot: sources.lastSnapshot ?? null,
     lastLogged: sources.lastLogged ?? null,
     following: record && isCopying(record) ? followingRow(record, reports) : null,
+    standby: view && isStandby(view.record) ? standbyRow(view, spec) : null,
     notes: record?.generation?.origin?.notes ?? [],
     lastDrill: drill ? drillRow(drill.value, drill.ageSeconds) : null,
     waitingFor,

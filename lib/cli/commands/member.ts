@@ -1,5 +1,6 @@
 import { Command } from 'commander';
-import { servesClients } from '../../model/restore/rebuild';
+import { servesClients, type ClusterView } from '../../model/restore/rebuild';
+import { isInReserve } from '../../model/standby/role';
 import { conditionOf, freshStatus } from '../../model/state/status';
 import { findCluster, requireIdle } from '../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../cluster/requests';
@@ -43,16 +44,20 @@ async function replaceMember(
 
   await PlacedRequest.during(cluster, view, { kind: 'replace', volumeId }, (request) => request.untilAnswered(name));
   const after = await waitOn(cluster, (seen) => {
-    const rejoined =
-      servesClients(seen, name) && seen.reports.get(name)?.status.etcd?.memberId !== before.etcd?.memberId;
-    const isAlone = !seen.members.some((other) => other !== member && servesClients(seen, other.name));
+    const rejoined = serves(seen, name) && seen.reports.get(name)?.status.etcd?.memberId !== before.etcd?.memberId;
+    const isAlone = !seen.members.some((other) => other !== member && serves(seen, other.name));
     return rejoined || isAlone ? undefined : `${name} to join (${conditionOf(seen.reports, name)})`;
   });
-  const joined = servesClients(after, name);
+  const joined = serves(after, name);
   context.print({ member: name, joined }, () =>
     joined
       ? `${name} is a voter again.`
       : `${name} has no data, and no quorum to join. See cdk-etcd recover and restore.`,
   );
   if (!joined) process.exitCode = 1;
+}
+
+/** A standby's members have no clients. */
+function serves(view: ClusterView, name: string): boolean {
+  return isInReserve(view.record) ? freshStatus(view.reports, name)?.phase === 'serving' : servesClients(view, name);
 }

@@ -60,6 +60,8 @@ export interface IEtcdCluster extends IResource, ec2.IConnectable {
   metricAuthorityDaysLeft(options?: cloudwatch.MetricOptions): cloudwatch.Metric;
   /** 1 if the cluster runs another version, or other settings, than the template names, with no deploy under way. */
   metricVersionDrift(options?: cloudwatch.MetricOptions): cloudwatch.Metric;
+  /** Seconds for which the primary's backups have had a write that the standby lacks. 0 while this cluster is the primary. */
+  metricStandbyLag(options?: cloudwatch.MetricOptions): cloudwatch.Metric;
 }
 
 /** What a defined and an imported cluster share. Refer to either as `IEtcdCluster`, and do not extend this. */
@@ -157,5 +159,9 @@ export abstract class EtcdClusterBase extends Resource implements IEtcdCluster {
 
   public metricVersionDrift(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
     return this.metric('VersionDrift', options);
+  }
+
+  public metricStandbyLag(options?: cloudwatch.MetricOptions): cloudwatch.Metric {
+    return this.metric('StandbyLag', options);
   }
 }

@@ -166,7 +166,8 @@ export interface EtcdClusterProps {
   readonly extraReleases?: EtcdVersion[];
 
   /**
-   * What the cluster starts with: a snapshot, or a copy of a running etcd. It never touches a cluster that has data.
+   * What the cluster starts with: a snapshot, a copy of a running etcd, or another cluster's backups to stand by for. It never
+   * touches the data of a cluster that serves clients.
    *
    * @default - nothing
    */

@@ -182,7 +182,13 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
       clients: this.clients.declaration,
       soakSeconds: settings.soakSeconds,
       drillEverySeconds: drillSeconds(this, props.restoreDrill, snapshots.config.encryption),
-      ...props.initialData?._bind({ scope: this, members: role, network, ownKeys: snapshots.config.encryption }),
+      ...props.initialData?._bind({
+        scope: this,
+        members: role,
+        network,
+        ownKeys: snapshots.config.encryption,
+        version: proposal.version,
+      }),
     };
     const subnets = members.map((member) => member.subnet);
     const prerequisites = [network.memberRules, ...network.reach(servicesCalled(request), subnets, props.vpcEndpoints)];

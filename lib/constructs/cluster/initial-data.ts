@@ -1,20 +1,9 @@
-import { Stack, Token } from 'aws-cdk-lib';
+import type { Duration } from 'aws-cdk-lib';
 import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import type * as secretsmanager from 'aws-cdk-lib/aws-secretsmanager';
-import type { Construct } from 'constructs';
-import { parseEndpoints } from '../../model/endpoints';
-import { messageOf } from '../../model/errors';
-import { PORTS } from '../../model/layout';
-import type { SourceCluster } from '../../model/replication/source-cluster';
-import type { EncryptionConfig } from '../../model/snapshots/config';
-import { parseTime, type Moment } from '../../model/history/moment';
-import { LOG_FOLDER } from '../../model/history/segments';
-import type { DesiredCluster } from '../../model/state/spec';
-import { allow, allowKeysOfBuckets, allowReadingSecret } from '../common/allow';
-import { invalid } from '../common/validation';
-import type { ClusterNetwork } from '../network/cluster-network';
 import type { SnapshotEncryption } from '../snapshot/encryption';
+import { addressOf, clusterBinding, snapshotBinding, standbyBinding, type Binding } from './initial-data-bindings';
 
 /** Options of `InitialData.fromSnapshot`. */
 export interface InitialSnapshotOptions {
@@ -46,6 +35,30 @@ export interface InitialSnapshotOptions {
    * @default - the snapshot alone
    */
   readonly revision?: number;
+}
+
+/** Options of `InitialData.standbyOf`. */
+export interface StandbyOptions {
+  /**
+   * With a bucket: the prefix of the backups.
+   *
+   * @default - the top of the bucket
+   */
+  readonly path?: string;
+
+  /**
+   * Keys that open the backups. Members must be able to use one by themselves, so age public keys alone will not do.
+   *
+   * @default - this cluster's own `snapshots.encryption`
+   */
+  readonly keys?: SnapshotEncryption[];
+
+  /**
+   * Holds each write back for this long, up to a day. Changes to users and roles are not held back.
+   *
+   * @default - none
+   */
+  readonly delay?: Duration;
 }
 
 /** A running etcd. It is only read. */
@@ -86,16 +99,7 @@ export interface V2SourceClusterOptions extends SourceClusterOptions {
   readonly hiddenPaths?: string[];
 }
 
-interface Destination {
-  readonly scope: Construct;
-  readonly members: iam.IGrantable;
-  readonly network: ClusterNetwork;
-  readonly ownKeys: EncryptionConfig[];
-}
-
-type Binding = (to: Destination) => Pick<DesiredCluster, 'initialData' | 'sourceCluster'>;
-
-/** What a new cluster starts with. It is used once, and never touches a cluster that has data. */
+/** What a new cluster starts with. It never touches the data of a cluster that serves clients. */
 export class InitialData {
   /**
    * A snapshot in S3, cdk-etcd's or another tool's.
@@ -104,13 +108,19 @@ export class InitialData {
    */
   public static fromSnapshot(location: string | s3.IBucket, options: InitialSnapshotOptions = {}): InitialData {
     const where = 'InitialData.fromSnapshot';
-    if (typeof location !== 'string') {
-      return new InitialData(
-        snapshotBinding(where, `s3://${location.bucketName}/${options.path?.trim() ?? ''}`, options),
-      );
-    }
-    if (options.path !== undefined) throw invalid(where, 'path', 'set beside an address', 'Put it in the address.');
-    return new InitialData(snapshotBinding(where, location, options));
+    return new InitialData(snapshotBinding(where, addressOf(where, location, options.path), options));
+  }
+
+  /**
+   * Follows another cluster's backups, revision for revision, and stays closed to clients until `cdk-etcd promote`.
+   * A cluster that has data of its own follows them once that other cluster has taken over from it.
+   *
+   * @param location `s3://bucket/prefix` of the primary's snapshots or of one of its `snapshots.copies`, or a bucket with `options.path`
+   */
+  public static standbyOf(location: string | s3.IBucket, options: StandbyOptions = {}): InitialData {
+    const where = 'InitialData.standbyOf';
+    const region = typeof location === 'string' ? undefined : location.env.region;
+    return new InitialData(standbyBinding(where, { ...addressOf(where, location, options.path), region }, options));
   }
 
   /**
@@ -132,74 +142,5 @@ export class InitialData {
 
   private constructor(bind: Binding) {
     this._bind = bind;
-  }
-}
-
-function snapshotBinding(where: string, location: string, options: InitialSnapshotOptions): Binding {
-  const [, bucket, path = ''] = /^s3:\/\/([^/]+)\/*(.*?)\/*$/i.exec(location.trim()) ?? [];
-  if (!bucket || !(Token.isUnresolved(bucket) || /^[a-z0-9][a-z0-9.-]{2,62}$/.test(bucket))) {
-    throw invalid(where, 'location', location, "Give an address in S3, such as 's3://bucket/snapshots'.");
-  }
-  // IAM would take these as wildcards or variables.
-  if (/[*?]|\$\{(?!Token\[)/.test(path)) {
-    throw invalid(where, 'location', location, "Copy the snapshot to a key with no '*', '?' or '${'.");
-  }
-  const moment = momentOf(where, options);
-  // The path is a prefix, or else one object, whose manifest shares its stem and whose log lies beside it.
-  const beside = [path.replace(/\.db\.zst(\.age)?$/, '.json')];
-  if (moment)
-    beside.push(...['*Z-*.json', `${LOG_FOLDER}*`].map((name) => path.replace(/[^/]*\.db\.zst(\.age)?$/, name)));
-  const objects = new Set(path ? [path, `${path}/*`, ...beside] : ['*']);
-
-  return ({ scope, members, ownKeys }) => {
-    const arn = Stack.of(scope).formatArn({ service: 's3', region: '', account: '', resource: bucket });
-    allow(
-      members,
-      ['s3:GetObject'],
-      [...objects].map((key) => `${arn}/${key}`),
-    );
-    allow(members, ['s3:ListBucket'], [arn]);
-    allowKeysOfBuckets(members, [arn]);
-    const keys = options.keys?.flatMap((key) => key._bindForReading(members)) ?? ownKeys;
-    return { initialData: { location: `s3://${bucket}/${path}`, keys, moment } };
-  };
-}
-
-function momentOf(where: string, { at, revision }: InitialSnapshotOptions): Moment | undefined {
-  if (revision !== undefined) {
-    if (at !== undefined) throw invalid(where, 'revision', 'set beside at', 'Leave out one of them.');
-    if (Token.isUnresolved(revision) || (Number.isSafeInteger(revision) && revision > 0)) return { revision };
-    throw invalid(where, 'revision', revision, 'Give a whole number, 1 or more.');
-  }
-  if (at === undefined) return undefined;
-  if (Token.isUnresolved(at)) throw invalid(where, 'at', at, 'Give a fixed time.');
-  try {
-    return { at: parseTime(at) };
-  } catch (error) {
-    throw invalid(where, 'at', at, messageOf(error));
-  }
-}
-
-function clusterBinding(where: string, options: SourceClusterOptions, v2?: SourceCluster['v2']): Binding {
-  const { endpoints, credentials, serverName } = options;
-  const ports = new Set(portsOf(where, endpoints));
-  return ({ members, network }) => {
-    for (const port of ports) network.allowToSource(port);
-    if (credentials) allowReadingSecret(members, credentials);
-    return { sourceCluster: { endpoints, secretArn: credentials?.secretArn, serverName: serverName?.trim(), v2 } };
-  };
-}
-
-/** An endpoint whose port is known only at deploy time is taken to use etcd's own. */
-function portsOf(where: string, endpoints: string[]): number[] {
-  if (Token.isUnresolved(endpoints)) return [PORTS.client];
-  const known = endpoints.map((text) =>
-    text.replace(/:\$\{Token\[[^\]]*\]\}/g, '').replace(/\$\{Token\[[^\]]*\]\}/g, 'host'),
-  );
-  try {
-    return parseEndpoints(known.join(','), true).map((url) => Number(/\d+$/.exec(url)?.[0]));
-  } catch (error) {
-    // The value is left out, since it may hold a password.
-    throw new Error(`${where}: endpoints: ${messageOf(error)}`, { cause: error });
   }
 }

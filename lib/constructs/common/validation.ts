@@ -13,7 +13,7 @@ export function invalid(scope: IConstruct | string, prop: string, value: unknown
 
 /** Whole seconds, for a duration that must be known at synthesis and within limits. */
 export function secondsWithin(
-  scope: IConstruct,
+  scope: IConstruct | string,
   prop: string,
   duration: Duration,
   limits: { least: Duration; most: Duration; why?: string },

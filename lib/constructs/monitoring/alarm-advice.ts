@@ -12,6 +12,8 @@ export const ALARM_ADVICE = {
     'Two snapshots in a row are missing. Run `cdk-etcd status` for the error, and mend the bucket or key that it names.',
   ChangeLogBehind:
     'Writes are not reaching the change log, so a restore would lose them. Run `cdk-etcd status` for the error, and mend the bucket or key that it names.',
+  StandbyBehind:
+    "The standby lacks writes that the primary has backed up, or cannot read its backups. Run `cdk-etcd status` for the reason, and mend the bucket or key that it names. If the primary's Region is lost, run `cdk-etcd promote --primary-is-gone`.",
   DrillFailed:
     'The newest snapshot did not restore, or the change log is not whole. Run `cdk-etcd status --json` for the reason, then take another with `cdk-etcd snapshot save` and check it with `cdk-etcd snapshot verify`.',
   DrillOverdue:

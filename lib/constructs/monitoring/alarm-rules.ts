@@ -7,6 +7,7 @@ import {
   DIMENSION,
   logIsBehindAfterSeconds,
   NAMESPACE,
+  STANDBY_IS_BEHIND_AFTER_SECONDS,
 } from '../../model/monitoring/metrics';
 import type { DesiredCluster } from '../../model/state/spec';
 import type { EtcdClusterBase } from '../cluster/etcd-cluster-base';
@@ -17,7 +18,7 @@ import type { AlarmThresholds } from './options';
 
 /** What the alarms are made to fit. */
 export interface Watched {
-  readonly request: Pick<DesiredCluster, 'members' | 'snapshots' | 'drillEverySeconds'>;
+  readonly request: Pick<DesiredCluster, 'members' | 'snapshots' | 'drillEverySeconds' | 'standby'>;
   readonly startTimeout: Duration;
   readonly memberLifetime: Duration;
   readonly renewal: lambda.IFunction;
@@ -36,7 +37,13 @@ const [MINUTE, HOUR, DAY] = [60, 3_600, 86_400];
 /** An alarm is left out where the cluster lacks what it watches. */
 export function alarmRules(
   cluster: EtcdClusterBase,
-  { request: { members, snapshots, drillEverySeconds }, startTimeout, memberLifetime, renewal, pruner }: Watched,
+  {
+    request: { members, snapshots, drillEverySeconds, standby },
+    startTimeout,
+    memberLifetime,
+    renewal,
+    pruner,
+  }: Watched,
   thresholds: AlarmThresholds = {},
 ): Record<AlarmName, AlarmRule | undefined> {
   const limits = checkThresholds(cluster, thresholds);
@@ -65,6 +72,8 @@ export function alarmRules(
     ChangeLogBehind: changeLogSeconds
       ? above(cluster.metricChangeLogAge(), logIsBehindAfterSeconds(changeLogSeconds), 10)
       : undefined,
+    StandbyBehind:
+      standby && above(cluster.metricStandbyLag(), standby.delaySeconds + STANDBY_IS_BEHIND_AFTER_SECONDS, 10),
     DrillFailed: drillEverySeconds ? above(cluster.metricDrillFailed(), 0) : undefined,
     // Drills make way for deploys and restores.
     DrillOverdue: drillEverySeconds ? above(cluster.metricDrillAge(), drillEverySeconds + 6 * HOUR) : undefined,

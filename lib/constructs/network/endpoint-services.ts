@@ -18,9 +18,10 @@ export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
 export function servicesCalled({
   snapshots,
   initialData,
-}: Pick<DesiredCluster, 'snapshots' | 'initialData'>): EndpointService[] {
+  standby,
+}: Pick<DesiredCluster, 'snapshots' | 'initialData' | 'standby'>): EndpointService[] {
   const ofCopies = snapshots.copies?.flatMap(({ encryption = [] }) => encryption) ?? [];
-  const callsKms = [...snapshots.encryption, ...ofCopies, ...(initialData?.keys ?? [])].some(
+  const callsKms = [...snapshots.encryption, ...ofCopies, ...((initialData ?? standby)?.keys ?? [])].some(
     ({ type }) => type === 'kms',
   );
   return ENDPOINT_SERVICES.filter((service) => service !== 'kms' || callsKms);

@@ -3,6 +3,7 @@ import type * as iam from 'aws-cdk-lib/aws-iam';
 import type * as lambda from 'aws-cdk-lib/aws-lambda';
 import type * as s3 from 'aws-cdk-lib/aws-s3';
 import { Construct } from 'constructs';
+import { canDecrypt } from '../../model/snapshots/can-decrypt';
 import type { CopyConfig, SnapshotConfig } from '../../model/snapshots/config';
 import { invalid } from '../common/validation';
 import type { SnapshotEncryption } from './encryption';
@@ -59,7 +60,7 @@ function addCopy(scope: Construct, prop: string, copy: SnapshotCopy, parts: Part
   const retention = checkRetention(cluster, prop, copy);
   const configs = copy.encryption?.flatMap((key) => key._bind(members, { scope, handler }));
   const encryption = configs && checkKeys(cluster, `${prop}.encryption`, configs);
-  if (encryption && parts.own.encryption.every(({ type }) => type === 'age')) {
+  if (encryption && !parts.own.encryption.some(canDecrypt)) {
     const fix = 'Members cannot open the snapshots, to give them other keys. Leave it out, and the copy keeps theirs.';
     throw invalid(cluster, `${prop}.encryption`, 'set while snapshots have only age keys', fix);
   }

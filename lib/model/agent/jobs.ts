@@ -5,8 +5,11 @@ import type { Weight } from '../history/log-volume';
 import type { Hole } from '../history/segments';
 import type { CopyReport } from '../replication/copy';
 import type { SourceCluster } from '../replication/source-cluster';
+import type { BackupPlace, StandbyConfig } from '../standby/config';
+import type { Ruling, Succession, Survey, Switchover } from '../standby/handover';
+import type { StandbyReport } from '../standby/report';
 import type { Answer, RequestOf } from '../state/operator-request';
-import type { RecordedFence } from '../state/record';
+import type { ClusterRecord, RecordedFence } from '../state/record';
 import type { SpecMember } from '../state/spec';
 import type { CopyLag, Work } from '../state/status';
 import type { Divergence } from '../upkeep/divergence';
@@ -80,7 +83,7 @@ export interface FollowingFailure extends Failure {
 }
 
 export interface ProofTerms {
-  readonly request: RequestOf<'cutover' | 'undoCutover'>;
+  readonly request: RequestOf<'cutover' | 'undoCutover' | 'handOver'>;
   readonly fence: RecordedFence;
   /** The job waits for this before it raises the fence. */
   readonly isRecorded: boolean;
@@ -89,12 +92,33 @@ export interface ProofTerms {
 export interface Proving {
   readonly phase: string;
   readonly fence?: 'wanted' | 'raised';
+  readonly survey?: Survey;
 }
 
 export type ProofResult =
   | { readonly revision: number }
   /** With `isLost` the copy differs from its source. With `hasStopped` it had stopped following. */
   | { readonly failure: string; readonly isLost?: boolean; readonly hasStopped?: boolean };
+
+export interface StandbyTerms {
+  readonly standby: StandbyConfig;
+  /** Set while a request has it apply all that there is, at once. */
+  readonly hurry?: Pick<RequestOf<'catchUp' | 'takeOver'>, 'id' | 'kind'>;
+}
+
+export interface StandingBy extends Pick<StandbyReport, 'applied' | 'logged' | 'caughtUpFor'> {
+  /** It has every write that the backups had from before then. */
+  readonly levelAtMs: number;
+  readonly revoked: readonly string[];
+  /** It goes on, and an operator must step in all the same. */
+  readonly problem?: string;
+}
+
+export interface TakeOverTerms {
+  readonly request: RequestOf<'takeOver'>;
+  /** The job waits for the record to have it before it may take over. */
+  readonly switchover?: Switchover;
+}
 
 /** All that runs beside the loop. At most one of each kind runs at a time. */
 export interface JobTypes {
@@ -121,6 +145,17 @@ export interface JobTypes {
   lift: Job<{ readonly fence: RecordedFence; readonly isOwn: boolean }>;
   mirrorLeases: Job;
   watchSource: Job<{ readonly cutoverId: string; readonly after: number }, never, number | undefined>;
+  /** Its result is why only a snapshot leads on. */
+  standBy: Job<StandbyTerms, StandingBy | undefined, string | undefined>;
+  takeOver: Job<TakeOverTerms, Proving>;
+  /** With `withdrawal` it rules that the primary stays, unless there is a ruling. */
+  settle: Job<{ readonly switchover: Switchover; readonly withdrawal?: string }, never, Ruling>;
+  watchSuccession: Job<{ readonly tenure: number }, { readonly hasLooked: boolean }, Succession>;
+  announce: Job<
+    { readonly place: BackupPlace; readonly word: NonNullable<ClusterRecord['succeeded']> },
+    { readonly hasFailed: boolean }
+  >;
+  standDown: Job;
   door: Job<unknown, { readonly isOpen: boolean }>;
 }
 
@@ -165,5 +200,11 @@ export const JOB_RULES: Record<keyof JobTypes, JobRule> = {
     retriesWithinMs: 30_000,
     isAwaited: true,
   },
+  standBy: { what: 'follow the primary', level: 'error', deadlineMs: WHILE_WANTED, isAwaited: true },
+  takeOver: { deadlineMs: 24 * HOUR_MS, isAwaited: true },
+  settle: { what: 'learn how the switchover ends', deadlineMs: WHILE_WANTED, retriesWithinMs: 1_000, isAwaited: true },
+  watchSuccession: { deadlineMs: WHILE_WANTED, isAwaited: true },
+  announce: { what: 'tell the old primary', deadlineMs: WHILE_WANTED, retriesWithinMs: 2_000, isAwaited: true },
+  standDown: { what: 'fence the cluster', deadlineMs: WHILE_WANTED, retriesWithinMs: 2_000 },
   door: { what: 'open the client port', deadlineMs: WHILE_WANTED },
 };

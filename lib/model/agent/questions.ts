@@ -27,6 +27,6 @@ export function accessWantedFor(
   return disk.hasData && !unit.active && !isFenced ? restore?.keepsAccessFor : undefined;
 }
 
-export function needsAuth({ spec }: Plan, disk: Disk): boolean {
-  return spec.closing !== undefined && disk.hasData;
+export function needsAuth({ spec, record }: Plan, disk: Disk): boolean {
+  return (spec.closing !== undefined || record.fence?.on === 'primary') && disk.hasData;
 }

@@ -39,6 +39,7 @@ export function statusOf(
     lastRevision: memory.lastRevision ?? particulars.lastRevision,
     hasData: disk?.hasData,
     canRevert: true,
+    canHandOver: true,
     staged: disk?.staged,
     answer: disk?.note.answer,
   };
@@ -53,6 +54,7 @@ export function gistOf(status: MemberStatus): object {
     backupCopies: status.backupCopies?.map(({ error }) => error),
     work: status.work?.phase,
     copy: { ...status.copy, revision: 0, sourceRevision: 0, isCaughtUp: true },
+    standby: { ...status.standby, applied: 0, logged: 0, lagSeconds: status.standby?.lagSeconds === undefined },
     etcd: { ...status.etcd, revision: 0, databaseBytes: 0, databaseBytesInUse: 0 },
   };
 }

@@ -1,13 +1,16 @@
 // The calls that take etcd's users and roles to what the template declares.
+import { createHash } from 'node:crypto';
 import { prefixRange } from '../replication/key-range';
-import type { DeclaredClient, DeclaredClients } from './config';
-import { needsAuth, OWN_PREFIX, SHARED_USER, userOf, usersAmong } from './identity';
+import type { DeclaredClient, DeclaredClients, Revocation } from './config';
+import { isUserWith, needsAuth, OWN_PREFIX, serialOf, SHARED_USER, userOf, usersAmong } from './identity';
 
 const ROOT = 'root';
 /** Roles that nobody has. They are notes, and lie in etcd so that they go wherever its users do. */
 const TURNED_AUTH_ON = `${OWN_PREFIX}turned-auth-on`;
 /** The name of a role follows. No client's name has an underscore. */
 const SHARED_USER_HAD = `${OWN_PREFIX}shared_user_had.`;
+/** A mark of the cluster and a certificate's serial number follow. A standby that trusts the same CA learns from this to refuse it. */
+const REVOKED = `${OWN_PREFIX}revoked_`;
 
 export interface Permission {
   readonly access: string;
@@ -28,6 +31,7 @@ export interface AuthState {
 export type AuthChange =
   | { readonly kind: 'enable' | 'disable' }
   | { readonly kind: 'addUser' | 'deleteUser' | 'setPassword'; readonly user: string }
+  | { readonly kind: 'setHash'; readonly user: string; readonly hash: string }
   | { readonly kind: 'addRole' | 'deleteRole'; readonly role: string }
   | { readonly kind: 'grantRole' | 'revokeRole'; readonly user: string; readonly role: string }
   | { readonly kind: 'permit' | 'forbid'; readonly role: string; readonly permission: Permission };
@@ -42,11 +46,43 @@ export function isOwn(name: string): boolean {
   return name.startsWith(OWN_PREFIX) || name === ROOT || name === SHARED_USER;
 }
 
+/** What the cluster's own past adds to what its template declares. */
+export interface ClientHistory {
+  readonly owner: string;
+  readonly revoked?: readonly Revocation[];
+  /** It has been promoted, so it also has the users of another stack's clients. Those are that stack's to remove. */
+  readonly hasInherited?: boolean;
+}
+
+const NO_HISTORY: ClientHistory = { owner: '' };
+
+function revocationsOf(owner: string): string {
+  return `${REVOKED}${createHash('sha256').update(owner).digest('hex').slice(0, 8)}_`;
+}
+
+/** The serial numbers that other clusters than this one have revoked. */
+export function revokedByOthers({ roles }: Pick<AuthState, 'roles'>, owner: string): string[] {
+  const notes = [...roles.keys()].filter((role) => role.startsWith(REVOKED) && !role.startsWith(revocationsOf(owner)));
+  return [...new Set(notes.flatMap((role) => /_([0-9a-f]{1,40})$/.exec(role)?.[1] ?? []))].sort();
+}
+
 /** Those who have gone are shut out first. They need nothing that could fail. */
-export function removalsFor(clients: DeclaredClients, { users, roles }: AuthState): AuthChange[] {
+export function removalsFor(clients: DeclaredClients, { users, roles }: AuthState, history = NO_HISTORY): AuthChange[] {
   const named = usersAmong(clients);
-  const kept = [TURNED_AUTH_ON, ...notesOfSharedUser({ roles }), ...named.filter(isLimited).map(userOf)];
-  const isStale = (wanted: string[]) => (name: string) => name.startsWith(OWN_PREFIX) && !wanted.includes(name);
+  const revoked = history.revoked?.map(({ serial }) => serial) ?? [];
+  const ownNote = revocationsOf(history.owner);
+  const revocations = revoked.map((serial) => ownNote + serial);
+  const kept = [
+    TURNED_AUTH_ON,
+    ...notesOfSharedUser({ roles }),
+    ...revocations,
+    ...named.filter(isLimited).map(userOf),
+  ];
+  const serials = [...revoked, ...named.map(serialOf)];
+  const isOurs = (name: string): boolean =>
+    name.startsWith(OWN_PREFIX) &&
+    (!history.hasInherited || name.startsWith(ownNote) || serials.some((serial) => isUserWith(serial, name)));
+  const isStale = (wanted: string[]) => (name: string) => isOurs(name) && !wanted.includes(name);
   const staleUsers = [...users.keys()].filter(isStale(named.map(userOf)));
   // A client that becomes an admin keeps its role until it has the other.
   const isHeld = (role: string): boolean => !staleUsers.includes(role) && users.get(role)?.includes(role) === true;
@@ -54,19 +90,31 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
   return [
     ...staleUsers.map((user): AuthChange => ({ kind: 'deleteUser', user })),
     ...staleRoles.map((role): AuthChange => ({ kind: 'deleteRole', role })),
+    ...revocations.flatMap((note) => withRole({ roles }, note)),
   ];
 }
 
 /** In this order, nobody lacks a right at any point that they have both before and after. */
-export function additionsFor(clients: DeclaredClients, state: AuthState, occasion: AuthOccasion): AuthChange[] {
+export function additionsFor(
+  clients: DeclaredClients,
+  state: AuthState,
+  occasion: AuthOccasion,
+  { owner, hasInherited } = NO_HISTORY,
+): AuthChange[] {
   const turnsOn = needsAuth(clients) && !state.enabled;
+  // The other stack may be the one that has shut the shared client out.
+  const keepsShut =
+    hasInherited &&
+    clients.shared === 'on' &&
+    notesOfSharedUser(state).length > 0 &&
+    revokedByOthers(state, owner).length > 0;
   return [
     // The agents are this user.
     ...(turnsOn ? [...withRole(state, ROOT), ...holding(state, ROOT, ROOT)] : []),
     ...usersAmong(clients).flatMap((client) => forClient(client, state)),
-    ...forSharedClient(clients, state, turnsOn),
+    ...(keepsShut ? [] : forSharedClient(clients, state, turnsOn)),
     ...(turnsOn ? [...withRole(state, TURNED_AUTH_ON), { kind: 'enable' } as const] : []),
-    ...(needsAuth(clients) ? [] : afterLastNeed(state, occasion)),
+    ...(needsAuth(clients) || hasInherited ? [] : afterLastNeed(state, occasion)),
   ];
 }
 
@@ -74,7 +122,7 @@ function isLimited({ rights }: DeclaredClient): boolean {
   return rights === 'limited';
 }
 
-function withRole({ roles }: AuthState, role: string): AuthChange[] {
+function withRole({ roles }: Pick<AuthState, 'roles'>, role: string): AuthChange[] {
   return roles.has(role) ? [] : [{ kind: 'addRole', role }];
 }
 

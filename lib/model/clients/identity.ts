@@ -1,5 +1,7 @@
 // Who a client is to etcd, and which certificates no longer count.
 import { createHash } from 'node:crypto';
+import { isInReserve } from '../standby/role';
+import type { ClusterRecord } from '../state/record';
 import type { DeclaredClient, DeclaredClients, Revocation } from './config';
 
 /** Users and roles that start with this are cdk-etcd's. No other is touched, but for `root` and the shared client's. */
@@ -21,6 +23,10 @@ export function serialOf({ secretArn, revision, login }: DeclaredClient): string
 /** New credentials are a new user, so the old stop working with the old user's deletion. */
 export function userOf(client: DeclaredClient): string {
   return `${OWN_PREFIX}${client.name}.${serialOf(client).slice(-8)}`;
+}
+
+export function isUserWith(serial: string, user: string): boolean {
+  return user.endsWith(`.${serial.slice(-8)}`);
 }
 
 /** What a member reports once etcd's users and roles are as these ask. */
@@ -64,6 +70,18 @@ export function whyRevived({ revoked = [], clients: earlier }: Declaring, { clie
     client &&
     `The client '${client.name}' has credentialsRevision ${client.revision}, which was revoked. Give a number that it has never had.`
   );
+}
+
+/** A cluster that has been the primary has given its clients' users to the one that is now, and cannot take them back. */
+export function whyNotRevocable(
+  record: ClusterRecord | undefined,
+  earlier: Declaring,
+  { revoked = [] }: Declaring,
+): string | undefined {
+  const isNew = ({ serial }: Revocation): boolean => !earlier.revoked?.some((each) => each.serial === serial);
+  return record?.tenure !== undefined && isInReserve(record) && revoked.some(isNew)
+    ? 'A standby cannot revoke a client, which the primary would go on letting in. Promote this cluster first.'
+    : undefined;
 }
 
 /** `sharedSerial` is that of the certificate in the shared secret. */

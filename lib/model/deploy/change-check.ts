@@ -128,6 +128,7 @@ export function disturbsMembers(change: Difference): boolean {
 export function whyUnready({ before, record }: Change, reports: Reports): string | undefined {
   if (record && isRestoring(record)) return 'a restore is under way';
   if (record && isCopying(record)) return 'it is a copy that awaits cdk-etcd cutover';
+  if (record?.promotion ?? record?.fence?.switchover) return 'a switchover is under way';
   if (record?.roll) return `${describeRoll(record.roll)} has yet to be finished or undone`;
   const names = before.members.map(({ name }) => name);
   const unhealthy = unhealthyMembers(names, reports).map(({ name, reason }) => `${name}: ${reason}`);

@@ -1,6 +1,7 @@
 import type { Situation } from '../agent/decide/situation';
 import { isCopying } from '../replication/copy';
-import { isRestoring, isVoter, quorumOf, seedAmong } from '../state/record';
+import { isInReserve } from '../standby/role';
+import { hasVoterOn, isRestoring, isVoter, quorumOf, seedAmong } from '../state/record';
 import type { SpecMember } from '../state/spec';
 import { conditionOf, freshStatus, type MemberStatus, type Reports, type Work } from '../state/status';
 import { describeRoll, nextRoll } from '../upgrades/roll';
@@ -83,7 +84,7 @@ export function machinesProgress(members: readonly SpecMember[], reports: Report
 
 /**
  * Complete when every member is a healthy voter, as this member sees for itself, and is open to clients. A copy stays
- * closed, and must have caught up instead.
+ * closed, and must have caught up instead. A standby has read its primary's backups by then, and may outlast them.
  */
 export function gateProgress({ spec, record, members }: Situation, reports: Reports): DeployProgress {
   const roll = record.roll ?? nextRoll(spec, record);
@@ -96,7 +97,9 @@ export function gateProgress({ spec, record, members }: Situation, reports: Repo
     const listed = members?.find((member) => member.address === address);
     const isReady = isCopying(record)
       ? isLevel || name !== seed?.name
-      : freshStatus(reports, name)?.acceptsClients === true;
+      : isInReserve(record)
+        ? hasVoterOn(record, volumeId)
+        : freshStatus(reports, name)?.acceptsClients === true;
     const open = isReady && record.claim?.volumeId !== volumeId;
     // The last is never reached: a roll is over only when the record no longer has it.
     const rolled = roll ? [roll.prepared.includes(volumeId), roll.moved.includes(volumeId), false] : [];

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { Succession } from '../standby/handover';
 import { Answer } from '../state/operator-request';
 import { ClusterRecord, RunningConfig } from '../state/record';
 import { Spec } from '../state/spec';
@@ -6,7 +7,7 @@ import { Spec } from '../state/spec';
 /** All that decides how etcd runs. When it changes, etcd must restart. */
 export const EtcdConfig = RunningConfig.extend({
   acceptsClients: z.boolean(),
-  /** Set until a cutover, and the second only on the member that follows the source. */
+  /** The first is set until a cutover. The second is set on the member that follows a source, and on all of a standby's. */
   isCopy: z.boolean().optional(),
   takesReplay: z.boolean().optional(),
   /** Its flags seed or join a cluster whenever it finds no data. */
@@ -25,6 +26,8 @@ export const VolumeNote = z.looseObject({
   started: EtcdConfig.optional(),
   /** The serial numbers that it has refused since that start. */
   revokedAtStart: z.array(z.string()).optional(),
+  /** Word that a standby has ended this tenure. It is kept here, since the record may be out of reach. */
+  superseded: Succession.extend({ tenure: z.number() }).optional(),
   answer: Answer.optional(),
 });
 export type VolumeNote = z.infer<typeof VolumeNote>;

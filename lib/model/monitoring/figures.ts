@@ -1,4 +1,5 @@
 import type { Plan, Situation } from '../agent/decide/situation';
+import { isInReserve } from '../standby/role';
 import type { MemberStatus } from '../state/status';
 import { driftOf } from '../upgrades/roll';
 import type { Figures } from './metrics';
@@ -20,9 +21,9 @@ export function downSince(before: DownSince, { spec, record, members = [] }: Sit
   return new Map(down.map(({ name }) => [name, before.get(name) ?? nowMs]));
 }
 
-/** Until it first opens to clients a cluster has nothing of its own to back up, and a copy may stay closed for days. */
-export function needsBackups({ record: { generation } }: Plan): boolean {
-  return generation?.phase === 'live' || generation?.startsFrom === 'restore';
+/** Until it first opens to clients a cluster has nothing of its own to back up, and a copy or a standby stays closed. */
+export function needsBackups({ record: { generation, steppedDown } }: Plan): boolean {
+  return !steppedDown && (generation?.phase === 'live' || generation?.startsFrom === 'restore');
 }
 
 /** What a member cannot mend by itself, in sentences. */
@@ -48,12 +49,18 @@ export function observedFigures(situation: Situation, status: MemberStatus, down
     MemberDownTime: (nowMs - Math.min(nowMs, ...down.values())) / 1000,
     VersionDrift: Number(!isDeploying && driftOf(spec, record) !== undefined),
     ChangeLogAge: spec.snapshots.changeLogSeconds === undefined ? undefined : unshipped,
+    // While the cluster is in reserve only its follower reports this, so that no follower is an alarm too.
+    StandbyLag: spec.standby && (isInReserve(record) ? lagOf(status) : 0),
     ...(local && {
       QuotaUsed: (100 * local.databaseBytes) / (disk.note.started ?? record).settings.quotaBytes,
       NoSpace: Number(local.alarms.includes('NOSPACE')),
-      Corrupt: Number(local.alarms.includes('CORRUPT')),
+      Corrupt: Number(local.alarms.includes('CORRUPT') && !record.steppedDown),
     }),
   };
+}
+
+function lagOf({ standby }: MemberStatus): number | undefined {
+  return standby?.trouble ? undefined : standby?.lagSeconds;
 }
 
 /** This member's part of 100. A sum of shares stays right while a deploy changes the number of members. */

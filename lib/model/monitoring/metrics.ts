@@ -14,6 +14,7 @@ export const METRICS = {
   Problems: { unit: 'Count', statistic: 'Maximum' },
   SnapshotAge: { unit: 'Seconds', statistic: 'Minimum' },
   ChangeLogAge: { unit: 'Seconds', statistic: 'Maximum' },
+  StandbyLag: { unit: 'Seconds', statistic: 'Maximum' },
   DrillAge: { unit: 'Seconds', statistic: 'Minimum' },
   DrillFailed: { unit: 'Count', statistic: 'Maximum' },
   QuotaUsed: { unit: 'Percent', statistic: 'Maximum' },
@@ -30,6 +31,9 @@ export type MetricName = keyof typeof METRICS;
 
 /** Long enough for a large snapshot to cross an ocean. */
 export const COPY_IS_BEHIND_AFTER_SECONDS = 15 * 60;
+
+/** Beyond its delay. Time for another member to take the work over, or to start again from a snapshot. */
+export const STANDBY_IS_BEHIND_AFTER_SECONDS = 300;
 
 /** In seconds. */
 export function copyAgeMetric(copy: string): string {

@@ -1,8 +1,9 @@
 import * as z from 'zod';
+import { Survey } from '../standby/handover';
 import type { ClusterRecord } from '../state/record';
 
 /** How far a member is with showing that one side may take over from the other. */
-const Proof = z.looseObject({
+export const Proof = z.looseObject({
   /** Of the request. */
   id: z.string(),
   phase: z.string(),
@@ -10,6 +11,8 @@ const Proof = z.looseObject({
   wantsFence: z.boolean().optional(),
   /** Set for the moment in which both sides are known to be equal at it. */
   revision: z.number().optional(),
+  /** From a primary, for its standby to compare. */
+  survey: Survey.optional(),
   failure: z.string().optional(),
 });
 export type Proof = z.infer<typeof Proof>;

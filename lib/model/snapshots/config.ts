@@ -46,11 +46,6 @@ export const SnapshotConfig = z.looseObject({
 });
 export type SnapshotConfig = z.infer<typeof SnapshotConfig>;
 
-/** Whether those who write snapshots this way can also read them. */
-export function canDecrypt(config: EncryptionConfig): boolean {
-  return config.type !== 'age';
-}
-
 /** A snapshot that is given a key is encrypted, even where the others are not. */
 export function withExtraKeys(
   usual: readonly EncryptionConfig[],

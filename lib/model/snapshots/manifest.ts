@@ -7,6 +7,10 @@ export const Manifest = z.looseObject({
   owner: z.string().optional(),
   clusterId: z.string(),
   generation: z.number(),
+  /** Of that cluster's spell as the primary. It rises with each promotion. */
+  tenure: z.number().optional(),
+  /** Set if it had stepped down: the owner of the cluster that took over. */
+  successor: z.string().optional(),
   /** The snapshot holds every write up to this revision. etcd's stream does not say exactly where it ends. */
   revision: z.number(),
   /** It holds no write after this one, which had been committed by this time. */
@@ -39,6 +43,8 @@ export type SnapshotOrigin = Pick<
   | 'owner'
   | 'clusterId'
   | 'generation'
+  | 'tenure'
+  | 'successor'
   | 'revision'
   | 'etcdVersion'
   | 'member'

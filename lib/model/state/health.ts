@@ -1,10 +1,17 @@
 import { COPY_IS_BEHIND_AFTER_SECONDS, logIsBehindAfterSeconds } from '../monitoring/metrics';
 import { isCopying } from '../replication/copy';
+import { followerIn, whyBehind } from '../standby/follower';
+import { isStandby } from '../standby/role';
 import { isRestoring, type ClusterRecord } from './record';
 import type { Spec } from './spec';
 import { freshStatus, unhealthyMembers, type MemberStatus, type Reports } from './status';
 
-export type Health = 'healthy' | 'degraded' | 'unavailable' | 'forming' | 'following' | 'restoring';
+export type Health =
+  'healthy' | 'degraded' | 'unavailable' | 'forming' | 'following' | 'restoring' | 'standby' | 'stepped-down';
+
+export function isWell(health: Health): boolean {
+  return health === 'healthy' || health === 'standby';
+}
 
 export interface HealthSources {
   readonly spec: Spec;
@@ -18,6 +25,8 @@ export interface HealthSources {
 export function healthOf({ spec, record, reports, logLoss }: HealthSources): Health {
   if (record && isRestoring(record)) return 'restoring';
   if (record && isCopying(record)) return 'following';
+  if (record?.steppedDown) return 'stepped-down';
+  if (record && isStandby(record) && record.generation?.clusterId) return healthOfStandby(spec, record, reports);
   if (record && record.generation?.phase !== 'live') return 'forming';
   const names = spec.members.map(({ name }) => name);
   const statuses = names.flatMap((name) => freshStatus(reports, name) ?? []);
@@ -27,6 +36,18 @@ export function healthOf({ spec, record, reports, logLoss }: HealthSources): Hea
   if (!statuses.some(({ acceptsClients }) => acceptsClients)) return 'unavailable';
   const isAtRisk = logLoss !== undefined || statuses.some((status) => risksToWrites(status, spec).length > 0);
   return unhealthy > 0 || isAtRisk ? 'degraded' : 'healthy';
+}
+
+/** `standby` means that it is whole and keeps up, and so is ready to be promoted. */
+function healthOfStandby(spec: Spec, record: ClusterRecord, reports: Reports): Health {
+  const { members, standby } = spec;
+  const unhealthy = unhealthyMembers(
+    members.map(({ name }) => name),
+    reports,
+  ).length;
+  if (unhealthy === members.length) return 'unavailable';
+  const report = followerIn({ members, record, reports })?.report;
+  return unhealthy > 0 || !report?.applied || whyBehind(report, standby?.delaySeconds) ? 'degraded' : 'standby';
 }
 
 /** Why, by one member's word, an acknowledged write may be missing from a place that should have it. */

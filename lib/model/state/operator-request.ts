@@ -1,5 +1,7 @@
 import * as z from 'zod';
 import { EncryptionConfig } from '../snapshots/config';
+import { BackupPlace } from '../standby/config';
+import { Survey, Tenure } from '../standby/handover';
 import { OfferedAccess } from './record';
 
 export const REQUEST_FORMAT = 1;
@@ -50,7 +52,12 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     /** Until it is, the snapshot is only checked and staged. */
     confirmed: z.boolean(),
   }),
-  Rebuild.extend({ kind: z.literal('recover'), disks: z.array(z.string()) }),
+  Rebuild.extend({
+    kind: z.literal('recover'),
+    disks: z.array(z.string()),
+    /** The operator vouches that the primary is gone, and this cluster is to take its place. */
+    promotes: z.boolean().optional(),
+  }),
   Envelope.extend({ kind: z.literal('unlock'), volumeId: z.string(), ...SealedSnapshot }),
   Envelope.extend({ kind: z.literal('replace'), volumeId: z.string() }),
   Envelope.extend({
@@ -75,6 +82,19 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     replyTo: z.string(),
   }),
   Envelope.extend({ kind: z.literal('undoCutover'), volumeId: z.string() }),
+  // The two halves of a switchover have one id.
+  Envelope.extend({
+    kind: z.literal('handOver'),
+    volumeId: z.string(),
+    /** Which of its backups the standby follows. */
+    place: BackupPlace,
+    successor: Tenure,
+    /** Until it is, nothing is fenced. */
+    confirmed: z.boolean(),
+  }),
+  Envelope.extend({ kind: z.literal('takeOver'), volumeId: z.string(), survey: Survey }),
+  /** A standby is to apply all that it can, whatever its delay. */
+  Envelope.extend({ kind: z.literal('catchUp'), volumeId: z.string() }),
 ]);
 export type OperatorRequest = z.infer<typeof OperatorRequest>;
 export type RequestOf<Kind extends OperatorRequest['kind']> = Extract<OperatorRequest, { kind: Kind }>;

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { Succession, Switchover, Tenure } from '../standby/handover';
 import { HOP_KINDS } from '../upgrades/upgrade-path';
 import { Settings, type DesiredCluster } from './spec';
 
@@ -25,6 +26,9 @@ export const Staged = z.looseObject({
   firstRevision: z.number(),
   /** Set if it is to follow the cluster that it came from. */
   sourceClusterId: z.string().optional(),
+  /** For a standby: whose backups they are, and the version of the access that it starts with. */
+  primary: Tenure.optional(),
+  accessVersion: z.number().optional(),
   /** What could not be carried over, or may be missing. */
   notes: z.array(z.string()).optional(),
   /** For a restore onto a running cluster. */
@@ -49,12 +53,14 @@ export const Generation = z.looseObject({
   seedVolumeId: z.string(),
   /** Set once the seed is up. From then on nothing may start this generation anew. */
   clusterId: z.string().optional(),
-  /** Set if it starts from data and not empty. One that starts from a cluster stays forming until its cutover. */
-  startsFrom: z.enum(['initialData', 'restore', 'cluster']).optional(),
+  /** Set if it starts from data and not empty. A copy of a cluster and a standby stay forming until they take over. */
+  startsFrom: z.enum(['initialData', 'restore', 'cluster', 'standby']).optional(),
   /** That data, once it is staged. */
   origin: Staged.optional(),
   /** How many copies just before this one were lost before they caught up. */
   lostCopies: z.number().optional(),
+  /** The volumes whose members may be writing to a standby. The last applies the log, and each other leaves once it has stopped. */
+  followers: z.array(z.string()).optional(),
   cutover: z
     .looseObject({
       /** Of the request that opened the copy. */
@@ -99,6 +105,8 @@ export const Restore = z.looseObject({
   /** Set if the cluster keeps its access: the candidate's transfer key, and the latest that a fenced member had. */
   keepsAccessFor: z.string().optional(),
   access: OfferedAccess.optional(),
+  /** It makes the cluster the primary, in place of one that is gone. */
+  promotes: z.boolean().optional(),
 });
 export type Restore = z.infer<typeof Restore>;
 
@@ -106,11 +114,24 @@ export type Restore = z.infer<typeof Restore>;
 export const RecordedFence = z.looseObject({
   /** Of the request that it is for. */
   id: z.string(),
-  on: z.enum(['source', 'copy']),
+  on: z.enum(['source', 'copy', 'primary']),
+  /** For a primary. Only the switchover's ruling can give its fence up. */
+  switchover: Switchover.optional(),
+  successor: Tenure.optional(),
   /** It is to be lifted, and nothing may rest on it any more. */
   isGivenUp: z.boolean().optional(),
 });
 export type RecordedFence = z.infer<typeof RecordedFence>;
+
+/** Another cluster has taken over. This one stays fenced and closed until it is that one's standby, or is promoted. */
+export const SteppedDown = Succession.extend({
+  /** Set if it handed over, and so has no write that its successor lacks. */
+  isPlanned: z.boolean().optional(),
+  /** How often its last snapshot has failed, and where that is once it has not. */
+  failures: z.number().optional(),
+  lastSnapshot: z.string().optional(),
+});
+export type SteppedDown = z.infer<typeof SteppedDown>;
 
 export const RunningConfig = z.looseObject({
   version: z.string(),
@@ -158,7 +179,18 @@ export const ClusterRecord = RunningConfig.extend({
   /** The pinned snapshot that was taken as the cluster left each version. */
   lastSnapshots: z.array(z.looseObject({ version: z.string(), location: z.string() })).optional(),
   /** The last request, or deploy, whose work was given up, so that nobody begins it again. */
-  abandoned: z.looseObject({ id: z.string(), reason: z.string() }).optional(),
+  abandoned: z
+    .looseObject({ id: z.string(), reason: z.string(), fenced: RecordedFence.shape.on.optional() })
+    .optional(),
+  /** Of its last spell as the primary. Absent until it has been promoted, or has stepped down. */
+  tenure: z.number().optional(),
+  /** A switchover in which this standby may have taken over. */
+  promotion: Switchover.optional(),
+  steppedDown: SteppedDown.optional(),
+  /** The primary that it was promoted without, until word of that has been left where that will find it. */
+  succeeded: Succession.extend({ primary: Tenure }).optional(),
+  /** The serial numbers of certificates that a primary which it has followed had revoked. */
+  revoked: z.array(z.string()).optional(),
 });
 export type ClusterRecord = z.infer<typeof ClusterRecord>;
 

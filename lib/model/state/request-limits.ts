@@ -1,6 +1,7 @@
 // Whoever has `grants.operate()` can write any request, with or without the CLI, and members act on it as root.
 import { STATE_KEYS } from '../layout';
 import { isWithin } from '../snapshots/s3-address';
+import { ownPlace } from '../standby/config';
 import type { OperatorRequest, RequestOf } from './operator-request';
 import type { ClusterRecord } from './record';
 import type { Spec } from './spec';
@@ -41,6 +42,10 @@ export function whyBeyondGrant(request: OperatorRequest, spec: Spec, stateBucket
       return whyNoFloor(request);
     case 'revert':
       return /^[\w-][\w.-]*$/.test(request.upload) ? undefined : `members read it only from ${uploads}`;
+    case 'handOver':
+      return ownPlace(spec.snapshots, request.place) ? undefined : 'its backups do not go to that place';
+    case 'takeOver':
+    case 'catchUp':
     case 'replace':
     case 'cutover':
     case 'undoCutover':

@@ -4,6 +4,7 @@ import { DeclaredClients, Revocation } from '../clients/config';
 import { MonitoringConfig } from '../monitoring/config';
 import { SourceCluster } from '../replication/source-cluster';
 import { EncryptionConfig, SnapshotConfig } from '../snapshots/config';
+import { StandbyConfig } from '../standby/config';
 import { ARCHITECTURES } from '../upgrades/releases';
 import { HOP_KINDS } from '../upgrades/upgrade-path';
 import { UpkeepConfig } from '../upkeep/config';
@@ -69,6 +70,8 @@ export const DesiredCluster = z.looseObject({
     .optional(),
   /** The other kind of initial data. It is read until the cutover. */
   sourceCluster: SourceCluster.optional(),
+  /** The third. It is read whenever the cluster is not the primary. */
+  standby: StandbyConfig.optional(),
 });
 export type DesiredCluster = z.infer<typeof DesiredCluster>;
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
-import { CopyReport } from '../replication/copy';
+import { CopyReport, Proof } from '../replication/copy';
+import { StandbyReport } from '../standby/report';
 import { Answer } from './operator-request';
 import { quorumOf, Staged } from './record';
 
@@ -62,6 +63,9 @@ export const MemberStatus = z.looseObject({
   /** Long work that a deploy may be waiting for. */
   work: Work.optional(),
   copy: CopyReport.optional(),
+  standby: StandbyReport.optional(),
+  /** A primary's part in a switchover. */
+  handOver: Proof.optional(),
   lateWrite: z.string().optional(),
   /** detached, blank, unrecognised, formatted or mounted. */
   volume: z.string().optional(),
@@ -72,6 +76,7 @@ export const MemberStatus = z.looseObject({
   transferKey: z.string().optional(),
   /** An agent without it would leave such a request unanswered. */
   canRevert: z.boolean().optional(),
+  canHandOver: z.boolean().optional(),
   staged: Staged.optional(),
   answer: Answer.optional(),
 });

@@ -8,6 +8,10 @@ export function runningConfig({ version, settings, forcesRaftSnapshot }: Running
   return { version, settings, ...(forcesRaftSnapshot && { forcesRaftSnapshot }) };
 }
 
+export function runningConfigOf(record: ClusterRecord, volumeId: string): RunningConfig {
+  return runningConfig(record.roll?.moved.includes(volumeId) ? record.roll.to : record);
+}
+
 /** The next roll on the way to what the spec asks for. There is none at the end, nor where no way leads there. */
 export function nextRoll(spec: Spec, record: ClusterRecord): Roll | undefined {
   const wanted = { version: spec.version, settings: spec.settings };

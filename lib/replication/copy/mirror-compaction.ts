@@ -15,8 +15,12 @@ export async function mirrorCompaction(
     if (await hasRevision(source, middle)) kept = middle;
     else oldest = middle + 1;
   }
-  if (oldest === 1) return;
-  await copy.call(DATA_METHODS.compact, { revision: oldest }).catch((error: unknown) => {
+  if (oldest > 1) await compactTo(copy, oldest);
+}
+
+/** It is no failure if the cluster has been compacted further. */
+export async function compactTo(cluster: ClusterConnection, revision: number): Promise<void> {
+  await cluster.call(DATA_METHODS.compact, { revision }).catch((error: unknown) => {
     if (!isRefusal(error, /has been compacted/)) throw error;
   });
 }

@@ -32,6 +32,8 @@ export async function saveSnapshot(
     at: world.clock.now,
     version: server.config.version,
     withoutQuorum: !isHealthy(server),
+    tenure: record.tenure,
+    successor: record.steppedDown?.successor.owner,
   };
   await agent.sleepUnless(signal, world.random.between(0, 3));
   signal.throwIfAborted();

@@ -1,15 +1,13 @@
-import { lift, proofToolsOf, type Fences } from '../../../lib/agent/jobs/fences';
+import { lift, proofToolsOf } from '../../../lib/agent/jobs/fences';
 import type { Node } from '../../../lib/agent/node';
 import type { WorkOf } from '../../../lib/agent/supervisor';
-import type { Fence } from '../../../lib/etcd/fence';
 import type { Following, JobTypes } from '../../../lib/model/agent/jobs';
 import { failureOf, messageOf } from '../../../lib/model/errors';
-import type { RecordedFence } from '../../../lib/model/state/record';
 import type { Agent } from '../agent';
 import type { Timer } from '../clock';
-import { isHealthy } from '../etcd';
 import { EtcdCalls, Refusal } from '../etcd-calls';
 import { asOf, includes } from '../history';
+import { fencesOf, throughAnyMember } from './fences';
 
 type Kinds = 'follow' | 'keepLeases' | 'prove' | 'lift' | 'mirrorLeases' | 'watchSource' | 'door';
 
@@ -19,12 +17,8 @@ export function copyingOf(agent: Agent, node: Node): Pick<WorkOf<JobTypes>, Kind
   const { world, member } = agent;
   const { source, clock } = world;
   const own = () => new EtcdCalls(world.etcd, member.server);
-  const anyMember = () =>
-    new EtcdCalls(
-      world.etcd,
-      world.etcd.servers.find((server) => server.member.side === member.side && isHealthy(server)),
-    );
-  const fences: Fences = (_, recorded, work) => work(fenceOf(agent, recorded, anyMember) as Fence);
+  const anyMember = () => throughAnyMember(agent);
+  const fences = fencesOf(agent);
   let run: { live?: Following['live']; isStopped: boolean; pausing?: Timer } | undefined;
 
   return {
@@ -98,18 +92,5 @@ export function copyingOf(agent: Agent, node: Node): Pick<WorkOf<JobTypes>, Kind
       wake();
       await agent.sleepUnless(signal, Infinity);
     },
-  };
-}
-
-function fenceOf(agent: Agent, { id, on }: RecordedFence, copy: () => EtcdCalls): Pick<Fence, keyof Fence> {
-  const { source, clock } = agent.world;
-  const call = <T>(effect: () => T) => agent.write(() => agent.call(effect));
-  const names = () => (on === 'source' ? [...source.fences] : copy().log.alarms.flatMap(({ fence }) => fence ?? []));
-  const revision = () => (on === 'source' ? source : copy().log).history.revision;
-  return {
-    raise: () => call(() => (on === 'source' ? source.fences.add(id) : copy().raise(id), revision())),
-    lift: () => call(() => (on === 'source' ? source.fences.delete(id) : copy().lift(id), clock.stir())),
-    hasRival: () => call(() => names().some((name) => name !== id)),
-    holdsAt: (at) => call(() => names().length > 0 && revision() === at),
   };
 }

@@ -10,9 +10,11 @@ import type { Agent } from '../agent';
 import { EtcdCalls } from '../etcd-calls';
 import { backupsOf } from './backups';
 import { copyingOf } from './copying';
+import { standingByOf } from './standing-by';
 import { takeStep } from './steps';
 
 export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
+  const [copying, standingBy] = [copyingOf(agent, node), standingByOf(agent, node)];
   const work: WorkOf<JobTypes> = {
     step: (terms, tools) => takeStep(agent, node, terms, tools),
     compare: ({ situation }, { signal }) => compare(node, situation, signal),
@@ -27,7 +29,9 @@ export function workOf(agent: Agent, node: Node): WorkOf<JobTypes> {
       return false;
     },
     ...backupsOf(agent),
-    ...copyingOf(agent, node),
+    ...copying,
+    ...standingBy,
+    prove: (terms, tools) => (terms.request.kind === 'handOver' ? standingBy : copying).prove(terms, tools),
   };
   const counted = Object.entries<any>(work).map(([kind, job]) => [
     kind,

@@ -5,6 +5,7 @@ import type { Staging } from '../../../lib/model/agent/decide/step';
 import { PermanentError } from '../../../lib/model/errors';
 import { whyTooNew } from '../../../lib/model/restore/rebuild';
 import { stagedRevisions } from '../../../lib/model/restore/revision-bump';
+import type { Tenure } from '../../../lib/model/standby/handover';
 import type { Answer } from '../../../lib/model/state/operator-request';
 import type { Agent } from '../agent';
 import { seededDirectory } from '../etcd';
@@ -13,6 +14,7 @@ import { reach } from '../etcd-client';
 import type { Contents } from '../history';
 import { SOURCE_ID } from '../source';
 import { saveSnapshot } from './backups';
+import { standbyBaseOf } from './standing-by';
 
 export async function takeStep(agent: Agent, node: Node, terms: Terms<'step'>, tools: Tools<'step'>): Result<'step'> {
   const { world, member } = agent;
@@ -36,7 +38,7 @@ export async function takeStep(agent: Agent, node: Node, terms: Terms<'step'>, t
   return { saved, answer: { id: step.id, location: saved.location } };
 }
 
-type Found = Contents & { readonly source: string; readonly sourceClusterId?: string };
+type Found = Contents & { readonly source: string; readonly sourceClusterId?: string; readonly primary?: Tenure };
 
 async function stage(agent: Agent, job: Staging, signal: AbortSignal): Promise<Answer | undefined> {
   const { world, member } = agent;
@@ -49,10 +51,11 @@ async function stage(agent: Agent, job: Staging, signal: AbortSignal): Promise<A
   try {
     found = fetch(agent, job);
   } catch (error) {
+    if (job.keepsTrying) await agent.sleepUnless(signal, 10);
     if (job.keepsTrying || !(error instanceof Refusal)) throw error;
     return { id: job.id, failure: error.message };
   }
-  const { history, source, sourceClusterId } = found;
+  const { history, source, sourceClusterId, primary } = found;
   const own = job.access?.hasOwn && !volume.data?.isDamaged ? volume.data?.log.access : undefined;
   const version = job.access?.keeps ? (own ?? job.access.backedUp?.version) : undefined;
   const data = seededDirectory(member, job.token, { ...found, access: version ?? found.access });
@@ -62,6 +65,7 @@ async function stage(agent: Agent, job: Staging, signal: AbortSignal): Promise<A
     token: job.token,
     source,
     sourceClusterId,
+    primary,
     sha256: '',
     revision,
     firstRevision: revision + bump,
@@ -82,6 +86,11 @@ function fetch(agent: Agent, { source, version }: Staging): Found {
     if (!data || data.isDamaged) throw new Refusal('its data cannot be read');
     refuseIfTooNew('its data', `3.${data.log.minor}.0`);
     return { ...data.log, hasAlarm: data.log.alarms.length > 0, source: `the disk of ${member.name}` };
+  }
+  if ('standby' in source) {
+    const base = standbyBaseOf(agent, source);
+    refuseIfTooNew(base.key, base.manifest.etcdVersion);
+    return base;
   }
   if ('cluster' in source) {
     const { history, fences } = world.source;

@@ -7,6 +7,7 @@ import {
   vouchedVolumes,
   type ClusterView,
 } from '../../../model/restore/rebuild';
+import { whyNotPrimary } from '../../../model/standby/role';
 import { conditionOf } from '../../../model/state/status';
 import { findCluster, requireIdle, type FoundCluster } from '../../cluster/find';
 import { viewOf, waitOn, type PlacedRequest } from '../../cluster/requests';
@@ -55,6 +56,8 @@ export async function prepareRebuild(context: Context, stack: string, options: R
       'The cluster is a copy, which only cdk-etcd cutover may open. To start over, destroy the stack and deploy it again.',
     );
   }
+  const refusal = whyNotPrimary(view.record);
+  if (refusal) throw new Error(`Nothing was changed: ${refusal}.`);
   const assumedDown = vouchedVolumes(view, options.assumeDown ?? []);
   const terms = { revisionFloor: highestRevision(view), assumedDown, attempt: cluster.spec.attempt };
   return { cluster, view, terms };

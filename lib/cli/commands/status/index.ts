@@ -5,6 +5,7 @@ import { messageOf } from '../../../model/errors';
 import { describeHoles, holesIn } from '../../../model/history/segments';
 import { windowOf } from '../../../model/history/windows';
 import { lookUp, valueOf } from '../../../model/known';
+import { isWell } from '../../../model/state/health';
 import { ChangeLog } from '../../../snapshots/change-log';
 import { DeployProgress } from '../../cluster/deploy-progress';
 import { findCluster } from '../../cluster/find';
@@ -24,7 +25,9 @@ interface Options {
 export function statusCommand(): Command {
   return onCluster(new Command('status'))
     .summary("show a cluster's members, last snapshot and what it is waiting for")
-    .description('Show a cluster as its members last reported it. Exits 1 unless it is healthy.')
+    .description(
+      'Show a cluster as its members last reported it. Exits 1 unless it is healthy, or a standby that keeps up.',
+    )
     .option('--watch', 'keep showing it, until interrupted')
     .addOption(timeOption('--every', 'with --watch, the time between looks', '5s'))
     .action(async (stackName: string, options: Options, command: Command) => {
@@ -33,7 +36,7 @@ export function statusCommand(): Command {
       const status = await read();
       if (options.watch) return watch(status, read, { everyMs: options.every, json: context.json });
       context.print(status, statusText);
-      if (status.health !== 'healthy') process.exitCode = 1;
+      if (!isWell(status.health)) process.exitCode = 1;
     });
 }
 
@@ -47,7 +50,7 @@ async function watch(
   let shown: string | undefined;
   for (let status: ClusterStatus | undefined = first; ;) {
     const gist =
-      status && JSON.stringify(status, (key, value: unknown) => (/ageSeconds$/i.test(key) ? undefined : value));
+      status && JSON.stringify(status, (key, value: unknown) => (/(age|lag)Seconds$/i.test(key) ? undefined : value));
     if (status && (redraws || gist !== shown)) {
       if (redraws) console.clear();
       console.log(json ? toJson(status) : `${statusText(status)}\n`);

@@ -1,4 +1,5 @@
-import type { ClusterStatus, MemberRow } from '../../cluster/status-shape';
+import { isWell } from '../../../model/state/health';
+import type { ClusterStatus, MemberRow, StandbyRow } from '../../cluster/status-shape';
 import { toned } from '../../output/colour';
 import { duration, size, sizeOfQuota, table } from '../../output/format';
 
@@ -19,8 +20,8 @@ export function statusText(status: ClusterStatus): string {
 }
 
 function summaryRows(status: ClusterStatus): [label: string, text: string | null | undefined][] {
-  const { health, deploy, lastSnapshot: snapshot, lastLogged, lastDrill, following } = status;
-  const tone = health === 'healthy' ? 'good' : health === 'unavailable' ? 'bad' : 'doubtful';
+  const { health, deploy, lastSnapshot: snapshot, lastLogged, lastDrill, following, standby } = status;
+  const tone = isWell(health) ? 'good' : health === 'unavailable' ? 'bad' : 'doubtful';
   return [
     ['Cluster', `${status.stack}/${status.cluster}: ${toned(tone, health)} (stack ${status.stackStatus})`],
     ['Endpoint', status.endpoint],
@@ -36,6 +37,7 @@ function summaryRows(status: ClusterStatus): [label: string, text: string | null
       following &&
         `${cell(following.source)}, at revision ${cell(following.revision)} of ${cell(following.sourceRevision)}`,
     ],
+    ['Standby of', standby && standbyText(standby)],
     ...status.notes.map((note): [string, string] => ['Note', note]),
     ['Drill', lastDrill && `${lastDrill.failure ? 'failed' : 'passed'} ${duration(lastDrill.ageSeconds)} ago`],
     ['Deploy is at', deploy?.inProgress.join(', ')],
@@ -44,6 +46,12 @@ function summaryRows(status: ClusterStatus): [label: string, text: string | null
     ['Last failure', status.lastFailure],
     ['Drift', status.drift],
   ];
+}
+
+function standbyText({ source, revision, loggedRevision, lagSeconds, delaySeconds }: StandbyRow): string {
+  const lag = lagSeconds === null ? '' : `, ${duration(lagSeconds)} behind its log`;
+  const delay = delaySeconds > 0 ? ` (delay ${duration(delaySeconds)})` : '';
+  return `${cell(source)}, at revision ${cell(revision)} of ${cell(loggedRevision)}${lag}${delay}`;
 }
 
 function memberCells(member: MemberRow): string[] {

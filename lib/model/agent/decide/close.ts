@@ -1,14 +1,19 @@
 import { closingId } from '../../deploy/closing';
 import type { Spec } from '../../state/spec';
 import { freshStatus, type Reports } from '../../state/status';
-import { answerTo, shutsClientsOut, wait, type Situation } from './situation';
+import { answerTo, shutsClientsOut, steppedDownOf, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 /** All members do it at once, and with or without a quorum: the fence waits for the last of them. */
 export function closeClientPort(situation: Situation): Step | undefined {
   const { service, disk } = situation;
   return shutsClientsOut(situation) && service.state !== 'stopped' && disk.note.started?.acceptsClients
-    ? { kind: 'stopEtcd', reason: 'to close the client port before the fence' }
+    ? {
+        kind: 'stopEtcd',
+        reason: steppedDownOf(situation)
+          ? 'another cluster has taken over'
+          : 'to close the client port before the fence',
+      }
     : undefined;
 }
 

@@ -2,7 +2,7 @@ import { isCopying, type CopyReport } from '../../replication/copy';
 import type { RequestOf } from '../../state/operator-request';
 import { hasVoterOn, succeededBy, type Generation } from '../../state/record';
 import { followCutover } from './handover';
-import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
+import { amendRecord, answerTo, blocked, configOf, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 /** In a row, each lost before it caught up. That fails a deploy, and otherwise calls for a rest before the next. */
@@ -27,10 +27,12 @@ export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | un
 }
 
 /** After a cutover, the agent passes clients on to etcd until that has restarted with the client port open. */
-export function passesClientsOn({ record: { generation }, disk, service }: Situation): boolean {
+export function passesClientsOn(situation: Situation): boolean {
+  const { record, disk, service } = situation;
   const { dataToken, started } = disk.note;
-  const isCutOver = generation?.cutover !== undefined && dataToken === generation.token;
-  return isCutOver && service.state === 'running' && started?.acceptsClients === false;
+  const isCutOver = record.generation?.cutover !== undefined && dataToken === record.generation.token;
+  const awaitsRestart = started?.acceptsClients === false && configOf(situation).acceptsClients;
+  return isCutOver && awaitsRestart && service.state === 'running' && !situation.succession?.isUnheard;
 }
 
 /** What the following member does about the state of its copy. */

@@ -1,9 +1,11 @@
 import { isCopying, type Proof } from '../../replication/copy';
 import { whyNoUndo } from '../../replication/handover';
 import type { RequestOf } from '../../state/operator-request';
-import { succeededBy, type ClusterRecord, type Generation, type RecordedFence } from '../../state/record';
+import { succeededBy, type Generation, type RecordedFence } from '../../state/record';
+import { awaitProof } from './await-proof';
 import { amendRecord, answerTo, type Situation } from './situation';
 import type { Step } from './step';
+import { stepDown } from './step-down';
 
 /** Whether this member may raise that request's fence. */
 export function isFenceRecorded({ record: { fence }, missingState }: Situation, id: string): boolean {
@@ -11,16 +13,20 @@ export function isFenceRecorded({ record: { fence }, missingState }: Situation, 
 }
 
 /** `raised` is this agent's last. If the agent was frozen, it may have gone up after another member had lifted it. */
-export function fenceToLift(record: ClusterRecord, raised?: RecordedFence): RecordedFence | undefined {
-  const { fence, abandoned } = record;
-  if (fence?.isGivenUp) return fence;
+export function fenceToLift(
+  { record, missingState, succession }: Situation,
+  raised?: RecordedFence,
+): RecordedFence | undefined {
+  const { fence, abandoned, steppedDown } = record;
+  if (fence?.isGivenUp || (fence?.switchover && succession?.ruling?.outcome === 'kept')) return fence;
+  if (raised?.on === 'primary') return missingState || fence?.id === raised.id || steppedDown ? undefined : raised;
   if (raised?.on === 'source' && !isCopying(record)) return undefined;
   return raised && raised.id === abandoned?.id ? raised : undefined;
 }
 
 /** Any member gives up a fence whose request has ended. Either that write lands or the cutover's does, and never both. */
 export function tendFence(situation: Situation): Step | undefined {
-  const { record, request, requestKnown, handover, missingState } = situation;
+  const { record, handover, missingState } = situation;
   const { fence } = record;
   if (!fence || missingState) return undefined;
   const { id } = fence;
@@ -29,11 +35,25 @@ export function tendFence(situation: Situation): Step | undefined {
       ? amendRecord(situation, { fence: undefined }, `that the ${fence.on}'s fence is lifted`)
       : undefined;
   }
-  const failure = answerTo(situation, id)?.failure;
-  if (!failure && (request?.id === id || !requestKnown)) return undefined;
-  const reason = failure ?? `The ${fence.on} was fenced for a command that has ended.`;
-  const change = { fence: { ...fence, isGivenUp: true }, abandoned: { id, reason } };
-  return amendRecord(situation, change, `that the ${fence.on}'s fence is given up`);
+  const giveUp = (reason: string): Step => {
+    const change = { fence: { ...fence, isGivenUp: true }, abandoned: { id, reason, fenced: fence.on } };
+    return amendRecord(situation, change, `that the ${fence.on}'s fence is given up`);
+  };
+  if (fence.successor) {
+    const ruling = situation.succession?.ruling;
+    if (!ruling || record.restore) return undefined;
+    return ruling.outcome === 'kept'
+      ? giveUp(ruling.reason)
+      : stepDown(situation, { id, successor: fence.successor, isPlanned: true });
+  }
+  const reason = whyEnded(situation, id, `The ${fence.on} was fenced for a command that has ended.`);
+  return reason ? giveUp(reason) : undefined;
+}
+
+/** This member's failure on a request, or else `lapsed` if the request has gone. */
+export function whyEnded(situation: Situation, id: string, lapsed: string): string | undefined {
+  const { request, requestKnown } = situation;
+  return answerTo(situation, id)?.failure ?? (request?.id === id || !requestKnown ? undefined : lapsed);
 }
 
 export function followCutover(
@@ -74,17 +94,6 @@ export function takeUpUndo(situation: Situation, { id, volumeId }: RequestOf<'un
   const next = succeededBy(record, { token, seedVolumeId: volumeId, startsFrom: 'cluster' });
   const fence: RecordedFence = { id: cutover.id, on: 'source', isGivenUp: true };
   return amendRecord(situation, { ...next, fence }, 'that the cutover is undone');
-}
-
-function awaitProof(
-  situation: Situation,
-  fence: RecordedFence,
-  { failure, wantsFence }: Pick<Proof, 'failure' | 'wantsFence'>,
-): Step | undefined {
-  if (failure) return { kind: 'answer', answer: { id: fence.id, failure } };
-  return wantsFence && !situation.record.fence
-    ? amendRecord(situation, { fence }, `that the ${fence.on} is to be fenced`)
-    : undefined;
 }
 
 /** In the record, it outlasts the agent that saw it and the source itself. */

@@ -11,9 +11,11 @@ import { killIfFrozen, restartIfAiling } from './restart';
 import { followRestore, leaveOldGeneration } from './restore';
 import { guardRoll } from './roll-back';
 import { serve } from './serve';
-import { configOf, situationOf, wait, missingStateOf, type Situation } from './situation';
+import { configOf, missingStateOf, situationOf, wait, type Situation } from './situation';
 import { discardStaleStaging } from './stage';
+import { tendPromotion, tendStandby } from './standby';
 import { isPassive, type Step } from './step';
+import { heedSuccessor, recordSuccession } from './step-down';
 
 /** The agent's whole judgement: given what it sees, the one thing to do next. */
 export function decide(observation: Observation): Step {
@@ -21,7 +23,8 @@ export function decide(observation: Observation): Step {
   if (attaching) return attaching;
   const situation = situationOf(observation);
   if (!situation) return wait(missingStateOf(observation) ?? 'the data volume');
-  const step = leaveOldGeneration(situation) ?? followReplacement(situation) ?? keepUp(situation);
+  const step =
+    leaveOldGeneration(situation) ?? heedSuccessor(situation) ?? followReplacement(situation) ?? keepUp(situation);
   // On a full volume every step that writes fails, and would be tried for ever.
   const makingRoom = isFull(situation.disk.freeBytes) && step.kind !== 'stopEtcd' ? growVolume(situation) : undefined;
   if (makingRoom) return makingRoom;
@@ -31,11 +34,14 @@ export function decide(observation: Observation): Step {
   if (!isPassive(step)) return step;
   return (
     tendFence(situation) ??
+    tendPromotion(situation) ??
+    recordSuccession(situation) ??
     followRequest(situation) ??
     recordStranding(situation) ??
     discardStaleStaging(situation) ??
     growVolume(situation) ??
     tendCopy(situation) ??
+    tendStandby(situation) ??
     step
   );
 }
@@ -74,5 +80,9 @@ function runEtcd(situation: Situation): Step {
     if (missingState) return wait(missingState);
     return wanted ? { kind: 'setDataAside', reason } : wait('CloudFormation to delete this member');
   }
-  return stopped ? { kind: 'startEtcd', config: configOf(situation) } : serve(situation);
+  if (!stopped) return serve(situation);
+  const config = configOf(situation);
+  return config.acceptsClients && situation.succession?.isUnheard
+    ? wait('word of whether a standby has taken over')
+    : { kind: 'startEtcd', config };
 }

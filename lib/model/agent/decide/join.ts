@@ -1,5 +1,6 @@
 import { peerUrl } from '../../layout';
 import type { Generation } from '../../state/record';
+import type { Spec } from '../../state/spec';
 import { underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { healDamage } from './replace';
@@ -36,17 +37,21 @@ function beginGeneration(situation: Situation): Step {
   // The record was read first, so a seed may simply have started since.
   if (peer) return wait(`the record to account for the etcd at ${peer}`);
   if (!situation.gateOpen) return wait("the deploy's gate");
-  const { initialData, sourceCluster } = situation.spec;
+  const startsFrom = firstSourceOf(situation.spec);
   const generation: Generation = {
     number: 1,
     token: situation.freshToken,
     phase: 'forming',
     seedVolumeId: situation.self.volumeId,
-    ...((initialData ?? sourceCluster) && {
-      startsFrom: sourceCluster && !sourceCluster.v2 ? 'cluster' : 'initialData',
-    }),
+    ...(startsFrom && { startsFrom }),
   };
   return amendRecord(situation, { generation }, 'that this member seeds the cluster');
+}
+
+function firstSourceOf({ initialData, sourceCluster, standby }: Spec): Generation['startsFrom'] {
+  if (standby) return 'standby';
+  if (sourceCluster) return sourceCluster.v2 ? 'initialData' : 'cluster';
+  return initialData && 'initialData';
 }
 
 function join(situation: Situation, generation: Generation): Step {

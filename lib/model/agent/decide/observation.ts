@@ -2,6 +2,8 @@ import type { Known } from '../../known';
 import type { BootConfig } from '../../machine/boot-config';
 import type { VolumeNote } from '../../machine/volume-note';
 import type { CopyReport, Proof } from '../../replication/copy';
+import type { Ruling } from '../../standby/handover';
+import type { StandbyReport } from '../../standby/report';
 import type { OperatorRequest } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess, Staged } from '../../state/record';
 import type { Spec } from '../../state/spec';
@@ -81,6 +83,27 @@ export interface HandoverView {
   /** The first write that the source took after that cutover. */
   readonly stranded?: { readonly cutoverId: string; readonly revision: number };
   readonly undo?: Proof;
+  readonly handOver?: Proof;
+}
+
+/** What this agent has learnt of the other side of a standby and its primary. */
+export interface SuccessionView {
+  /** It has yet to look for the first time whether a standby has taken over. */
+  readonly isUnheard?: boolean;
+  readonly word?: VolumeNote['superseded'];
+  /** Of the switchover that the record has. */
+  readonly ruling?: Ruling;
+  /** Of the word that the record says to leave: whether a primary that can read it has had time to, or it cannot be left for now. */
+  readonly announcement?: 'heard' | 'failing';
+}
+
+export interface StandbyView {
+  readonly report?: StandbyReport;
+  /** Its job has yet to end. */
+  readonly isFollowing: boolean;
+  /** The serial numbers that the primary has revoked, if this member is applying the log. */
+  readonly revoked?: readonly string[];
+  readonly secondsWithoutQuorum: number;
 }
 
 /** Everything that `decide` may know. */
@@ -104,7 +127,7 @@ export interface Observation {
   readonly stackStatus?: string;
   /** What this member's stopped etcd holds. Read only while it has yet to be fenced for a restore that keeps it. */
   readonly access?: OfferedAccess;
-  /** Whether etcd's auth is on, or may be. Read only while the cluster is closing. */
+  /** Whether etcd's auth is on, or may be. Read only while the cluster is closing or handing over. */
   readonly hasAuth?: boolean;
   /** As a healthy member reports it. Asked for only during a roll. */
   readonly clusterVersion?: string;
@@ -130,6 +153,8 @@ export interface Observation {
   /** From the member that follows a source. */
   readonly copy?: CopyReport;
   readonly handover?: HandoverView;
+  readonly standby?: StandbyView;
+  readonly succession?: SuccessionView;
   readonly upkeep?: UpkeepView;
   /** This member has yet to see the template's clients in force in this generation. */
   readonly awaitsClients?: boolean;

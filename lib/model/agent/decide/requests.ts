@@ -1,8 +1,10 @@
 import type { RequestOf } from '../../state/operator-request';
 import { takeUpUndo } from './handover';
 import { takeUpRecovery, takeUpRestore } from './restore';
-import { answerTo, type Situation } from './situation';
+import { answerTo, steppedDownOf, type Situation } from './situation';
+import { takeUpTakeOver } from './standby';
 import type { Step } from './step';
+import { takeUpHandOver } from './step-down';
 
 /** This member's next step on an operator's request, if it has one. */
 export function followRequest(situation: Situation): Step | undefined {
@@ -16,6 +18,10 @@ export function followRequest(situation: Situation): Step | undefined {
       return takeUpRecovery(situation, request);
     case 'undoCutover':
       return takeUpUndo(situation, request);
+    case 'handOver':
+      return takeUpHandOver(situation, request);
+    case 'takeOver':
+      return takeUpTakeOver(situation, request);
     case 'snapshot': {
       const { id, volumeId, pin, extraKeys } = request;
       return volumeId === self.volumeId && listed?.healthy ? { kind: 'takeSnapshot', id, pin, extraKeys } : undefined;
@@ -25,16 +31,15 @@ export function followRequest(situation: Situation): Step | undefined {
     case 'unlock':
     case 'replace':
     case 'cutover':
+    case 'catchUp':
       return undefined;
   }
 }
 
 /** The agents' port is open when the clients' is not, and a write to a copy or a closed cluster would be lost or do harm. */
-function takeUpRevert(
-  { record, spec, listed }: Situation,
-  { id, part, upload, replyTo }: RequestOf<'revert'>,
-): Step | undefined {
-  if (record.generation?.phase !== 'live' || record.restore || record.fence || spec.closing)
+function takeUpRevert(situation: Situation, { id, part, upload, replyTo }: RequestOf<'revert'>): Step | undefined {
+  const { record, spec, listed } = situation;
+  if (record.generation?.phase !== 'live' || record.restore || record.fence || spec.closing || steppedDownOf(situation))
     return { kind: 'answer', answer: { id, failure: 'the cluster is not open to clients' } };
   return listed?.healthy ? { kind: 'revert', id, part, upload, replyTo } : undefined;
 }

@@ -1,8 +1,9 @@
 import { isBusy } from '../../deploy/stack-status';
 import { isLaterAccess } from '../../history/roster';
 import { isCopying } from '../../replication/copy';
+import { isStandby, mayHaveSuccessor, nextTenure, primaryOf, whyNotPrimary } from '../../standby/role';
 import type { OperatorRequest, RequestOf } from '../../state/operator-request';
-import { quorumWithout, succeededBy, type Restore, type Staged } from '../../state/record';
+import { quorumWithout, succeededBy, type ClusterRecord, type Restore, type Staged } from '../../state/record';
 import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
 import { stage, stagedFor } from './stage';
@@ -12,6 +13,8 @@ import type { Step } from './step';
 export function takeUpRestore(situation: Situation, request: RequestOf<'restore'>): Step | undefined {
   const { id, volumeId, location, fileKey, changes, version, revisionFloor, assumedDown } = request;
   if (volumeId !== situation.self.volumeId) return undefined;
+  const failure = whyNotPrimary(situation.record);
+  if (failure) return { kind: 'answer', answer: { id, failure } };
   const access = { keeps: !request.restoresAccess, hasOwn: hasOwnData(situation), backedUp: request.backedUpAccess };
   const source = { location, fileKey, changes };
   const staging = stage(situation, { id, token: id, source, version, revisionFloor, access });
@@ -24,14 +27,26 @@ export function takeUpRestore(situation: Situation, request: RequestOf<'restore'
 
 /** A recovery fences first, since disks can be compared only once nothing writes to them. */
 export function takeUpRecovery(situation: Situation, request: RequestOf<'recover'>): Step | undefined {
-  const { id, disks, revisionFloor, assumedDown } = request;
-  if (!disks.includes(situation.self.volumeId)) return undefined;
-  if (situation.members) return abandon(situation, id, 'the cluster has a quorum');
-  const { roll } = situation.record;
+  const { id, disks, revisionFloor, assumedDown, promotes } = request;
+  const { record, self } = situation;
+  if (!disks.includes(self.volumeId)) return undefined;
+  const failure = promotes ? whyNoPromotion(record) : whyNotPrimary(record);
+  if (failure) return { kind: 'answer', answer: { id, failure } };
+  if (situation.members && !promotes) return abandon(situation, id, 'the cluster has a quorum');
   // The version may have risen unrecorded, and the newer binary reads either.
-  const { version } = roll?.mayHaveRisen ? roll.to : situation.record;
+  const { version } = record.roll?.mayHaveRisen ? record.roll.to : record;
   const restore = { id, candidates: disks, fromDisks: true, version, revisionFloor, assumedDown, fenced: [] };
-  return yieldToDeploy(situation, request) ?? amendRecord(situation, { restore }, 'that a recovery begins');
+  const primary = primaryOf(record);
+  const succeeded = primary && { id, primary, successor: nextTenure(self.stateBucket, record) };
+  const change = promotes ? { restore: { ...restore, promotes }, succeeded } : { restore };
+  return (
+    yieldToDeploy(situation, request) ??
+    amendRecord(situation, change, `that a ${promotes ? 'promotion' : 'recovery'} begins`)
+  );
+}
+
+function whyNoPromotion(record: ClusterRecord): string | undefined {
+  return mayHaveSuccessor(record) ? undefined : 'the cluster is the primary';
 }
 
 /** Whether this member would begin to fence on a request, and so must know of any deploy. */
@@ -72,6 +87,8 @@ export function followRestore(situation: Situation, restore: Restore): Step {
   if (best.volumeId !== self.volumeId) return wait('another member to seed the restored cluster');
   const staged = stagedFor(situation, restore.id);
   if (!staged) return abandon(situation, restore.id, `the data that ${self.name} staged is gone`);
+  if (restore.promotes && record.succeeded && situation.spec.standby && !situation.succession?.announcement)
+    return wait('the old primary to hear of this, in case it runs');
   return keepAccess(situation, restore, staged) ?? beginGeneration(situation, restore, staged);
 }
 
@@ -110,16 +127,20 @@ function fence(situation: Situation, restore: Restore): Step {
 function beginGeneration(situation: Situation, restore: Restore, origin: Staged): Step {
   const { record, self } = situation;
   const next = succeededBy(record, { token: restore.id, seedVolumeId: self.volumeId, startsFrom: 'restore', origin });
+  const { tenure } = nextTenure(self.stateBucket, record);
+  const promoted = restore.promotes && { tenure, steppedDown: undefined, promotion: undefined, fence: undefined };
   return amendRecord(
     situation,
-    { ...next, version: restore.version },
+    { ...next, ...promoted, version: restore.version },
     `that generation ${next.generation?.number} begins`,
   );
 }
 
 function abandon(situation: Situation, id: string, reason: string): Step {
-  const restore = situation.record.restore?.id === id ? undefined : situation.record.restore;
-  return amendRecord(situation, { restore, abandoned: { id, reason } }, `that the restore is given up: ${reason}`);
+  const unless = <T extends { id: string }>(entry?: T): T | undefined => (entry?.id === id ? undefined : entry);
+  const { restore, succeeded } = situation.record;
+  const change = { restore: unless(restore), succeeded: unless(succeeded), abandoned: { id, reason } };
+  return amendRecord(situation, change, `that the restore is given up: ${reason}`);
 }
 
 /** Keeps a member that missed a restore from serving what the restore replaced. */
@@ -130,7 +151,7 @@ export function leaveOldGeneration(situation: Situation): Step | undefined {
     return {
       kind: stopped ? 'setDataAside' : 'stopEtcd',
       reason: 'its generation is over',
-      ...(isCopying(record) && { isLostCopy: true }),
+      ...((isCopying(record) || (isStandby(record) && disk.note.started?.takesReplay)) && { isLostCopy: true }),
     };
   }
   // With S3 out of reach, the others' answers are the only sign of one.

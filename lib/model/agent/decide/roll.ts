@@ -1,4 +1,5 @@
 import { trustOf, whyStageSkipped } from '../../certificates/trust';
+import { isInReserve } from '../../standby/role';
 import { hasVoterOn, type EnrolledMember, type Roll } from '../../state/record';
 import { describeRoll, hopsLeft, nextRoll } from '../../upgrades/roll';
 import { withoutClaim } from './claim';
@@ -124,7 +125,8 @@ function changesVersion({ kind }: Roll): boolean {
 }
 
 function beforeFirstRestart(situation: Situation, roll: Roll): Step | undefined {
-  if (changesVersion(roll) && !roll.snapshot) {
+  // A standby's data is in its primary's backups, and a snapshot here would pass for a primary's.
+  if (changesVersion(roll) && !roll.snapshot && !isInReserve(situation.record)) {
     const pin = `the last on etcd ${situation.record.version}, before ${roll.to.version}`;
     const snapshot = answerTo(situation, taskId(roll, 'snapshot'))?.location;
     return (

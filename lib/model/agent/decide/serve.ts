@@ -1,4 +1,5 @@
 import { isCopying } from '../../replication/copy';
+import { isStandby } from '../../standby/role';
 import { hasVoterOn, isVoter } from '../../state/record';
 import { withoutClaim } from './claim';
 import { takePartInClosing } from './close';
@@ -8,6 +9,7 @@ import { awaitQuorum, closeRevokedConnections, repairPeerUrl, restartIfOutdated 
 import { takePartInRoll } from './roll';
 import { amendRecord, wait, type Situation } from './situation';
 import type { Step } from './step';
+import { saveLastWrites } from './step-down';
 import { lookAfterData, rejoinClients } from './upkeep';
 
 /** For a member whose etcd runs on its own data. */
@@ -23,7 +25,7 @@ export function serve(situation: Situation): Step {
   if (!listed.healthy) return wait('etcd to catch up');
   // The claim must outlast it, whatever has come up since.
   if (situation.upkeep?.isDefragmenting && situation.holdsClaim) return { kind: 'defragment' };
-  const closing = takePartInClosing(situation);
+  const closing = takePartInClosing(situation) ?? saveLastWrites(situation);
   if (closing) return closing;
   const change = missingState
     ? undefined
@@ -60,7 +62,8 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
   const complete = spec.members.every(
     ({ name, volumeId }) => absentMembers.includes(name) || hasVoterOn(record, volumeId),
   );
-  return generation.phase === 'forming' && complete && !isCopying(record) && !situation.awaitsClients
+  const staysClosed = isCopying(record) || isStandby(record);
+  return generation.phase === 'forming' && complete && !staysClosed && !situation.awaitsClients
     ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
     : undefined;
 }

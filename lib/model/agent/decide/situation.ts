@@ -1,11 +1,19 @@
 import { valueOf } from '../../known';
 import type { EtcdConfig, VolumeNote } from '../../machine/volume-note';
 import { isCopying } from '../../replication/copy';
+import { isInReserve, isStandby } from '../../standby/role';
 import type { Answer, OperatorRequest } from '../../state/operator-request';
-import { isRestoring, type ClusterRecord, type EnrolledMember, type Roll } from '../../state/record';
+import {
+  isRestoring,
+  isVoter,
+  type ClusterRecord,
+  type EnrolledMember,
+  type Roll,
+  type SteppedDown,
+} from '../../state/record';
 import { hasOwnId, whyBeyondGrant } from '../../state/request-limits';
 import type { Spec } from '../../state/spec';
-import { runningConfig } from '../../upgrades/roll';
+import { runningConfigOf } from '../../upgrades/roll';
 import { minorOf } from '../../upgrades/version';
 import type { Disk, EtcdMember, Observation } from './observation';
 import type { Step } from './step';
@@ -93,16 +101,29 @@ export function situationOf(observation: Observation): Situation | undefined {
 
 /** Whether members are taking turns at something, so that a slow round holds the others up. */
 export function isInFlux({ record, request, disk }: Situation): boolean {
+  const isOpening = isInReserve(record) ? !record.members.every(isVoter) : disk.note.started?.acceptsClients === false;
   return (
-    Boolean(request ?? record.claim ?? record.roll ?? record.fence) ||
+    Boolean(request ?? record.claim ?? record.roll ?? record.fence ?? record.promotion) ||
     isRestoring(record) ||
-    disk.note.started?.acceptsClients === false
+    isOpening
   );
 }
 
-/** Before 3.6, an etcd that has been fenced lets any client change users and roles, and turn auth off. */
-export function shutsClientsOut({ hasAuth, record }: Pick<Situation, 'hasAuth' | 'record'>): boolean {
-  return hasAuth === true && minorOf(record.version) < 6;
+type Standing = Pick<Situation, 'record' | 'self' | 'hasAuth' | 'disk'>;
+
+/** By the record, or by word that the record has yet to take. */
+export function steppedDownOf({ record, disk }: Pick<Standing, 'record' | 'disk'>): SteppedDown | undefined {
+  const { superseded } = disk.note;
+  const stands = superseded?.tenure === (record.tenure ?? 0) && !isStandby(record);
+  return record.steppedDown ?? (stands ? { id: superseded.id, successor: superseded.successor } : undefined);
+}
+
+/**
+ * Before 3.6, an etcd that has been fenced lets any client change users and roles, and turn auth off. And any fenced etcd
+ * lets a lock's holder go on renewing it.
+ */
+export function shutsClientsOut(standing: Standing): boolean {
+  return (standing.hasAuth === true && minorOf(standing.record.version) < 6) || steppedDownOf(standing) !== undefined;
 }
 
 /** The purpose of a claim under which a member keeps its client port closed. */
@@ -113,18 +134,24 @@ export function isApart({ record: { claim }, self }: Pick<Situation, 'record' | 
 }
 
 /** Whether a certificate has been revoked since this member's etcd started. */
-export function mayHoldRevokedConnections({ spec, disk }: Situation): boolean {
-  return spec.revoked?.some(({ serial }) => !disk.note.revokedAtStart?.includes(serial)) ?? false;
+export function mayHoldRevokedConnections(situation: Situation): boolean {
+  return revokedSerials(situation).some((serial) => !situation.disk.note.revokedAtStart?.includes(serial));
+}
+
+/** Those of its own clients, and those of a primary that it has followed, whose CA it may share. */
+export function revokedSerials({ spec, record }: Plan): string[] {
+  return [...new Set([...(spec.revoked ?? []).map(({ serial }) => serial), ...(record.revoked ?? [])])];
 }
 
 /** The record, never the template, says what runs. */
-export function configOf({ record, self, hasAuth }: Pick<Situation, 'record' | 'self' | 'hasAuth'>): EtcdConfig {
-  const { roll, generation } = record;
-  const running = runningConfig(roll?.moved.includes(self.volumeId) ? roll.to : record);
+export function configOf(standing: Standing): EtcdConfig {
+  const { record, self } = standing;
+  const { generation } = record;
   return {
-    ...running,
-    acceptsClients: generation?.phase === 'live' && !shutsClientsOut({ hasAuth, record }) && !isApart({ record, self }),
+    ...runningConfigOf(record, self.volumeId),
+    acceptsClients: generation?.phase === 'live' && !shutsClientsOut(standing) && !isApart(standing),
     ...(isCopying(record) && { isCopy: true, takesReplay: generation?.seedVolumeId === self.volumeId }),
+    ...(isStandby(record) && { takesReplay: true }),
   };
 }
 

@@ -1,7 +1,9 @@
 import type { SourceCluster } from '../../replication/source-cluster';
-import { canDecrypt } from '../../snapshots/config';
+import { canDecrypt } from '../../snapshots/can-decrypt';
+import { primaryOf } from '../../standby/role';
 import type { Generation, Staged } from '../../state/record';
 import { restoreToolFor } from '../../upgrades/releases';
+import { freshStartOf, STANDBY_HAS_LEFT } from './fresh-start';
 import { install } from './machine';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 import type { Staging, Step } from './step';
@@ -27,11 +29,23 @@ export function stage(situation: Situation, job: Omit<Staging, 'toolVersion'>): 
 /** For the seed of a generation that starts from data. Whatever goes wrong, it never starts empty. */
 export function seedFromData(situation: Situation, generation: Generation): Step {
   const staged = stagedFor(situation, generation.token);
-  if (staged && generation.origin) return { kind: 'adoptStaged', token: generation.token };
+  // Data that was staged anew may have come further.
+  const isRecorded = staged?.sha256 === generation.origin?.sha256 && staged?.revision === generation.origin?.revision;
+  if (staged && isRecorded) return { kind: 'adoptStaged', token: generation.token };
   if (staged) return amendRecord(situation, { generation: { ...generation, origin: staged } }, 'the initial data');
   if (generation.startsFrom === 'restore') return blocked('the data that it staged is gone: run the restore again');
+  if (generation.startsFrom === 'standby') return stageStandby(situation, generation.token);
   const { sourceCluster } = situation.spec;
   return sourceCluster ? stageSource(situation, generation, sourceCluster) : stageInitialData(situation, generation);
+}
+
+export function stageStandby(situation: Situation, token: string): Step {
+  const { spec, record, gateOpen } = situation;
+  if (!spec.standby) return blocked(STANDBY_HAS_LEFT);
+  const source = { standby: spec.standby, expected: primaryOf(record) };
+  const keepsTrying = !gateOpen || token !== record.generation?.token;
+  const job = { id: token, token, source, version: record.version, revisionFloor: 0, keepsTrying };
+  return stage(situation, job) ?? blocked(`${answerTo(situation, token)?.failure}`);
 }
 
 function stageSource(situation: Situation, { token }: Generation, cluster: SourceCluster): Step {
@@ -59,10 +73,12 @@ function stageInitialData(situation: Situation, { token }: Generation): Step {
 }
 
 /** The ids and tokens of the stagings that something may yet come of. Undefined while that cannot be told. */
-function awaitedStagings({ record, request, missingState, requestKnown }: Situation): string[] | undefined {
+function awaitedStagings(situation: Situation): string[] | undefined {
+  const { record, request, missingState, requestKnown } = situation;
   if (missingState || !requestKnown) return undefined;
   const { restore, generation } = record;
-  return [request?.id, restore?.id, generation?.clusterId ? undefined : generation?.token].flatMap((id) => id ?? []);
+  const unseeded = generation?.clusterId ? undefined : generation?.token;
+  return [request?.id, restore?.id, unseeded, freshStartOf(situation)?.token].flatMap((id) => id ?? []);
 }
 
 /** Whether the staging with this id should stop, as after Ctrl-C. */

@@ -1,7 +1,9 @@
-import type { EtcdConfig } from '../../machine/volume-note';
+import type { EtcdConfig, VolumeNote } from '../../machine/volume-note';
 import type { SourceCluster } from '../../replication/source-cluster';
 import type { EncryptionConfig } from '../../snapshots/config';
 import type { Moment } from '../../history/moment';
+import { showPlace, type StandbyConfig } from '../../standby/config';
+import type { Tenure } from '../../standby/handover';
 import type { Answer, HandedChanges, RequestOf } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess } from '../../state/record';
 import type { Release, Spec } from '../../state/spec';
@@ -27,6 +29,12 @@ export interface ClusterInput {
   readonly quotaBytes: number;
 }
 
+export interface StandbyInput {
+  readonly standby: StandbyConfig;
+  /** The cluster that took over from this one. Its earlier backups are of no use. */
+  readonly expected?: Tenure;
+}
+
 /** What a restore onto a running cluster does about users and roles. */
 export interface AccessTerms {
   /** The cluster's, in place of the backup's. */
@@ -41,7 +49,7 @@ export interface Staging {
   /** Of the request that a failure answers. */
   readonly id: string;
   readonly token: string;
-  readonly source: 'disk' | SnapshotInput | ClusterInput;
+  readonly source: 'disk' | SnapshotInput | ClusterInput | StandbyInput;
   /** The etcd that will run on it, and the release whose offline tool makes it. */
   readonly version: string;
   readonly toolVersion: string;
@@ -65,7 +73,8 @@ export type Task =
   | { readonly kind: 'rehearseUpgrade'; readonly running: string; readonly versions: readonly string[] }
   | Pick<RequestOf<'revert'>, 'kind' | 'part' | 'upload' | 'replyTo'>
   | { readonly kind: 'enableDowngrade'; readonly version: string }
-  | { readonly kind: 'compareHashes' | 'cancelDowngrade' | 'closeCluster' };
+  | { readonly kind: 'closeCluster'; readonly pin?: string }
+  | { readonly kind: 'compareHashes' | 'cancelDowngrade' };
 
 /** One thing for the agent to do. Every step can be repeated after a crash. */
 export type Step =
@@ -82,6 +91,7 @@ export type Step =
   | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string; readonly isLostCopy?: boolean }
   | { readonly kind: 'writeRecord'; readonly record: ClusterRecord; readonly reason: string }
   | { readonly kind: 'answer'; readonly answer: Answer }
+  | { readonly kind: 'noteSuccessor'; readonly word: NonNullable<VolumeNote['superseded']> }
   | (Task & { readonly id: string })
   | ({ readonly kind: 'stage' } & Staging)
   | { readonly kind: 'keepAccess'; readonly access: OfferedAccess }
@@ -149,6 +159,8 @@ export function describeStep(step: Step): string {
       return `recording ${step.reason}`;
     case 'answer':
       return `answering request ${step.answer.id}: ${step.answer.failure ?? 'done'}`;
+    case 'noteSuccessor':
+      return 'noting that a standby has taken over';
     case 'takeSnapshot':
       return 'taking a snapshot';
     case 'revert':
@@ -169,6 +181,7 @@ export function describeStep(step: Step): string {
       return 'correcting its peer URL';
     case 'stage':
       if (step.source === 'disk') return 'staging its own data';
+      if ('standby' in step.source) return `staging ${showPlace(step.source.standby)}`;
       return `staging ${'cluster' in step.source ? "the source's data" : step.source.location}`;
     case 'keepAccess':
       return "giving the staged data the cluster's last users and roles";

@@ -1,8 +1,9 @@
+import { isStandby } from '../../standby/role';
 import { describeDivergence } from '../../upkeep/divergence';
 import { defragmentNeed, isBelowQuota, isLongPause, setAsideToDiscard, whyNoRoom } from '../../upkeep/space';
 import { canRemove, canRestart, underClaim } from './claim';
 import type { EtcdMember, EtcdStatus } from './observation';
-import { amendRecord, DEFRAGMENT_APART, isApart, type Situation } from './situation';
+import { amendRecord, DEFRAGMENT_APART, isApart, steppedDownOf, type Situation } from './situation';
 import type { Step } from './step';
 
 /** A follower may have a reason of its own not to defragment, so the leader does not wait for ever. */
@@ -18,7 +19,9 @@ export function lookAfterData(
   self: EtcdMember,
 ): Step | undefined {
   const { local, record, request, machinesSettled, gateOpen, holdsClaim } = situation;
-  if (!local || record.generation?.phase !== 'live' || record.roll) return undefined;
+  const isKept = record.generation?.phase === 'live' || isStandby(record);
+  // Clearing NOSPACE would displace a fence.
+  if (!local || !isKept || record.roll || record.fence || steppedDownOf(situation)) return undefined;
   const isQuiet = machinesSettled && !gateOpen && !request && (holdsClaim || !record.claim);
   const freeing = recoverFromFull(situation, members, self, local);
   if (freeing || !isQuiet) return freeing;

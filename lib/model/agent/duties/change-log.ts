@@ -2,6 +2,7 @@
 import { describeHoles, type Hole } from '../../history/segments';
 import { isToShip } from '../../history/shipping';
 import type { MemberStatus } from '../../state/status';
+import type { Situation } from '../decide/situation';
 import type { Duties, JobNews, Shipping } from '../jobs';
 import { keyOf, wanted } from '../supervision';
 import { rankOf, type Occasion, type Tended } from './turns';
@@ -11,8 +12,8 @@ const RETRY_AFTER_MS = { shipping: 2_000, bridging: 30_000 };
 const HANDBACK_MS = 5_000;
 /** In delays. A look is a listing, which costs as much as a segment. */
 const STAND_IN_AFTER = 2;
-/** The deletion of a cluster waits for its log. */
-const CLOSING_DELAY_MS = 1_000;
+/** The deletion of a cluster waits for its log, and in a switchover its writers do. */
+const HURRIED_DELAY_MS = { closing: 1_000, handingOver: 400 };
 /** Two days of a busy cluster's log are about 30 pages of a listing. */
 const AUDIT_EVERY_MS = { whole: 30 * 60_000, otherwise: 5 * 60_000 };
 
@@ -81,7 +82,7 @@ function shipping(
 ): Duties['ship'] {
   const { spec } = situation;
   const rank = rankOf(situation);
-  const maxDelayMs = spec.closing ? CLOSING_DELAY_MS : seconds * 1000;
+  const maxDelayMs = hurriedDelayMs(situation) ?? seconds * 1000;
   const runKey = `${key} ${keyOf(spec.snapshots, rank, maxDelayMs)}`;
   const run = wanted(jobs.running.ship);
   if (run?.key === runKey) return run;
@@ -89,6 +90,11 @@ function shipping(
   if (!isToShip(unshippedSinceMs, overdueFromMs)) return undefined;
   if (failure && now.steadyMs - failure.atMs < RETRY_AFTER_MS.shipping) return undefined;
   return { key: runKey, terms: { situation, maxDelayMs, overdueFromMs } };
+}
+
+function hurriedDelayMs({ spec, record, request }: Situation): number | undefined {
+  if (request?.kind === 'handOver') return HURRIED_DELAY_MS.handingOver;
+  return (spec.closing ?? record.steppedDown) ? HURRIED_DELAY_MS.closing : undefined;
 }
 
 function afterShipping(before: LogMemory, { situation, jobs, now }: Occasion, shipped = 0): LogMemory {

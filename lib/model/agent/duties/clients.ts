@@ -2,6 +2,7 @@
 import type { AuthOccasion } from '../../clients/auth-plan';
 import { markOf } from '../../clients/identity';
 import { isCopying } from '../../replication/copy';
+import { isInReserve } from '../../standby/role';
 import { minorOf } from '../../upgrades/version';
 import { mayHoldRevokedConnections, type Situation } from '../decide/situation';
 import { keyOf, wanted } from '../supervision';
@@ -29,7 +30,7 @@ export function tendClients(before: ClientsMemory, { situation, jobs, now }: Occ
   if (!clients) return { memory: {}, duties: {} };
   const settled = { mark: markOf(clients), token: situation.record.generation?.token };
   const occasion = occasionOf(situation);
-  const key = keyOf(settled, occasion);
+  const key = keyOf(settled, occasion, situation.spec.revoked?.length);
   let memory: ClientsMemory = before.key === key ? before : { key, settled: before.settled };
   const end = jobs.ended.clients;
   if (end?.key === key && end.result) memory = { key, settled, dueAtMs: end.atMs + RECHECK_MS.settled };
@@ -59,10 +60,12 @@ function occasionOf(situation: Situation): AuthOccasion {
     : 'rolling back';
 }
 
-/** A copy must stay the same as its source, and auth would stop an upgrade from 3.4. */
+/** A copy or a standby must stay the same as its source, and auth would stop an upgrade from 3.4. */
 function mayLookAtAuth({ listed, record, spec, missingState }: Situation): boolean {
   const isHeld = missingState ?? record.restore ?? record.fence ?? spec.closing;
-  return listed?.healthy === true && !isHeld && !isCopying(record) && minorOf(record.version) >= 5;
+  return (
+    listed?.healthy === true && !isHeld && !isCopying(record) && !isInReserve(record) && minorOf(record.version) >= 5
+  );
 }
 
 /** A restore or a cutover brings other users, so the client port stays closed until they have been set right. */

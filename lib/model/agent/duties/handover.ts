@@ -1,9 +1,10 @@
-// What every member does for a copy and its cutover, until the source leaves the template.
+// What every member does about fences, and for a copy until its source leaves the template.
 import type { RecordedFence } from '../../state/record';
 import { holdsCopy, passesClientsOn } from '../decide/copy';
 import { fenceToLift, undoAskedFor } from '../decide/handover';
 import type { HandoverView } from '../decide/observation';
 import type { Situation } from '../decide/situation';
+import { handOverAskedFor } from '../decide/step-down';
 import type { Duties } from '../jobs';
 import { keyOf } from '../supervision';
 import { beginProof, hasLapsed, proofDuty, reportOfProof, updateProof, type ProofMemory } from './proof';
@@ -13,6 +14,7 @@ export interface HandoverMemory extends Pick<HandoverView, 'liftedId' | 'strande
   /** The last fence that this agent has raised and not lifted, or may have. */
   readonly raised?: RecordedFence;
   readonly undo?: ProofMemory;
+  readonly handOver?: ProofMemory;
 }
 
 export function tendHandover(before: HandoverMemory | undefined, occasion: Occasion): Tended<HandoverMemory> {
@@ -20,10 +22,15 @@ export function tendHandover(before: HandoverMemory | undefined, occasion: Occas
   const { record, spec } = situation;
   // The agent before this one may have raised it late.
   const memory = afterJobs(
-    before ?? { raised: record.abandoned && { id: record.abandoned.id, on: 'source' } },
+    before ?? {
+      raised: record.abandoned && {
+        id: record.abandoned.id,
+        on: record.abandoned.fenced === 'primary' ? 'primary' : 'source',
+      },
+    },
     occasion,
   );
-  const fence = fenceToLift(record, memory.raised);
+  const fence = fenceToLift(situation, memory.raised);
   const isOwn = fence?.id === memory.raised?.id;
   const terms = { situation };
   const duties: Duties = {
@@ -31,7 +38,7 @@ export function tendHandover(before: HandoverMemory | undefined, occasion: Occas
     keepLeases: holdsCopy(situation) ? { key: String(record.generation?.token), terms } : undefined,
     door: passesClientsOn(situation) ? { key: '', terms } : undefined,
     lift: fence && { key: keyOf(fence.id, isOwn, spec.sourceCluster), terms: { situation, fence, isOwn } },
-    prove: proofDuty(memory.undo, situation),
+    prove: proofDuty(memory.undo ?? memory.handOver, situation),
     ...watchingSource(situation),
   };
   return { memory, duties };
@@ -48,7 +55,14 @@ function afterJobs(before: HandoverMemory, occasion: Occasion): HandoverMemory {
     stranded:
       watchSource && revision !== undefined ? { cutoverId: watchSource.terms.cutoverId, revision } : before.stranded,
     undo: undoing(before.undo, occasion),
+    handOver: handingOver(before.handOver, occasion),
   };
+}
+
+/** It does not lapse, since the standby checks what is offered. */
+function handingOver(before: ProofMemory | undefined, occasion: Occasion): ProofMemory | undefined {
+  const request = handOverAskedFor(occasion.situation);
+  return updateProof(before, request, occasion) ?? (request && beginProof(request, occasion));
 }
 
 function undoing(before: ProofMemory | undefined, occasion: Occasion): ProofMemory | undefined {
@@ -72,6 +86,6 @@ function watchingSource(situation: Situation): Duties {
   };
 }
 
-export function handoverViewOf({ liftedId, stranded, undo }: HandoverMemory): HandoverView {
-  return { liftedId, stranded, undo: undo && reportOfProof(undo) };
+export function handoverViewOf({ liftedId, stranded, undo, handOver }: HandoverMemory): HandoverView {
+  return { liftedId, stranded, undo: undo && reportOfProof(undo), handOver: handOver && reportOfProof(handOver) };
 }

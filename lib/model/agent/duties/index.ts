@@ -18,6 +18,8 @@ import { needsDatabase, tendLongStep, type Action, type LongStepEnd } from './lo
 import { tendLeadersDisk, type DiskMemory } from './slow-disk';
 import { tendSnapshots, type SnapshotMemory } from './snapshots';
 import { noteSpace, spaceProblem, upkeepViewOf, type SpaceMemory } from './space';
+import { tendStandingBy, type StandbyMemory } from './standby';
+import { tendSuccession, type SuccessionMemory } from './succession';
 import { ableSince, type Occasion, type Tended } from './turns';
 
 export interface ChoreMemory {
@@ -27,6 +29,8 @@ export interface ChoreMemory {
   readonly comparison?: ComparisonMemory;
   readonly copy?: CopyMemory;
   readonly handover?: HandoverMemory;
+  readonly standby?: StandbyMemory;
+  readonly succession?: SuccessionMemory;
   readonly longStep?: LongStepEnd;
   readonly log?: LogMemory;
   readonly snapshots?: SnapshotMemory;
@@ -45,23 +49,29 @@ type Reported =
   | 'clientsMark'
   | 'work'
   | 'copy'
+  | 'standby'
+  | 'handOver'
   | 'lateWrite';
 
 /** What the chores have to say in the member's status. */
 export type ChoreNews = Pick<MemberStatus, Reported> & { readonly isDoorOpen?: boolean };
 
 export interface Findings extends Tended<ChoreMemory> {
-  readonly views: Pick<Observation, 'copy' | 'handover' | 'upkeep' | 'awaitsClients'>;
+  readonly views: Pick<Observation, 'copy' | 'handover' | 'standby' | 'succession' | 'upkeep' | 'awaitsClients'>;
 }
 
 /** The chores whose findings `decide` acts on. */
-export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: JobNews, now: Now): Findings {
+export function tendBeforeStep(before: ChoreMemory, bare: Situation, jobs: JobNews, now: Now): Findings {
+  // First, since it says whether clients may be let in, and whether a fence may be lifted.
+  const succession = tendSuccession(before.succession ?? {}, { situation: bare, jobs, now });
+  const situation = { ...bare, succession: succession.view };
   const ableSinceMs = ableSince(before.ableSinceMs, situation, now);
   const occasion = { situation, jobs, now, ableSinceMs };
   const space = noteSpace(before.space ?? {}, occasion);
   const comparison = tendComparison(before.comparison ?? {}, occasion);
   const copy = tendFollowing(before.copy, occasion);
   const handover = tendHandover(before.handover, occasion);
+  const standby = tendStandingBy(before.standby ?? {}, occasion);
   const clients = tendClients(before.clients ?? {}, occasion);
   const isShut = awaitsClients(clients.memory, situation);
   return {
@@ -73,12 +83,17 @@ export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: 
       comparison: comparison.memory,
       copy: copy.memory,
       handover: handover.memory,
+      standby: standby.memory,
+      succession: succession.memory,
     },
     duties: {
       ...comparison.duties,
       ...copy.duties,
       ...handover.duties,
+      ...standby.duties,
+      ...succession.duties,
       ...clients.duties,
+      keepLeases: handover.duties.keepLeases ?? standby.duties.keepLeases,
       prove: copy.duties.prove ?? handover.duties.prove,
       door: isShut ? undefined : handover.duties.door,
     },
@@ -86,6 +101,8 @@ export function tendBeforeStep(before: ChoreMemory, situation: Situation, jobs: 
       awaitsClients: isShut,
       copy: copy.memory && reportOfCopy(copy.memory, now),
       handover: handoverViewOf(handover.memory),
+      standby: standby.view,
+      succession: succession.view,
       upkeep: upkeepViewOf(space, comparison.memory.finding?.memberIds ?? [], occasion),
     },
   };
@@ -147,6 +164,8 @@ export function tendAfterStep(
       clientsMark: before.clients?.settled?.mark,
       work: catchingUp ?? jobs.running.step?.progress,
       copy,
+      standby: situation.standby?.report,
+      handOver: situation.handover?.handOver,
       lateWrite: describeStranding(record, spec),
       isDoorOpen: earlier.door && jobs.running.door?.progress?.isOpen,
     },

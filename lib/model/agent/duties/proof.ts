@@ -1,17 +1,17 @@
 // One try at showing, for one request, that a side may hand over.
 import type { Proof } from '../../replication/copy';
-import type { RequestOf } from '../../state/operator-request';
 import type { RecordedFence } from '../../state/record';
 import { isFenceRecorded } from '../decide/handover';
 import type { Situation } from '../decide/situation';
-import type { Duties, ProofResult, Proving } from '../jobs';
+import { fenceForHandOver } from '../decide/step-down';
+import type { Duties, ProofResult, ProofTerms, Proving } from '../jobs';
 import { wanted } from '../supervision';
 import type { Occasion } from './turns';
 
 /** If it is not recorded by then, the side may have moved. Under a fence only its users and roles can. */
 const PROOF_LASTS_MS = { unfenced: 3_000, fenced: 10_000 };
 
-type Asked = RequestOf<'cutover' | 'undoCutover'>;
+type Asked = ProofTerms['request'];
 
 export interface ProofMemory {
   readonly request: Asked;
@@ -19,15 +19,16 @@ export interface ProofMemory {
   readonly end?: ProofResult & { readonly atMs: number };
 }
 
-function fenceFor({ id, kind }: Asked): RecordedFence {
-  return { id, on: kind === 'cutover' ? 'source' : 'copy' };
+function fenceFor(situation: Situation, request: Asked): RecordedFence {
+  if (request.kind === 'handOver') return fenceForHandOver(situation, request);
+  return { id: request.id, on: request.kind === 'cutover' ? 'source' : 'copy' };
 }
 
 /** `refusal` ends it before it has begun. */
 export function beginProof(request: Asked, { situation, now }: Occasion, refusal?: string): ProofMemory {
   // An earlier try may have raised it, and have a write to the record on its way. Only the record can settle that.
   const failure = isFenceRecorded(situation, request.id)
-    ? `The member was interrupted while the ${fenceFor(request).on} was fenced.`
+    ? `The member was interrupted while the ${fenceFor(situation, request).on} was fenced.`
     : refusal;
   return { request, end: failure === undefined ? undefined : { failure, atMs: now.steadyMs } };
 }
@@ -59,10 +60,11 @@ export function proofDuty(proof: ProofMemory | undefined, situation: Situation):
   if (!proof || proof.end) return undefined;
   const { request } = proof;
   const isRecorded = isFenceRecorded(situation, request.id);
-  return { key: request.id, terms: { situation, request, fence: fenceFor(request), isRecorded } };
+  return { key: request.id, terms: { situation, request, fence: fenceFor(situation, request), isRecorded } };
 }
 
 export function reportOfProof({ request: { id }, progress, end }: ProofMemory): Proof {
   if (end) return { id, phase: 'done', ...('revision' in end ? { revision: end.revision } : { failure: end.failure }) };
-  return { id, phase: progress?.phase ?? 'beginning', wantsFence: progress?.fence === 'wanted' || undefined };
+  const { phase = 'beginning', fence, survey } = progress ?? {};
+  return { id, phase, wantsFence: fence === 'wanted' || undefined, survey };
 }

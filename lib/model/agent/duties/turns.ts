@@ -26,6 +26,7 @@ export function ableSince(beforeMs: number | undefined, situation: Situation, no
   // Being listed means that this etcd belongs to the recorded cluster, so a stranger's data is never published.
   const isAble =
     situation.listed?.healthy &&
+    !situation.record.steppedDown?.lastSnapshot &&
     (situation.disk.note.started?.acceptsClients || passesClientsOn(situation) || shutsClientsOut(situation));
   // The clock may have been set back since.
   return isAble ? Math.min(beforeMs ?? Infinity, now.wallMs) : undefined;

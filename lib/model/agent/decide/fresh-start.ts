@@ -1,0 +1,32 @@
+import { followerOf, isInReserve } from '../../standby/role';
+import { rankOf } from '../duties/turns';
+import type { Situation } from './situation';
+
+/** Long enough for machines to be replaced. The others then each give the first a head start. */
+const WITHOUT_QUORUM_SECONDS = { least: 300, more: 60 };
+
+export const STANDBY_HAS_LEFT =
+  'standbyOf has left the template: put it back, or run cdk-etcd promote --primary-is-gone';
+
+/** Set if this member should stage the primary's backups anew, for the next generation. */
+export function freshStartOf(situation: Situation): { token: string; reason: string } | undefined {
+  const { record, spec, self, wanted, missingState } = situation;
+  if (!spec.standby || !isInReserve(record) || !wanted || missingState) return undefined;
+  if (record.restore ?? record.promotion ?? spec.closing) return undefined;
+  const reason = whyStartAfresh(situation);
+  return reason ? { token: `standby-${Number(record.generation?.number) + 1}-${self.volumeId}`, reason } : undefined;
+}
+
+function whyStartAfresh(situation: Situation): string | undefined {
+  const { record, spec, self, standby, gateOpen, machinesSettled } = situation;
+  const place = spec.members.findIndex(({ volumeId }) => volumeId === self.volumeId);
+  const patience = WITHOUT_QUORUM_SECONDS.least + place * WITHOUT_QUORUM_SECONDS.more;
+  const isBeingSeeded = !record.generation?.origin && !record.steppedDown;
+  if (Number(standby?.secondsWithoutQuorum) >= patience && !isBeingSeeded) return 'it has lost its quorum';
+  // A staging that fails would fail the deploy, which may be the upgrade that it needs.
+  if (gateOpen || !machinesSettled || record.roll) return undefined;
+  if (record.steppedDown)
+    return record.steppedDown.lastSnapshot && rankOf(situation) === 0 ? 'another cluster has taken over' : undefined;
+  const { trouble } = standby?.report ?? {};
+  return trouble?.kind === 'lost' && followerOf(record) === self.volumeId ? trouble.reason : undefined;
+}

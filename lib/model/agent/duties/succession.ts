@@ -1,0 +1,108 @@
+// Every member's part in making sure that one side is the primary. None of it needs the command, or the other side.
+import { needsBackups } from '../../monitoring/figures';
+import { placesOf } from '../../standby/config';
+import type { Ruling, Switchover } from '../../standby/handover';
+import type { ClusterRecord } from '../../state/record';
+import { whyEnded } from '../decide/handover';
+import type { SuccessionView } from '../decide/observation';
+import { steppedDownOf, type Situation } from '../decide/situation';
+import type { Duties } from '../jobs';
+import { keyOf } from '../supervision';
+import type { Occasion, Tended } from './turns';
+
+/** Serving depends on nothing outside the cluster, so a start waits no longer for its first look. */
+const FIRST_LOOK_MS = 3_000;
+/** Writers are refused meanwhile, and a switchover that goes well takes seconds. */
+const LONGEST_FENCE_MS = 90_000;
+
+export interface SuccessionMemory {
+  readonly watch?: { readonly tenure: number; readonly sinceMs: number; readonly hasLooked: boolean };
+  readonly word?: SuccessionView['word'];
+  readonly switchover?: { readonly id: string; readonly sinceMs: number; readonly ruling?: Ruling };
+  /** The id of the promotion whose word the old primary has had time to read. */
+  readonly announced?: string;
+}
+
+export function tendSuccession(
+  before: SuccessionMemory,
+  occasion: Occasion,
+): Tended<SuccessionMemory> & { view: SuccessionView } {
+  const { situation, jobs } = occasion;
+  const { record, spec } = situation;
+  const { watchSuccession: heard, announce: announced } = jobs.ended;
+  const tenure = record.tenure ?? 0;
+  const steppedDown = steppedDownOf(situation);
+  const heardOf = heard?.result ? { ...heard.result, tenure: heard.terms.tenure } : before.word;
+  const watches = needsBackups(situation) && !steppedDown && heardOf?.tenure !== tenure;
+  const memory: SuccessionMemory = {
+    watch: watches ? watching(before.watch, tenure, occasion) : undefined,
+    word: heardOf,
+    switchover: afterSettling(before.switchover, occasion),
+    announced: announced?.isDone ? announced.terms.word.id : before.announced,
+  };
+
+  const { succeeded: word } = record;
+  const place = spec.standby;
+  const isFailing = jobs.running.announce?.progress?.hasFailed && jobs.running.announce.terms.word.id === word?.id;
+  return {
+    memory,
+    duties: {
+      watchSuccession: watches
+        ? { key: keyOf(tenure, placesOf(spec.snapshots)), terms: { situation, tenure } }
+        : undefined,
+      settle: settling(memory.switchover, occasion),
+      announce: word && place && { key: keyOf(word.id, place), terms: { situation, place, word } },
+      // A member whose agent is gone does not close its port.
+      standDown:
+        steppedDown && !record.restore && holdsOwnData(situation)
+          ? { key: keyOf(steppedDown.id, record.generation?.token), terms: { situation } }
+          : undefined,
+    },
+    view: {
+      isUnheard: memory.watch?.hasLooked === false || (heardOf?.tenure === tenure && !steppedDown),
+      word: memory.word,
+      ruling: memory.switchover?.ruling,
+      announcement: word && (memory.announced === word.id ? 'heard' : isFailing ? 'failing' : undefined),
+    },
+  };
+}
+
+function watching(
+  before: SuccessionMemory['watch'],
+  tenure: number,
+  { jobs, now }: Occasion,
+): SuccessionMemory['watch'] {
+  const { sinceMs, hasLooked } = before?.tenure === tenure ? before : { sinceMs: now.steadyMs, hasLooked: false };
+  const run = jobs.running.watchSuccession;
+  const hasJustLooked = run?.terms.tenure === tenure && run.progress?.hasLooked === true;
+  return { tenure, sinceMs, hasLooked: hasLooked || hasJustLooked || now.steadyMs - sinceMs >= FIRST_LOOK_MS };
+}
+
+function holdsOwnData({ disk, record, local }: Situation): boolean {
+  return local !== undefined && disk.note.dataToken === record.generation?.token;
+}
+
+function switchoverOf({ promotion, fence }: ClusterRecord): Switchover | undefined {
+  return promotion ?? fence?.switchover;
+}
+
+function afterSettling(
+  before: SuccessionMemory['switchover'],
+  { situation, jobs, now }: Occasion,
+): SuccessionMemory['switchover'] {
+  const id = switchoverOf(situation.record)?.id;
+  if (id === undefined) return undefined;
+  const { sinceMs, ruling } = before?.id === id ? before : { sinceMs: now.steadyMs, ruling: undefined };
+  return { id, sinceMs, ruling: ruling ?? (jobs.ended.settle?.key === id ? jobs.ended.settle.result : undefined) };
+}
+
+/** To withdraw is always safe: it fails if the standby has taken over, and then that stands. */
+function settling(memory: SuccessionMemory['switchover'], { situation, now }: Occasion): Duties['settle'] {
+  const switchover = switchoverOf(situation.record);
+  if (!switchover || !memory || memory.ruling) return undefined;
+  const isOverdue = now.steadyMs - memory.sinceMs > LONGEST_FENCE_MS;
+  const withdrawal =
+    whyEnded(situation, switchover.id, 'The command ended before the standby took over.') ??
+    (isOverdue ? 'The standby did not take over in time.' : undefined);
+  return { key: switchover.id, terms: { situation, switchover, withdrawal } };
+}

@@ -1,0 +1,46 @@
+import type { Segment } from '../history/segments';
+import { chainOf, endOf, startOf } from '../history/windows';
+import type { Manifest, Snapshot } from '../snapshots/manifest';
+import type { Tenure } from './handover';
+
+export interface BaseQuestion {
+  /** Newest first. */
+  readonly snapshots: readonly Snapshot[];
+  /** Of the newest one's cluster. */
+  readonly log: readonly Segment[];
+  /** Nothing later is wanted yet. */
+  readonly dueMs: number;
+}
+
+/**
+ * The snapshot that a standby starts from, and the log to replay on it: the newest that is due, from which the log leads
+ * on with no gap. If none is due, as when the primary is younger than the delay, the oldest.
+ */
+export function baseFor({ snapshots, log, dueMs }: BaseQuestion): { snapshot: Snapshot; chain: Segment[] } | undefined {
+  const newest = snapshots[0]?.manifest;
+  const leadsOn = (snapshot: Snapshot): boolean =>
+    snapshot.manifest.clusterId === newest?.clusterId &&
+    endOf(snapshot, chainOf(snapshot, log)).revision >= newest.revision;
+  const usable = snapshots.filter(leadsOn);
+  const snapshot = usable.find((each) => Date.parse(startOf(each).time) <= dueMs) ?? usable.at(-1);
+  return snapshot && { snapshot, chain: dueAmong(chainOf(snapshot, log), dueMs) };
+}
+
+export function dueAmong(chain: readonly Segment[], dueMs: number): Segment[] {
+  const firstEarly = chain.findIndex(({ lastAtMs }) => lastAtMs > dueMs);
+  return chain.slice(0, firstEarly < 0 ? undefined : firstEarly);
+}
+
+/** Why the newest snapshot at a place is not of a cluster that `self` can stand by for. */
+export function whyNotToFollow(
+  { owner, tenure = 0, successor }: Manifest,
+  self: string,
+  expected?: Tenure,
+): string | undefined {
+  if (owner === undefined) return "they are of no cdk-etcd stack's cluster";
+  if (owner === self) return "they are this cluster's own";
+  if (owner === expected?.owner && tenure < expected.tenure) return 'the new primary has yet to take a snapshot';
+  return successor === undefined
+    ? undefined
+    : 'their cluster has stepped down: give standbyOf those of the new primary';
+}
