@@ -70,7 +70,7 @@ export class StateStore {
       owner: this.world.name,
       ...rest,
     };
-    const saved = { ...contents, key: `s3://snapshots/${this.snapshots.length}`, manifest } as StoredSnapshot;
+    const saved = { ...contents, key: `s3://${this.world.name}/${this.snapshots.length}`, manifest } as StoredSnapshot;
     this.snapshots.unshift(saved);
     this.snapshots.sort(({ manifest: a }, { manifest: b }) => b.generation - a.generation || b.revision - a.revision);
     return saved;

@@ -9,7 +9,7 @@ import { saveSnapshot, type Saved } from './snapshots';
 
 export const CLOSING_FENCE = 'closing';
 const TRIES = 3;
-const PAUSE_MS = { betweenTries: 3_000, betweenLooks: 500 };
+const PAUSE_MS = { betweenTries: 3_000, betweenLooks: 200 };
 const PATIENCE_MS = { usual: 30_000, forCopies: 3 * 60_000 };
 
 /** Ends the cluster's writes for good, and saves all of them. */
@@ -67,8 +67,13 @@ async function awaitCopies(node: Node, { spec }: Situation, { manifest }: Saved,
 }
 
 /** One whose agent is gone never closes its port, and the last writes count for more. */
-export async function awaitClosedPorts(node: Node, { spec }: Situation, signal: AbortSignal): Promise<void> {
-  if (!(await comesTrue(node, signal, async () => arePortsClosed(spec, await node.state.readReports(spec.members)))))
+export async function awaitClosedPorts(
+  node: Node,
+  { spec }: Situation,
+  signal: AbortSignal,
+  areClosed = arePortsClosed,
+): Promise<void> {
+  if (!(await comesTrue(node, signal, async () => areClosed(spec, await node.state.readReports(spec.members)))))
     node.log.write('warn', 'not every member has closed its client port');
 }
 

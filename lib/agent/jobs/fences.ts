@@ -1,4 +1,5 @@
 import type { Fence } from '../../etcd/fence';
+import { haveRestartedClosed } from '../../model/agent/decide/close';
 import { shutsClientsOut } from '../../model/agent/decide/situation';
 import type { Proving } from '../../model/agent/jobs';
 import type { Survey } from '../../model/standby/handover';
@@ -38,7 +39,8 @@ export function proofToolsOf(
   const underFence: ProofTools['underFence'] = async (check) => {
     tell({ phase: `about to fence the ${on}`, fence: 'wanted' });
     const { situation } = await until(({ isRecorded }) => isRecorded);
-    if (on === 'primary' && shutsClientsOut(situation)) await awaitClosedPorts(node, situation, signal);
+    if (on === 'primary' && shutsClientsOut(situation))
+      await awaitClosedPorts(node, situation, signal, haveRestartedClosed);
     return fences(situation.spec, recorded, async (fence) => {
       signal.throwIfAborted();
       tell({ phase: `comparing, with the ${on} fenced`, fence: 'raised' });

@@ -28,7 +28,7 @@ export async function settle(
 /** Each place is looked at by itself, so that one which is down hides no other. */
 export async function watchSuccession(
   node: Node,
-  { situation, tenure }: Terms<'watchSuccession'>,
+  { situation, tenure, expectsStandby }: Terms<'watchSuccession'>,
   { signal, show, wake }: Tools<'watchSuccession'>,
 ): Result<'watchSuccession'> {
   const { self, clock, log } = node;
@@ -40,18 +40,19 @@ export async function watchSuccession(
 
   const watch = async (place: BackupPlace): Promise<Succession> => {
     const handovers = handoversAt(node, place, self.stateBucket);
-    for (let hasStandby: boolean | undefined; ;) {
+    for (let hasStandby = expectsStandby; ;) {
+      let pauseMs = SUCCESSION_LOOK_MS;
       try {
         hasStandby ||= await handovers.hasStandby();
         const succession = hasStandby ? await handovers.successionOf(tenure) : undefined;
         if (succession) return succession;
+        if (!hasStandby) pauseMs = STANDBY_EVERY_MS;
       } catch (error) {
-        hasStandby ||= undefined;
         const message = `cannot look for a successor at ${showPlace(place)}: ${messageOf(error)}`;
         log.ongoing(`successor ${showPlace(place)}`, 'warn', message, { remind: false });
       }
       if (unlooked.delete(place) && unlooked.size === 0) wake();
-      await clock.sleep(hasStandby === false ? STANDBY_EVERY_MS : SUCCESSION_LOOK_MS, watching);
+      await clock.sleep(pauseMs, watching);
       watching.throwIfAborted();
     }
   };

@@ -150,7 +150,11 @@ export interface JobTypes {
   takeOver: Job<TakeOverTerms, Proving>;
   /** With `withdrawal` it rules that the primary stays, unless there is a ruling. */
   settle: Job<{ readonly switchover: Switchover; readonly withdrawal?: string }, never, Ruling>;
-  watchSuccession: Job<{ readonly tenure: number }, { readonly hasLooked: boolean }, Succession>;
+  watchSuccession: Job<
+    { readonly tenure: number; readonly expectsStandby: boolean },
+    { readonly hasLooked: boolean },
+    Succession
+  >;
   announce: Job<
     { readonly place: BackupPlace; readonly word: NonNullable<ClusterRecord['succeeded']> },
     { readonly hasFailed: boolean }

@@ -1,4 +1,5 @@
 import { closingId } from '../../deploy/closing';
+import { quorumOf } from '../../state/record';
 import type { Spec } from '../../state/spec';
 import { freshStatus, type Reports } from '../../state/status';
 import { answerTo, shutsClientsOut, steppedDownOf, wait, type Situation } from './situation';
@@ -19,6 +20,12 @@ export function closeClientPort(situation: Situation): Step | undefined {
 
 export function arePortsClosed({ members }: Spec, reports: Reports): boolean {
   return members.every(({ name }) => !freshStatus(reports, name)?.acceptsClients);
+}
+
+/** A switchover is not tried again, so its fence waits for the quorum to be back. */
+export function haveRestartedClosed(spec: Spec, reports: Reports): boolean {
+  const serving = spec.members.filter(({ name }) => freshStatus(reports, name)?.phase === 'serving');
+  return arePortsClosed(spec, reports) && serving.length >= quorumOf(spec.members.length);
 }
 
 /** A closing cluster is otherwise left as it is: a restart could cost the quorum, and upkeep could displace the fence. */

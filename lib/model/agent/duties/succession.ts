@@ -47,9 +47,7 @@ export function tendSuccession(
   return {
     memory,
     duties: {
-      watchSuccession: watches
-        ? { key: keyOf(tenure, placesOf(spec.snapshots)), terms: { situation, tenure } }
-        : undefined,
+      watchSuccession: watches ? watchDuty(situation, tenure) : undefined,
       settle: settling(memory.switchover, occasion),
       announce: word && place && { key: keyOf(word.id, place), terms: { situation, place, word } },
       // A member whose agent is gone does not close its port.
@@ -65,6 +63,14 @@ export function tendSuccession(
       announcement: word && (memory.announced === word.id ? 'heard' : isFailing ? 'failing' : undefined),
     },
   };
+}
+
+/** It begins again, and so looks at once, as an outage begins and as it ends. */
+function watchDuty(situation: Situation, tenure: number): Duties['watchSuccession'] {
+  const { spec, missingState } = situation;
+  const expectsStandby = spec.standby !== undefined;
+  const key = keyOf(tenure, placesOf(spec.snapshots), expectsStandby, missingState !== undefined);
+  return { key, terms: { situation, tenure, expectsStandby } };
 }
 
 function watching(
