@@ -1,14 +1,38 @@
 import { randomBytes } from 'node:crypto';
 
 export const ACCOUNT = '123456789012';
+/** The Region that every sandbox starts with. */
 export const REGION = 'us-east-1';
-export const ZONES = ['a', 'b', 'c', 'd', 'e', 'f'].map((letter) => REGION + letter);
-/** What the CDK CLI would look up and cache for a stack with an explicit environment. */
-export const ZONES_CONTEXT = { [`availability-zones:account=${ACCOUNT}:region=${REGION}`]: ZONES };
-export const ASSET_BUCKET = `cdk-hnb659fds-assets-${ACCOUNT}-${REGION}`;
 
-export function arn(service: string, resource: string): string {
-  return `arn:aws:${service}:${service === 'iam' || service === 'sts' ? '' : REGION}:${ACCOUNT}:${resource}`;
+const GEOGRAPHY = {
+  'us-east-1': { code: 'use1', letters: 'abcdef' },
+  'us-west-2': { code: 'usw2', letters: 'abcd' },
+};
+export type Region = keyof typeof GEOGRAPHY;
+
+export function zonesOf(region: Region): string[] {
+  return [...GEOGRAPHY[region].letters].map((letter) => region + letter);
+}
+
+export function zoneId(region: Region, zone: string): string {
+  return `${GEOGRAPHY[region].code}-az${zonesOf(region).indexOf(zone) + 1}`;
+}
+
+/** What the CDK CLI would look up and cache for a stack with an explicit environment. */
+export const ZONES_CONTEXT = Object.fromEntries(
+  (Object.keys(GEOGRAPHY) as Region[]).map((region) => [
+    `availability-zones:account=${ACCOUNT}:region=${region}`,
+    zonesOf(region),
+  ]),
+);
+
+export function assetBucketOf(region: Region): string {
+  return `cdk-hnb659fds-assets-${ACCOUNT}-${region}`;
+}
+export const ASSET_BUCKET = assetBucketOf(REGION);
+
+export function arn(service: string, resource: string, region: Region = REGION): string {
+  return `arn:aws:${service}:${service === 'iam' || service === 'sts' ? '' : region}:${ACCOUNT}:${resource}`;
 }
 
 export function randomHex(length: number): string {

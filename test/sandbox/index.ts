@@ -1,11 +1,14 @@
 import { join } from 'node:path';
+import { assetBucketOf, REGION, type Region } from './account';
 import { CdkCli, type CdkOptions, type CdkResult } from './cdk';
 import type { Clock } from './clock';
-import { Cloud, type ClientConfig } from './cloud';
+import type { ClientConfig, Cloud } from './cloud';
+import { createInMinio } from './front/backends';
 import type { Call, Fault } from './front/front';
 import { OPERATOR } from './front/principals';
 import type { Audit } from './iam/audit';
 import type { Readings } from './readings';
+import { Regions } from './regions';
 import { resolveName } from './resources/dns';
 import type { Tier } from './tiers/tier';
 import { ensureTools } from './tools';
@@ -14,15 +17,19 @@ import { viewInstance, viewStack, viewVolume, type InstanceView, type StackView,
 export { ACCOUNT, REGION, ZONES_CONTEXT } from './account';
 export { processTier } from './tiers/process';
 export { until } from './until';
-export type { Call, CdkOptions, CdkResult, Fault, InstanceView, Readings, StackView, VolumeView };
+export type { Call, CdkOptions, CdkResult, Fault, InstanceView, Readings, Region, StackView, VolumeView };
 
 export interface SandboxOptions {
   readonly tier: Tier;
   readonly readings?: Partial<Readings>;
 }
 
-/** A bootstrapped AWS account on this computer, to which the real CDK CLI can deploy. See docs/sandbox.md. */
+/**
+ * A Region of a bootstrapped AWS account on this computer, to which the real CDK CLI can deploy. See docs/sandbox.md.
+ * `clock`, `unmodelled`, `audit` and `stop` are the whole account's.
+ */
 export class Sandbox {
+  readonly region: Region;
   /** Points the CDK CLI and the AWS SDK at the sandbox, and at nothing else. */
   readonly env: Readonly<Record<string, string>>;
   /** For SDK clients in this process. */
@@ -30,7 +37,7 @@ export class Sandbox {
   /** Scratch space, which `stop` removes. */
   readonly directory: string;
   readonly clock: Pick<Clock, 'now' | 'advance'>;
-  /** Every AWS request so far, oldest first. */
+  /** Every request signed for this Region so far, oldest first. */
   readonly calls: readonly Call[];
   /** All that the sandbox was asked for and does not model. `stop` throws unless this is empty. */
   readonly unmodelled: string[];
@@ -39,23 +46,26 @@ export class Sandbox {
   /** A test may change these between deploys. */
   readonly readings: { -readonly [Name in keyof Readings]: Readings[Name] };
   private readonly cli: CdkCli;
-  private stopping?: Promise<void>;
 
   static async start({ tier, readings }: SandboxOptions): Promise<Sandbox> {
-    const cloud = new Cloud(tier, await ensureTools(), readings);
-    await cloud.start();
+    const cloud = await new Regions(await ensureTools()).add(REGION, tier, readings);
     // Not awaited: they come up while the app is synthesised, and a request that needs one waits for it.
     void Promise.allSettled([cloud.backends.minio(), cloud.backends.moto()]);
-    return new Sandbox(cloud);
+    return new Sandbox(cloud, { sandboxes: new Map() });
   }
 
-  private constructor(private readonly cloud: Cloud) {
+  private constructor(
+    private readonly cloud: Cloud,
+    private readonly account: { readonly sandboxes: Map<Region, Sandbox>; stopping?: Promise<void> },
+  ) {
+    account.sandboxes.set(cloud.region, this);
+    this.region = cloud.region;
     this.clientConfig = cloud.clientConfig(OPERATOR);
     this.directory = cloud.directory;
     this.clock = cloud.clock;
     this.readings = cloud.readings;
     this.calls = cloud.front.calls;
-    this.audit = cloud.front.audit;
+    this.audit = cloud.regions.audit;
     this.unmodelled = cloud.problems.unmodelled;
     const { endpoint, region, credentials } = this.clientConfig;
     this.env = {
@@ -74,6 +84,30 @@ export class Sandbox {
       CDK_HOME: join(this.directory, 'cdk-home'),
     };
     this.cli = new CdkCli(this.env, this.directory);
+  }
+
+  /** Opens another Region, bootstrapped too. It needs a tier of its own. */
+  async addRegion(region: Region, { tier, readings }: SandboxOptions): Promise<Sandbox> {
+    const { regions, backends } = this.cloud;
+    const added = new Sandbox(await regions.add(region, tier, readings), this.account);
+    const response = await createInMinio(await backends.minio(), assetBucketOf(region));
+    if (!response.ok) throw new Error(`Cannot bootstrap ${region}: ${await response.text()}`);
+    return added;
+  }
+
+  /** The first Region, or one that has been added. */
+  inRegion(region: Region): Sandbox {
+    const sandbox = this.account.sandboxes.get(region);
+    if (!sandbox) throw new Error(`${region} has not been added to the sandbox`);
+    return sandbox;
+  }
+
+  /**
+   * An outage of this whole Region: its machines lose power, its functions and schedules stop, and every request to it
+   * is reset. The function that it returns ends the outage. Stores and volumes are intact, and groups launch anew.
+   */
+  takeAway(): Promise<() => Promise<void>> {
+    return this.cloud.takeAway();
   }
 
   cdk(args: readonly string[], options?: CdkOptions): Promise<CdkResult> {
@@ -125,7 +159,7 @@ export class Sandbox {
     return Object.fromEntries(this.cloud.cloudFormation.exports.list().map(({ name, value }) => [name, value]));
   }
 
-  /** Makes matching requests fail, until the function that it returns is called. */
+  /** Makes matching requests to this Region fail, until the function that it returns is called. */
   failRequests(match: (call: Call) => boolean, fault: Fault): () => void {
     return this.cloud.front.failRequests(match, fault);
   }
@@ -151,9 +185,8 @@ export class Sandbox {
   }
 
   stop(): Promise<void> {
-    return (this.stopping ??= this.cli
-      .stop()
-      .finally(() => this.cloud.stop())
+    return (this.account.stopping ??= Promise.all([...this.account.sandboxes.values()].map(({ cli }) => cli.stop()))
+      .finally(() => this.cloud.regions.stop())
       .then(() => this.audit.throwIfAnyDenied()));
   }
 }

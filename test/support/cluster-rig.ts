@@ -4,7 +4,7 @@ import { CfnWaitCondition, Stack, type App } from 'aws-cdk-lib';
 import { Vpc } from 'aws-cdk-lib/aws-ec2';
 import { EtcdCluster, EtcdVersion, type EtcdClusterProps } from '../../lib';
 import type { ClusterStatus } from '../../lib/cli/cluster/status-shape';
-import { ACCOUNT, REGION, Sandbox, type Call, type CdkResult, type InstanceView, type Readings } from '../sandbox';
+import { ACCOUNT, Sandbox, type Call, type CdkResult, type InstanceView, type Readings, type Region } from '../sandbox';
 import type { ProcessTier } from '../sandbox/tiers/process';
 import type { Tier } from '../sandbox/tiers/tier';
 import { ensureTools, type EtcdBuild } from '../sandbox/tools';
@@ -29,7 +29,7 @@ export interface RigOptions {
   readonly release?: string;
 }
 
-/** A sandbox, and the means to deploy, use and break one cluster in it: `Etcd` in the stack `Main`. */
+/** A sandbox, and the means to deploy, use and break one cluster in it: `Etcd` in the stack `stackName`. */
 export class ClusterRig {
   sandbox!: Sandbox;
   tier!: Tier;
@@ -39,12 +39,18 @@ export class ClusterRig {
   release?: Release;
   /** The mirror has no official release, and 3.4.23 needs a later one to restore. */
   private extraReleases!: EtcdVersion[];
-  private readonly operators = new Operators();
-  private readonly writers: ContinuousWriter[] = [];
+  private options!: RigOptions;
+  private operators = new Operators();
+  private writers: ContinuousWriter[] = [];
+  /** This one and those of the other Regions, which all hold the same list. */
+  private rigs: ClusterRig[] = [this];
+
+  constructor(readonly stackName = STACK) {}
 
   async start(options: RigOptions = {}): Promise<void> {
+    this.options = options;
     this.release = options.release ? await buildRelease(options.release) : undefined;
-    this.tier = options.tier?.() ?? (await memberTier(this.release));
+    this.tier = await this.newTier();
     this.sandbox = await Sandbox.start({ tier: this.tier });
     this.operators.answerForCli(this.sandbox);
     this.mirror = await startMirror();
@@ -52,6 +58,23 @@ export class ClusterRig {
     this.build = etcd[options.etcd ?? 'default'];
     this.version = await this.publish(this.build);
     this.extraReleases = [await this.publish(etcd['3.5'])];
+  }
+
+  /** Adds a Region, and gives a rig for a cluster there, which stops with this one. Asked again, it gives the same. */
+  async inRegion(region: Region, stackName = 'Standby'): Promise<ClusterRig> {
+    const existing = this.rigs.find(({ sandbox }) => sandbox.region === region);
+    if (existing) return existing;
+    const { options, release, mirror, build, version, extraReleases, operators, writers, rigs } = this;
+    const rig = new ClusterRig(stackName);
+    Object.assign(rig, { options, release, mirror, build, version, extraReleases, operators, writers, rigs });
+    rig.tier = await this.newTier();
+    rig.sandbox = await this.sandbox.addRegion(region, { tier: rig.tier });
+    rigs.push(rig);
+    return rig;
+  }
+
+  private async newTier(): Promise<Tier> {
+    return this.options.tier?.() ?? memberTier(this.release);
   }
 
   async stop(): Promise<void> {
@@ -84,8 +107,12 @@ export class ClusterRig {
     });
   }
 
+  private newStack(app: App): Stack {
+    return new Stack(app, this.stackName, { env: { account: ACCOUNT, region: this.sandbox.region } });
+  }
+
   private addStackTo(app: App, props?: Props): EtcdCluster {
-    const stack = newStack(app);
+    const stack = this.newStack(app);
     return this.addClusterTo(stack, typeof props === 'function' ? props(stack) : props);
   }
 
@@ -99,7 +126,7 @@ export class ClusterRig {
     const version = await this.publish(this.build, library.EtcdVersion);
     const extraReleases = [await this.publish((await ensureTools()).etcd['3.5'], library.EtcdVersion)];
     const build = (app: App) =>
-      this.addClusterTo(newStack(app), { version, extraReleases, ...props }, library.EtcdCluster);
+      this.addClusterTo(this.newStack(app), { version, extraReleases, ...props }, library.EtcdCluster);
     succeeded(await deploy(this.sandbox, build));
   }
 
@@ -123,7 +150,7 @@ export class ClusterRig {
   }
 
   async destroy(): Promise<void> {
-    succeeded(await destroy(this.sandbox, newStack));
+    succeeded(await destroy(this.sandbox, (app) => this.newStack(app)));
   }
 
   /** Runs the shipped CLI. */
@@ -147,7 +174,7 @@ export class ClusterRig {
   onVolume(member: string, ...path: string[]): string {
     const [group, index] = member.split('-');
     const volume = this.sandbox
-      .stack(STACK)!
+      .stack(this.stackName)!
       .resources.find((r) => r.logicalId.includes(`Group${group}Member${index}Volume`));
     return join((this.tier as ProcessTier).volumeDirectory(volume!.physicalId!), ...path);
   }
@@ -198,7 +225,7 @@ export class ClusterRig {
   }
 
   etcd(): Promise<EtcdAccess> {
-    return EtcdAccess.open(this.sandbox, `${STACK}-Etcd`);
+    return EtcdAccess.open(this.sandbox, `${this.stackName}-Etcd`);
   }
 
   async startWriting(): Promise<ContinuousWriter> {
@@ -208,11 +235,11 @@ export class ClusterRig {
   }
 
   status(): Promise<ClusterStatus> {
-    return statusOf(this.sandbox, STACK);
+    return statusOf(this.sandbox, this.stackName);
   }
 
   untilStatus(what: string, holds: (status: ClusterStatus) => unknown): Promise<ClusterStatus> {
-    return untilStatus(this.sandbox, STACK, what, holds);
+    return untilStatus(this.sandbox, this.stackName, what, holds);
   }
 
   untilHealthy(): Promise<ClusterStatus> {
@@ -236,7 +263,7 @@ export class ClusterRig {
   }
 
   stackStatus(): string | undefined {
-    return this.sandbox.stack(STACK)?.status;
+    return this.sandbox.stack(this.stackName)?.status;
   }
 
   machines(): InstanceView[] {
@@ -248,8 +275,15 @@ export class ClusterRig {
     return this.machines().findLast(({ tags }) => tags.Name?.endsWith(`Group-${group}/Member${index}`))!;
   }
 
+  /** Of every Region's cluster. */
   async diagnostics(): Promise<string> {
-    const events = this.sandbox.stack(STACK)?.events.slice(-30) ?? [];
+    const titled = async (rig: ClusterRig) =>
+      `${rig.stackName} in ${rig.sandbox.region}\n${await rig.ownDiagnostics()}`;
+    return (await Promise.all(this.rigs.map(titled))).join('\n');
+  }
+
+  private async ownDiagnostics(): Promise<string> {
+    const events = this.sandbox.stack(this.stackName)?.events.slice(-30) ?? [];
     const sections = [events.map((event) => Object.values(event).join(' ')).join('\n'), this.sandbox.lambdaLogs()];
     for (const { instanceId, machine } of this.sandbox.instances().slice(-6)) {
       const lines = (await machine.log()).split('\n').filter((line) => !line.includes('"caller":'));
@@ -257,10 +291,6 @@ export class ClusterRig {
     }
     return `${sections.join('\n\n')}\n`;
   }
-}
-
-function newStack(app: App): Stack {
-  return new Stack(app, STACK, { env: { account: ACCOUNT, region: REGION } });
 }
 
 /** Returns the CLI's output, or fails with the end of it. */

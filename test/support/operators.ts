@@ -16,9 +16,11 @@ export class Operators {
     this.stackNames.add(stack.stackName);
   }
 
-  answerForCli(sandbox: Sandbox): void {
-    sandbox.audit.standIn = (call) => {
+  /** In every Region. A call is judged by the grant of the stack that it concerns. */
+  answerForCli(account: Sandbox): void {
+    account.audit.standIn = (call, region) => {
       if (!call.headers['user-agent']?.split(' ').includes(USER_AGENT)) return undefined;
+      const sandbox = account.inRegion(region);
       const name = [...this.stackNames].find((each) => concerns(call, each, sandbox.stack(each)));
       const own = name && sandbox.stack(name)?.resources.filter(({ logicalId }) => logicalId.startsWith(OPERATOR_ROLE));
       // The role and its policy, which a stack lacks at its very start and end.

@@ -1,4 +1,4 @@
-import { ACCOUNT, REGION } from '../account';
+import { ACCOUNT } from '../account';
 import { requireKnownKeys, Unmodelled, validationError } from '../errors';
 import { resourceType } from '../resources';
 import type { Exports } from './exports';
@@ -154,7 +154,7 @@ export class Deployment {
   private pseudoParameter(name: string): unknown {
     const values: Record<string, unknown> = {
       'AWS::AccountId': ACCOUNT,
-      'AWS::Region': REGION,
+      'AWS::Region': this.stack.region,
       'AWS::Partition': 'aws',
       'AWS::URLSuffix': 'amazonaws.com',
       'AWS::StackId': this.stack.id,

@@ -1,4 +1,4 @@
-import { ZONES } from '../account';
+import { zonesOf, type Region } from '../account';
 import { Unmodelled, validationError } from '../errors';
 
 /** What an expression can refer to. */
@@ -23,7 +23,7 @@ const FUNCTIONS: Record<string, (argument: any, scope: Scope) => unknown> = {
   'Fn::Select': ([index, list]) =>
     list[Number(index)] ?? fail(`Fn::Select cannot select nonexistent value at index ${index}`),
   'Fn::Base64': (plain) => Buffer.from(text(plain)).toString('base64'),
-  'Fn::GetAZs': () => ZONES,
+  'Fn::GetAZs': (region, scope) => zonesOf((region || scope.ref('AWS::Region')) as Region),
   'Fn::FindInMap': ([map, first, second], scope) =>
     scope.mappings[map]?.[first]?.[second] ?? fail(`Unable to get mapping for ${map}::${first}::${second}`),
   'Fn::Equals': ([left, right]) => String(left) === String(right),

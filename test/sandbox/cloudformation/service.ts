@@ -1,6 +1,5 @@
 import { GetObjectCommand } from '@aws-sdk/client-s3';
 import { randomUUID } from 'node:crypto';
-import { arn } from '../account';
 import type { Cloud } from '../cloud';
 import { AwsError, messageOf, Unmodelled, validationError } from '../errors';
 import { plan, type Plan } from './changes';
@@ -87,7 +86,7 @@ export class CloudFormation {
     if (this.findChangeSet(name, stack.id))
       throw new AwsError('AlreadyExistsException', `ChangeSet ${name} already exists`);
     const deployment = await this.prepare(stack, input);
-    const identity = { id: arn('cloudformation', `changeSet/${name}/${randomUUID()}`), name, description };
+    const identity = { id: this.cloud.arn('cloudformation', `changeSet/${name}/${randomUUID()}`), name, description };
     const contents = { stack, deployment, plan: await plan(stack, deployment) };
     const changeSet = { ...identity, ...contents, createdAt: this.cloud.clock.now(), executed: false };
     if (stack !== existing) {
@@ -144,7 +143,7 @@ export class CloudFormation {
 
   private newStack(name: string): Stack {
     if (!/^[A-Za-z][A-Za-z0-9-]{0,127}$/.test(name)) throw validationError(`The stack name '${name}' is invalid`);
-    return new Stack(name, this.cloud.clock);
+    return new Stack(name, this.cloud.region, this.cloud.clock);
   }
 
   private register(stack: Stack): void {

@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { arn } from '../account';
+import { arn, type Region } from '../account';
 import type { Clock } from '../clock';
 import type { Deployment } from './deployment';
 import type { Operation } from './operation';
@@ -62,9 +62,10 @@ export class Stack {
 
   constructor(
     readonly name: string,
-    private readonly clock: Clock,
+    readonly region: Region,
+    private readonly clock: Pick<Clock, 'now'>,
   ) {
-    this.id = arn('cloudformation', `stack/${name}/${randomUUID()}`);
+    this.id = arn('cloudformation', `stack/${name}/${randomUUID()}`, region);
     this.createdAt = clock.now();
   }
 

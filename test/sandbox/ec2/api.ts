@@ -1,13 +1,12 @@
-import { ACCOUNT, REGION, ZONES } from '../account';
+import { ACCOUNT, zoneId } from '../account';
 import type { Cloud } from '../cloud';
 import { requireKnownKeys } from '../errors';
 import type { QueryApi } from '../front/wire';
 import type { Attachment, Instance, NetworkInterface, Volume } from './compute';
-import { zoneId } from './metadata';
 
 const STATE_CODES = { pending: 0, running: 16, 'shutting-down': 32, terminated: 48 };
 
-export function ec2Api({ compute }: Cloud): QueryApi {
+export function ec2Api({ compute, region, zones }: Cloud): QueryApi {
   /** What a Describe call names by id, or everything. Ignoring a filter would give a wrong answer, so none is taken. */
   function select<T>(input: any, idField: string, all: Iterable<T>, find: (id: string) => T): T[] {
     requireKnownKeys('an EC2 Describe call', input, ['Version', idField]);
@@ -18,12 +17,12 @@ export function ec2Api({ compute }: Cloud): QueryApi {
 
   return {
     DescribeAvailabilityZones: () => ({
-      availabilityZoneInfo: ZONES.map((zone) => ({
+      availabilityZoneInfo: zones.map((zone) => ({
         zoneName: zone,
-        zoneId: zoneId(zone),
+        zoneId: zoneId(region, zone),
         zoneState: 'available',
         zoneType: 'availability-zone',
-        regionName: REGION,
+        regionName: region,
       })),
     }),
 

@@ -187,6 +187,11 @@ export class Compute {
 
   async stop(): Promise<void> {
     this.stopped = true;
+    await this.cutPower();
+  }
+
+  /** Every instance is lost at once. */
+  async cutPower(): Promise<void> {
     for (const { stuck } of this.instances.values()) stuck?.end();
     await Promise.all([...this.instances.values()].map((instance) => this.terminate(instance, 'powerOff')));
   }

@@ -54,8 +54,8 @@ export class Group {
     await Promise.all(this.instances.map((instance) => this.cloud.compute.terminate(instance)));
   }
 
-  private heal(): void {
-    if (this.healing && !this.deleted && !this.cloud.compute.stopped && this.current?.terminated)
-      this.replaceInstance();
+  heal(): void {
+    const canLaunch = !this.cloud.compute.stopped && !this.cloud.isAway;
+    if (this.healing && !this.deleted && canLaunch && this.current?.terminated) this.replaceInstance();
   }
 }

@@ -1,4 +1,4 @@
-import { ACCOUNT, randomHex, REGION, ZONES } from '../account';
+import { ACCOUNT, randomHex, zoneId } from '../account';
 import type { Cloud } from '../cloud';
 import { Unmodelled } from '../errors';
 import { listen, type Listener } from '../support/http';
@@ -6,10 +6,6 @@ import type { Instance } from './compute';
 
 const LONGEST_TOKEN_SECONDS = 21_600;
 const CREDENTIALS = 'meta-data/iam/security-credentials';
-
-export function zoneId(zone: string): string {
-  return `use1-az${ZONES.indexOf(zone) + 1}`;
-}
 
 /** One instance's metadata service. It takes version 2 requests only. */
 export function serveMetadata(cloud: Cloud, instance: Instance): Promise<Listener> {
@@ -36,7 +32,7 @@ export function serveMetadata(cloud: Cloud, instance: Instance): Promise<Listene
 
 function metadataDocuments(cloud: Cloud, instance: Instance): Map<string, () => string> {
   const { instanceId, instanceType, imageId, address, zone, roleName, userData } = instance;
-  const identity = { accountId: ACCOUNT, region: REGION, availabilityZone: zone, privateIp: address };
+  const identity = { accountId: ACCOUNT, region: cloud.region, availabilityZone: zone, privateIp: address };
   const fixed = {
     'user-data': userData,
     'meta-data/ami-id': imageId,
@@ -44,8 +40,8 @@ function metadataDocuments(cloud: Cloud, instance: Instance): Map<string, () => 
     'meta-data/instance-type': instanceType,
     'meta-data/local-ipv4': address,
     'meta-data/placement/availability-zone': zone,
-    'meta-data/placement/availability-zone-id': zoneId(zone),
-    'meta-data/placement/region': REGION,
+    'meta-data/placement/availability-zone-id': zoneId(cloud.region, zone),
+    'meta-data/placement/region': cloud.region,
     'dynamic/instance-identity/document': JSON.stringify({ ...identity, instanceId, instanceType, imageId }),
   };
   const documents = new Map(Object.entries(fixed).map(([path, text]) => [path, () => text]));

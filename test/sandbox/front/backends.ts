@@ -23,6 +23,10 @@ export function signForMinio(host: string, method: string, path: string, headers
   return signed.headers as Record<string, string>;
 }
 
+export function createInMinio(host: string, bucket: string): Promise<Response> {
+  return fetch(`http://${host}/${bucket}`, { method: 'PUT', headers: signForMinio(host, 'PUT', `/${bucket}`) });
+}
+
 /** MinIO and moto. Each starts when it is first asked for, and is known by its `host:port`. */
 export class Backends {
   private readonly groups: ProcessGroup[] = [];
@@ -46,10 +50,7 @@ export class Backends {
         MINIO_UPDATE: 'off',
       },
       // MinIO answers its health check before it can store, so the first write is the check.
-      probe: (host) => {
-        const headers = signForMinio(host, 'PUT', `/${ASSET_BUCKET}`);
-        return fetch(`http://${host}/${ASSET_BUCKET}`, { method: 'PUT', headers });
-      },
+      probe: (host) => createInMinio(host, ASSET_BUCKET),
     }));
   }
 
@@ -103,10 +104,16 @@ interface Server {
   readonly probe: (host: string) => Promise<Response>;
 }
 
-export function callMoto(host: string, service: string, target: string, input: object = {}): Promise<Response> {
+export function callMoto(
+  host: string,
+  service: string,
+  target: string,
+  input: object = {},
+  region = REGION,
+): Promise<Response> {
   const headers = {
     // moto reads the service and the region from here, and checks no signature.
-    authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20000101/${REGION}/${service}/aws4_request`,
+    authorization: `AWS4-HMAC-SHA256 Credential=sandbox/20000101/${region}/${service}/aws4_request`,
     'content-type': 'application/x-amz-json-1.1',
     'x-amz-target': target,
   };

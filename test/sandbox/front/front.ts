@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingHttpHeaders, IncomingMessage, ServerResponse } from 'node:http';
 import { buffer } from 'node:stream/consumers';
-import { REGION } from '../account';
 import type { Cloud } from '../cloud';
 import { cloudFormationApi } from '../cloudformation/api';
 import { ec2Api } from '../ec2/api';
 import { AwsError, messageOf, Unmodelled } from '../errors';
-import { Audit } from '../iam/audit';
+import type { Audit } from '../iam/audit';
 import { listen, type Listener } from '../support/http';
 import { forward } from './forward';
+import { locateBucket, requireLocalArn, trackBucket } from './homes';
 import { invoke, invokedName } from './lambda';
 import { OPERATOR, SANDBOX } from './principals';
 import { forwardToMinio, objectsToDelete, s3Action } from './s3';
@@ -46,12 +46,15 @@ const KEPT_HEADERS = ['if-match', 'if-none-match', 'x-amz-checksum-mode', 'user-
 /** What the CDK CLI reads to explain a failure. It does without, as it does for an operator who lacks the permission. */
 const DIAGNOSTICS = /(LookupEvents|FilterLogEvents|\/functions\/[^/]+\/configuration)$/;
 
-/** The one endpoint of every AWS service in the sandbox. */
+/** Ends a request with no answer. */
+class Unreachable extends Error {}
+
+/** A Region's AWS services. Its address serves every Region: a request goes to the one that it is signed for. */
 export class Front {
   readonly calls: Call[] = [];
-  readonly audit: Audit;
   private readonly faults = new Set<Fault & { match: (call: Call) => boolean }>();
   private readonly holds = new Set<(call: Call) => boolean>();
+  private readonly unanswered = new Set<ServerResponse>();
   private readonly callbacks = new Map<string, (body: Buffer) => void>();
   private readonly apis: Record<string, QueryApi>;
   /** When CloudFormation will have worked off the calls that it has taken. */
@@ -59,7 +62,6 @@ export class Front {
   private listener!: Listener;
 
   constructor(private readonly cloud: Cloud) {
-    this.audit = new Audit(cloud);
     this.apis = { cloudformation: cloudFormationApi(cloud), ec2: ec2Api(cloud), sts: stsApi(cloud.principals) };
   }
 
@@ -86,6 +88,11 @@ export class Front {
     return () => void this.holds.delete(match);
   }
 
+  /** Breaks off the requests to this Region that are under way, at whichever address they came in. */
+  dropRequests(): void {
+    for (const response of this.unanswered) reset(response);
+  }
+
   /** Stands in for a presigned S3 URL to which CloudFormation expects an answer. */
   callbackUrl(receive: (body: Buffer) => void): string {
     const path = CALLBACK_PATH + randomUUID();
@@ -104,9 +111,9 @@ export class Front {
       service = scope[3] ?? service;
       const principal = this.cloud.principals.find(accessKeyId);
       if (!principal) throw new AwsError('AccessDenied', 'The request has no access key that the sandbox issued', 403);
-      if (region !== REGION) throw new Unmodelled(`the region ${region}`);
-      await this.route(request, response, url, principal, service);
+      await this.cloud.regions.get(region).front.route(request, response, url, principal, service);
     } catch (error) {
+      if (error instanceof Unreachable) return reset(response);
       this.cloud.problems.note(error);
       if (error instanceof AwsError) return sendError(response, service, error);
       if (request.socket.destroyed) return;
@@ -123,6 +130,8 @@ export class Front {
     service: string,
   ): Promise<void> {
     const { backends, parameters } = this.cloud;
+    this.unanswered.add(response);
+    response.once('close', () => this.unanswered.delete(response));
     const headers = Object.fromEntries(Object.entries(request.headers).filter(([name]) => KEPT_HEADERS.includes(name)));
     const [method, path] = [request.method ?? '', decodeURIComponent(url.pathname)];
     const call = { principal, service, method, path, headers, skewSeconds: skewOf(request) };
@@ -130,8 +139,10 @@ export class Front {
       const action = s3Action(request, url);
       const body = action === 'DeleteObjects' ? await buffer(request) : undefined;
       const input = { ...Object.fromEntries(url.searchParams), ...(body && { Objects: objectsToDelete(body) }) };
-      const ifMissing = this.admit({ ...call, action, input });
-      if ([...this.holds].some((match) => match({ ...call, action, input }))) return;
+      const s3Call = { ...call, action, input };
+      const ifMissing = this.admit(s3Call, locateBucket(this.cloud, s3Call, response));
+      if ([...this.holds].some((match) => match(s3Call))) return;
+      trackBucket(this.cloud, s3Call, request, response);
       response.once('close', () => response.statusCode === 404 && ifMissing?.());
       return forwardToMinio(request, response, await backends.minio(), body);
     }
@@ -141,6 +152,7 @@ export class Front {
       const action = String(request.headers['x-amz-target']).split('.').at(-1)!;
       const input = JSON.parse(body.toString() || '{}');
       this.admit({ ...call, action, input });
+      requireLocalArn(this.cloud, { ...call, action, input });
       const Value = action === 'GetParameter' ? parameters.builtIn.get(input.Name) : undefined;
       if (Value) return sendJson(response, 200, { Parameter: { Name: input.Name, Type: 'String', Value } });
       const host = await backends.moto();
@@ -161,10 +173,14 @@ export class Front {
     sendQueryResult(response, service, action, (await handler(input, principal)) ?? {});
   }
 
-  private admit(call: Call): ReturnType<Audit['note']> {
-    if (call.principal === SANDBOX) return undefined;
-    this.calls.push(call);
-    const ifMissing = this.audit.note(call);
+  /** S3 gives a `redirect` before it asks IAM. */
+  private admit(call: Call, redirect?: AwsError): ReturnType<Audit['note']> {
+    const isOwn = call.principal === SANDBOX;
+    if (!isOwn) this.calls.push(call);
+    const ifMissing = isOwn || redirect ? undefined : this.cloud.regions.audit.note(call, this.cloud);
+    if (this.cloud.isAway) throw new Unreachable();
+    if (redirect) throw redirect;
+    if (isOwn) return undefined;
     requireTimelySignature(call);
     const fault = [...this.faults].find(({ match }) => match(call));
     if (fault) throw new AwsError(fault.code, 'The test made this request fail', fault.status);
@@ -191,4 +207,8 @@ export class Front {
     receive(await buffer(request));
     response.end();
   }
+}
+
+function reset({ socket }: ServerResponse): void {
+  if (socket && !socket.destroyed) socket.resetAndDestroy();
 }

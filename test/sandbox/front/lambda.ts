@@ -1,5 +1,4 @@
 import type { ServerResponse } from 'node:http';
-import { arn } from '../account';
 import type { Cloud } from '../cloud';
 import { AwsError } from '../errors';
 
@@ -10,7 +9,7 @@ export function invokedName(path: string): string | undefined {
 
 /** A synchronous invocation. Lambda answers 200 even if the function fails, and says so in a header. */
 export async function invoke(cloud: Cloud, name: string, event: unknown, response: ServerResponse): Promise<void> {
-  const target = cloud.functions.get(arn('lambda', `function:${name}`));
+  const target = cloud.functions.get(cloud.arn('lambda', `function:${name}`));
   if (!target) throw new AwsError('ResourceNotFoundException', `Function not found: ${name}`, 404);
   const { result = null, error } = await target.invoke(event);
   if (error === undefined) response.end(JSON.stringify(result));

@@ -9,13 +9,13 @@ export interface Caller {
 }
 
 /** Asks iam-simulate. Throws if a policy is invalid, or if IAM has no such action, resource or condition key. */
-export async function isAllowed({ roleArn, policies }: Caller, need: Need): Promise<boolean> {
+export async function isAllowed({ roleArn, policies }: Caller, need: Need, region = REGION): Promise<boolean> {
   // Loaded only now, since most sandboxes have no role to check.
   const { runSimulation } = await import('@cloud-copilot/iam-simulate');
   const contextVariables = {
     // The sandbox speaks plain HTTP, where the SDK would speak TLS to AWS.
     'aws:SecureTransport': 'true',
-    'aws:RequestedRegion': REGION,
+    'aws:RequestedRegion': region,
     'aws:PrincipalAccount': ACCOUNT,
     'aws:PrincipalArn': roleArn,
     ...need.context,

@@ -1,3 +1,4 @@
+import type { Region } from '../account';
 import type { Resource } from '../cloudformation/stack';
 import type { PolicyDocument } from '../resources/iam';
 
@@ -5,6 +6,8 @@ export type Described = Pick<Resource, 'type' | 'physicalId' | 'attributes' | 'p
 
 /** What IAM can see of an account at one moment. */
 export interface Inventory {
+  /** Where the call is served, if not in the first Region. */
+  readonly region?: Region;
   resourcesOfType(type: string): Described[];
   defaultEbsKey?(): string | undefined;
   stackId(nameOrId: string): string | undefined;

@@ -29,12 +29,17 @@ export function kmsNeeds(
   const pairs = Object.entries(encryptionContext);
   const context = {
     'kms:CallerAccount': ACCOUNT,
-    ...(via && { 'kms:ViaService': `${via}.${REGION}.amazonaws.com` }),
+    ...(via && { 'kms:ViaService': `${via}.${inventory.region ?? REGION}.amazonaws.com` }),
     // KMS sets this when a service asks for a grant in the caller's name.
     ...(via && actions.includes('CreateGrant') && { 'kms:GrantIsForAWSResource': 'true' }),
     ...(pairs.length > 0 && { 'kms:EncryptionContextKeys': Object.keys(encryptionContext) }),
     ...Object.fromEntries(pairs.map(([name, value]) => [`kms:EncryptionContext:${name}`, value])),
   };
   const resourcePolicy = resourceIn(inventory, 'AWS::KMS::Key', id)?.properties.KeyPolicy ?? DEFAULT_KEY_POLICY;
-  return actions.map((name) => ({ action: `kms:${name}`, resource: arn('kms', `key/${id}`), context, resourcePolicy }));
+  return actions.map((name) => ({
+    action: `kms:${name}`,
+    resource: arn('kms', `key/${id}`, inventory.region),
+    context,
+    resourcePolicy,
+  }));
 }

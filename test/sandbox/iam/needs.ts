@@ -11,7 +11,7 @@ type Mapping = (inventory: Inventory, call: Call) => Need[] | undefined;
 const anywhere: Mapping = (_, { service, action }) => [{ action: `${service}:${action}`, resource: '*' }];
 
 const onStack: Mapping = (inventory, { action, input: { StackName } }) => {
-  const resource = inventory.stackId(StackName) ?? arn('cloudformation', `stack/${StackName}/absent`);
+  const resource = inventory.stackId(StackName) ?? arn('cloudformation', `stack/${StackName}/absent`, inventory.region);
   return [{ action: `cloudformation:${action}`, resource: StackName ? resource : '*' }];
 };
 
@@ -20,25 +20,30 @@ const onKey: Mapping = (inventory, { action, input: { KeyId, EncryptionContext }
   return kmsNeeds(inventory, [action], { key: KeyId, encryptionContext: EncryptionContext });
 };
 
-const onLogStream: Mapping = (_, { action, input: { logGroupName, logStreamName } }) => [
-  { action: `logs:${action}`, resource: arn('logs', `log-group:${logGroupName}:log-stream:${logStreamName}`) },
+const onLogStream: Mapping = (inventory, { action, input: { logGroupName, logStreamName } }) => [
+  {
+    action: `logs:${action}`,
+    resource: arn('logs', `log-group:${logGroupName}:log-stream:${logStreamName}`, inventory.region),
+  },
 ];
 
-const onSecurityGroup: Mapping = (_, { action, input }) => [
-  { action: `ec2:${action}`, resource: arn('ec2', `security-group/${input.GroupId}`) },
+const onSecurityGroup: Mapping = (inventory, { action, input }) => [
+  { action: `ec2:${action}`, resource: arn('ec2', `security-group/${input.GroupId}`, inventory.region) },
 ];
 
 /** A public parameter has no account in its ARN, and a version or a label is no part of it. */
-const onParameter: Mapping = (_, { action, input }) => {
+const onParameter: Mapping = (inventory, { action, input }) => {
   const name = input.Name.replace(/^\//, '').replace(/:[^/]*$/, '');
-  const local = `arn:aws:ssm:${REGION}:${name.startsWith('aws/') ? '' : ACCOUNT}:parameter/${name}`;
+  const local = `arn:aws:ssm:${inventory.region ?? REGION}:${name.startsWith('aws/') ? '' : ACCOUNT}:parameter/${name}`;
   return [{ action: `ssm:${action}`, resource: name.startsWith('arn:') ? name : local }];
 };
 
 /** Secrets Manager uses a secret's own KMS key in the caller's name. */
 function onSecret(...keyActions: string[]): Mapping {
   return (inventory, { action, input: { SecretId } }) => {
-    const given: string = SecretId.startsWith('arn:') ? SecretId : arn('secretsmanager', `secret:${SecretId}`);
+    const given: string = SecretId.startsWith('arn:')
+      ? SecretId
+      : arn('secretsmanager', `secret:${SecretId}`, inventory.region);
     const secret = inventory
       .resourcesOfType('AWS::SecretsManager::Secret')
       .find(({ physicalId }) => physicalId === given || physicalId?.slice(0, -7) === given);
@@ -57,7 +62,7 @@ function onSecret(...keyActions: string[]): Mapping {
 const onInstances: Mapping = (inventory, { action, input }) =>
   (input.InstanceId as string[]).map((id) => ({
     action: `ec2:${action}`,
-    resource: arn('ec2', `instance/${id}`),
+    resource: arn('ec2', `instance/${id}`, inventory.region),
     context: tagContext(inventory.instanceTags(id) ?? {}, 'ec2:ResourceTag'),
   }));
 
@@ -70,7 +75,11 @@ function onAttachment(type: string, kind: string, idField: string): Mapping {
       KmsKeyId = Encrypted && inventory.defaultEbsKey?.(),
     } = resourceIn(inventory, type, input[idField])?.properties ?? {};
     const end = (name: string, tags: Readonly<Record<string, string>> = {}): Need => {
-      return { action: `ec2:${action}`, resource: arn('ec2', name), context: tagContext(tags, 'ec2:ResourceTag') };
+      return {
+        action: `ec2:${action}`,
+        resource: arn('ec2', name, inventory.region),
+        context: tagContext(tags, 'ec2:ResourceTag'),
+      };
     };
     return [
       end(`instance/${input.InstanceId}`, inventory.instanceTags(input.InstanceId)),
@@ -103,8 +112,11 @@ const MAPPINGS: Record<string, Mapping> = {
   'kms:Decrypt': onKey,
   'kms:Encrypt': onKey,
   'logs:CreateLogStream': onLogStream,
-  'logs:DeleteLogGroup': (_, { input }) => [
-    { action: 'logs:DeleteLogGroup', resource: arn('logs', `log-group:${input.logGroupName}:log-stream:`) },
+  'logs:DeleteLogGroup': (inventory, { input }) => [
+    {
+      action: 'logs:DeleteLogGroup',
+      resource: arn('logs', `log-group:${input.logGroupName}:log-stream:`, inventory.region),
+    },
   ],
   'logs:PutLogEvents': onLogStream,
   'secretsmanager:DescribeSecret': onSecret(),

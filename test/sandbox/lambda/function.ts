@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import { arn, REGION } from '../account';
 import type { Cloud } from '../cloud';
 import { messageOf } from '../errors';
 import { privateNames } from '../resources/dns';
@@ -39,7 +38,7 @@ export class LambdaFunction {
     private readonly cloud: Cloud,
     private config: FunctionConfig,
   ) {
-    this.arn = arn('lambda', `function:${config.name}`);
+    this.arn = cloud.arn('lambda', `function:${config.name}`);
   }
 
   /** Invocations that are under way finish on the old code. */
@@ -60,6 +59,11 @@ export class LambdaFunction {
 
   async stop(): Promise<void> {
     this.stopped = true;
+    await this.interrupt();
+  }
+
+  /** Kills its processes, which fails the invocations that are under way. */
+  async interrupt(): Promise<void> {
     await Promise.all([...this.workers].map((worker) => this.retire(worker)));
   }
 
@@ -97,7 +101,7 @@ export class LambdaFunction {
   private startWorker(): ProcessGroup {
     const { config } = this;
     const { endpoint, credentials } = this.cloud.clientConfig(config.roleName);
-    const worker = new ProcessGroup(this.cloud.executables.node24, [join(__dirname, 'runtime.mjs')], {
+    const worker = new ProcessGroup(this.cloud.regions.executables.node24, [join(__dirname, 'runtime.mjs')], {
       cwd: config.codeDirectory,
       stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
       env: {
@@ -106,8 +110,8 @@ export class LambdaFunction {
         LAMBDA_TASK_ROOT: config.codeDirectory,
         NODE_PATH: config.runtimeModules,
         AWS_LAMBDA_FUNCTION_NAME: config.name,
-        AWS_REGION: REGION,
-        AWS_DEFAULT_REGION: REGION,
+        AWS_REGION: this.cloud.region,
+        AWS_DEFAULT_REGION: this.cloud.region,
         AWS_ACCESS_KEY_ID: credentials.accessKeyId,
         AWS_SECRET_ACCESS_KEY: credentials.secretAccessKey,
         AWS_SESSION_TOKEN: credentials.sessionToken,

@@ -1,4 +1,3 @@
-import { arn } from '../account';
 import type { InstanceSpec } from '../ec2/compute';
 import { Group } from '../ec2/group';
 import { requireKnownKeys, Unmodelled } from '../errors';
@@ -34,7 +33,7 @@ export const autoScalingTypes: ResourceTypes = {
       cloud.groups.set(name, places);
       resource.physicalId = name;
       await Promise.all(places.map((place) => place.replaceInstance().poweredOn));
-      const AutoScalingGroupARN = arn('autoscaling', `autoScalingGroup:sandbox:autoScalingGroupName/${name}`);
+      const AutoScalingGroupARN = cloud.arn('autoscaling', `autoScalingGroup:sandbox:autoScalingGroupName/${name}`);
       return { physicalId: name, attributes: { AutoScalingGroupARN } };
     },
 

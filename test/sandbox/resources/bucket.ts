@@ -5,7 +5,6 @@ import {
   PutBucketVersioningCommand,
   PutObjectLockConfigurationCommand,
 } from '@aws-sdk/client-s3';
-import { REGION } from '../account';
 import { physicalName, type Context, type ResourceTypes } from './type';
 
 export const bucketTypes: ResourceTypes = {
@@ -26,7 +25,7 @@ export const bucketTypes: ResourceTypes = {
       await configure(context);
       const domains = {
         DomainName: `${name}.s3.amazonaws.com`,
-        RegionalDomainName: `${name}.s3.${REGION}.amazonaws.com`,
+        RegionalDomainName: `${name}.s3.${context.cloud.region}.amazonaws.com`,
       };
       return { physicalId: name, attributes: { Arn: `arn:aws:s3:::${name}`, ...domains } };
     },

@@ -1,4 +1,3 @@
-import { arn } from '../account';
 import { callMoto } from '../front/backends';
 import { physicalName, type Context, type ResourceTypes } from './type';
 
@@ -12,7 +11,7 @@ export const cloudWatchTypes: ResourceTypes = {
     async create(context) {
       const name = physicalName(context, context.properties.LogGroupName);
       await callLogs(context, 'CreateLogGroup', name);
-      return { physicalId: name, attributes: { Arn: arn('logs', `log-group:${name}:*`) } };
+      return { physicalId: name, attributes: { Arn: context.cloud.arn('logs', `log-group:${name}:*`) } };
     },
     delete: (context) => callLogs(context, 'DeleteLogGroup', context.resource.physicalId!),
   },
@@ -27,7 +26,7 @@ export const cloudWatchTypes: ResourceTypes = {
     create(context) {
       checkAlarm(context);
       const name = physicalName(context, context.properties.AlarmName, 255);
-      return { physicalId: name, attributes: { Arn: arn('cloudwatch', `alarm:${name}`) } };
+      return { physicalId: name, attributes: { Arn: context.cloud.arn('cloudwatch', `alarm:${name}`) } };
     },
     update: checkAlarm,
   },
@@ -44,7 +43,13 @@ export const cloudWatchTypes: ResourceTypes = {
 };
 
 async function callLogs({ cloud }: Context, action: string, logGroupName: string): Promise<void> {
-  const response = await callMoto(await cloud.backends.moto(), 'logs', `Logs_20140328.${action}`, { logGroupName });
+  const response = await callMoto(
+    await cloud.backends.moto(),
+    'logs',
+    `Logs_20140328.${action}`,
+    { logGroupName },
+    cloud.region,
+  );
   if (!response.ok) throw new Error(await response.text());
 }
 

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { arn } from '../account';
 import { physicalName, type ResourceTypes } from './type';
 
 /** Resources that can be referred to, and do nothing. */
@@ -14,7 +13,7 @@ export const inertTypes: ResourceTypes = {
     replacedBy: 'TopicName',
     create(context) {
       const TopicName = context.properties.TopicName ?? physicalName(context);
-      const TopicArn = physicalName(context, arn('sns', TopicName));
+      const TopicArn = physicalName(context, context.cloud.arn('sns', TopicName));
       return { physicalId: TopicArn, attributes: { TopicName, TopicArn } };
     },
   },

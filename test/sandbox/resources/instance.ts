@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { ec2Id, ZONES } from '../account';
+import { ec2Id } from '../account';
 import { changedProperties } from '../cloudformation/changes';
 import type { Properties } from '../cloudformation/stack';
 import type { InstanceSpec } from '../ec2/compute';
@@ -78,7 +78,7 @@ export function instanceSpec(context: Context, properties: Properties, tags: Rec
     imageId: data.ImageId,
     instanceType: data.InstanceType,
     subnetId: data.SubnetId,
-    zone: data.SubnetId ? cloud.compute.zoneOf(data.SubnetId) : (data.AvailabilityZone ?? ZONES[0]),
+    zone: data.SubnetId ? cloud.compute.zoneOf(data.SubnetId) : (data.AvailabilityZone ?? cloud.zones[0]),
     userData: decodeUserData(data.UserData),
     roleName: data.IamInstanceProfile && roleOf(context, data.IamInstanceProfile),
     tags: {

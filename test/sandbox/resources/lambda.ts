@@ -2,7 +2,6 @@ import { GetObjectCommand } from '@aws-sdk/client-s3';
 import { unzipSync } from 'fflate';
 import { mkdir, mkdtemp, symlink, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { arn } from '../account';
 import { requireKnownKeys, Unmodelled } from '../errors';
 import { LambdaFunction, type FunctionConfig } from '../lambda/function';
 import { nameIn, physicalName, type Context, type ResourceTypes } from './type';
@@ -36,7 +35,7 @@ export const lambdaTypes: ResourceTypes = {
     properties: 'Action FunctionName Principal SourceArn SourceAccount',
     replacedBy: 'Action FunctionName Principal SourceArn SourceAccount',
     create(context) {
-      const functionArn = arn('lambda', `function:${nameIn(context.properties.FunctionName)}`);
+      const functionArn = context.cloud.arn('lambda', `function:${nameIn(context.properties.FunctionName)}`);
       if (!context.cloud.functions.has(functionArn)) throw new Error(`Function not found: ${functionArn}`);
       return { physicalId: physicalName(context) };
     },

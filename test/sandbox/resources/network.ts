@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { ec2Id, ZONES } from '../account';
+import { ec2Id } from '../account';
 import type { Properties } from '../cloudformation/stack';
 import { isTrue, type Context, type ResourceType, type ResourceTypes } from './type';
 
@@ -12,14 +12,14 @@ function recorded(
   prefix: string,
   replacedBy: string,
   mutable: string,
-  attributes: (id: string, properties: Properties) => Properties = () => ({}),
+  attributes: (id: string, properties: Properties, zones: string[]) => Properties = () => ({}),
 ): ResourceType {
   return {
     properties: `${replacedBy} ${mutable}`,
     replacedBy,
-    create({ properties }) {
+    create({ cloud, properties }) {
       const id = ec2Id(prefix);
-      return { physicalId: id, attributes: attributes(id, properties) };
+      return { physicalId: id, attributes: attributes(id, properties, cloud.zones) };
     },
   };
 }
@@ -81,12 +81,17 @@ export const networkTypes: ResourceTypes = {
   'AWS::EC2::SecurityGroupEgress': recorded('sgr', EGRESS, 'Description'),
 
   'AWS::EC2::Subnet': {
-    ...recorded('subnet', 'VpcId CidrBlock AvailabilityZone', 'MapPublicIpOnLaunch Tags', (SubnetId, properties) => {
-      const { VpcId, CidrBlock, AvailabilityZone = ZONES[0] } = properties;
-      if (!ZONES.includes(AvailabilityZone))
-        throw new Error(`Value (${AvailabilityZone}) for parameter availabilityZone is invalid`);
-      return { SubnetId, VpcId, CidrBlock, AvailabilityZone };
-    }),
+    ...recorded(
+      'subnet',
+      'VpcId CidrBlock AvailabilityZone',
+      'MapPublicIpOnLaunch Tags',
+      (SubnetId, properties, zones) => {
+        const { VpcId, CidrBlock, AvailabilityZone = zones[0] } = properties;
+        if (!zones.includes(AvailabilityZone))
+          throw new Error(`Value (${AvailabilityZone}) for parameter availabilityZone is invalid`);
+        return { SubnetId, VpcId, CidrBlock, AvailabilityZone };
+      },
+    ),
     delete({ cloud: { compute }, resource: { physicalId } }) {
       const instances = [...compute.instances.values()].filter(({ state }) => state !== 'terminated');
       if ([...instances, ...compute.interfaces.values()].some(({ subnetId }) => subnetId === physicalId)) {

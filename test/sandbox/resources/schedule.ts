@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { ACCOUNT, arn, REGION } from '../account';
+import { ACCOUNT } from '../account';
 import type { Cloud } from '../cloud';
 import type { Properties, Resource } from '../cloudformation/stack';
 import { requireKnownKeys, Unmodelled } from '../errors';
@@ -15,7 +15,7 @@ export const scheduleTypes: ResourceTypes = {
     create(context) {
       const name = physicalName(context, context.properties.Name);
       schedule(context);
-      return { physicalId: name, attributes: { Arn: arn('events', `rule/${name}`) } };
+      return { physicalId: name, attributes: { Arn: context.cloud.arn('events', `rule/${name}`) } };
     },
     update: schedule,
     delete: ({ resource }) => cancelTimer.get(resource)?.(),
@@ -58,7 +58,7 @@ function scheduledEvent(cloud: Cloud, ruleArn: string): Properties {
     'detail-type': 'Scheduled Event',
     source: 'aws.events',
     account: ACCOUNT,
-    region: REGION,
+    region: cloud.region,
     time: cloud.clock.now().toISOString().replace(/\.\d+/, ''),
     resources: [ruleArn],
     detail: {},

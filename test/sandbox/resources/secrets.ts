@@ -12,7 +12,6 @@ import {
   PutSecretValueCommand,
 } from '@aws-sdk/client-secrets-manager';
 import { DeleteParameterCommand, PutParameterCommand } from '@aws-sdk/client-ssm';
-import { arn } from '../account';
 import { changedProperties } from '../cloudformation/changes';
 import { physicalName, type Context, type Provisioned, type ResourceTypes } from './type';
 
@@ -93,5 +92,8 @@ async function putParameter({ cloud, properties }: Context, Name: string, Overwr
   if (Value.length > longest)
     throw new Error(`${Tier} tier parameters support a maximum value of ${longest} characters.`);
   await cloud.clients.ssm.send(new PutParameterCommand({ Name, Type, Value, Overwrite }));
-  return { physicalId: Name, attributes: { Type, Value, Arn: arn('ssm', `parameter/${Name.replace(/^\//, '')}`) } };
+  return {
+    physicalId: Name,
+    attributes: { Type, Value, Arn: cloud.arn('ssm', `parameter/${Name.replace(/^\//, '')}`) },
+  };
 }

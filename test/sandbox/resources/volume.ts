@@ -1,4 +1,4 @@
-import { ec2Id, ZONES } from '../account';
+import { ec2Id } from '../account';
 import { changedProperties } from '../cloudformation/changes';
 import { isTrue, type ResourceTypes } from './type';
 
@@ -10,7 +10,7 @@ export const volumeTypes: ResourceTypes = {
       'AvailabilityZone Size Encrypted KmsKeyId VolumeType Iops Throughput AutoEnableIO MultiAttachEnabled Tags',
     async create({ cloud, properties }) {
       const zone = properties.AvailabilityZone;
-      if (!ZONES.includes(zone)) throw new Error(`The zone '${zone}' does not exist`);
+      if (!cloud.zones.includes(zone)) throw new Error(`The zone '${zone}' does not exist`);
       const volume = {
         volumeId: ec2Id('vol'),
         sizeGiB: Number(properties.Size),

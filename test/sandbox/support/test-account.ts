@@ -1,9 +1,11 @@
 import { CloudFormation } from '@aws-sdk/client-cloudformation';
 import { EC2 } from '@aws-sdk/client-ec2';
-import { Cloud } from '../cloud';
+import { REGION } from '../account';
+import type { Cloud } from '../cloud';
 import type { Instance } from '../ec2/compute';
 import { OPERATOR } from '../front/principals';
 import type { Readings } from '../readings';
+import { Regions } from '../regions';
 import { processTier } from '../tiers/process';
 import { until } from '../until';
 import { viewStack, type StackView } from '../views';
@@ -18,14 +20,13 @@ export class TestAccount {
   static async start(readings?: Partial<Readings>): Promise<TestAccount> {
     process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
     const executables = { node24: process.execPath, minio: 'unused', motoServer: 'unused' };
-    const cloud = new Cloud(processTier({ boot: () => undefined }), executables, readings);
-    await cloud.start();
+    const cloud = await new Regions(executables).add(REGION, processTier({ boot: () => undefined }), readings);
     started.push(cloud);
     return new TestAccount(cloud);
   }
 
   static async stopAll(): Promise<void> {
-    await Promise.all(started.splice(0).map((cloud) => cloud.stop()));
+    await Promise.all(started.splice(0).map((cloud) => cloud.regions.stop()));
   }
 
   private constructor(readonly cloud: Cloud) {
