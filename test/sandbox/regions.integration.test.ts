@@ -48,6 +48,7 @@ test('a bucket is served in its own Region, and the other redirects there', asyn
 
   expect(await following.headObject(OBJECT)).toMatchObject({ ContentLength: 1 });
   expect(west.calls.at(-1)).toMatchObject({ action: 'HeadObject' });
+  expect(await following.getBucketLocation(OBJECT)).toMatchObject({ LocationConstraint: 'us-west-2' });
   expect(await nameOf(new S3(east.clientConfig).createBucket({ Bucket: 'vault' }))).toBe('BucketAlreadyOwnedByYou');
 });
 

@@ -8,7 +8,7 @@ import { AwsError, messageOf, Unmodelled } from '../errors';
 import type { Audit } from '../iam/audit';
 import { listen, type Listener } from '../support/http';
 import { forward } from './forward';
-import { locateBucket, requireLocalArn, trackBucket } from './homes';
+import { answerLocation, locateBucket, requireLocalArn, trackBucket } from './homes';
 import { invoke, invokedName } from './lambda';
 import { OPERATOR, SANDBOX } from './principals';
 import { forwardToMinio, objectsToDelete, s3Action } from './s3';
@@ -142,6 +142,7 @@ export class Front {
       const s3Call = { ...call, action, input };
       const ifMissing = this.admit(s3Call, locateBucket(this.cloud, s3Call, response));
       if ([...this.holds].some((match) => match(s3Call))) return;
+      if (answerLocation(this.cloud, s3Call, response)) return;
       trackBucket(this.cloud, s3Call, request, response);
       response.once('close', () => response.statusCode === 404 && ifMissing?.());
       return forwardToMinio(request, response, await backends.minio(), body);

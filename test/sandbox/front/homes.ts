@@ -1,8 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { REGION } from '../account';
 import type { Cloud } from '../cloud';
 import { AwsError, Unmodelled } from '../errors';
 import type { Call } from './front';
+
+const S3_NAMESPACE = 'http://s3.amazonaws.com/doc/2006-03-01/';
 
 /** The field in which each service takes an ARN, and how it says that it has no such thing. */
 const REGIONAL: Record<string, [field: string, code: string]> = {
@@ -20,11 +21,20 @@ export function requireLocalArn({ region }: Cloud, { service, input }: Call): vo
 /** S3 says where a bucket is in a header, which is what the SDK follows. Returns the refusal, if the bucket is elsewhere. */
 export function locateBucket(cloud: Cloud, { action, path }: Call, response: ServerResponse): AwsError | undefined {
   const home = cloud.regions.buckets.get(path.split('/')[1]!);
-  if (!home || action === 'CreateBucket') return undefined;
+  if (!home || action === 'CreateBucket' || action === 'GetBucketLocation') return undefined;
   if (home !== cloud.region || action === 'HeadBucket') response.setHeader('x-amz-bucket-region', home);
   if (home === cloud.region) return undefined;
   const message = 'The bucket you are attempting to access must be addressed using the specified endpoint.';
   return new AwsError('PermanentRedirect', message, 301);
+}
+
+/** Any Region answers `GetBucketLocation`. Returns whether the call was one, for a bucket that exists. */
+export function answerLocation({ regions }: Cloud, { action, path }: Call, response: ServerResponse): boolean {
+  const home = action === 'GetBucketLocation' && regions.buckets.get(path.split('/')[1]!);
+  if (!home) return false;
+  const body = `<LocationConstraint xmlns="${S3_NAMESPACE}">${home === 'us-east-1' ? '' : home}</LocationConstraint>`;
+  response.writeHead(200, { 'content-type': 'application/xml' }).end(body);
+  return true;
 }
 
 /** Keeps track of where buckets are, and refuses what the one MinIO would get wrong for not knowing. */
@@ -38,7 +48,6 @@ export function trackBucket(
   const ifDone = (note: () => unknown) => response.once('finish', () => response.statusCode < 300 && note());
   if (action === 'CreateBucket') ifDone(() => buckets.set(bucket, region));
   if (action === 'DeleteBucket') ifDone(() => buckets.delete(bucket));
-  if (action === 'GetBucketLocation' && region !== REGION) throw new Unmodelled(`GetBucketLocation in ${region}`);
   const source = /[^/]+/.exec(decodeURIComponent(String(request.headers['x-amz-copy-source'] ?? '')))?.[0];
   if (source && (buckets.get(source) ?? region) !== region) throw new Unmodelled('a copy by S3 between Regions');
 }
