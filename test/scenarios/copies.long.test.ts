@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
-import { CreateBucketCommand, S3Client } from '@aws-sdk/client-s3';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { Duration, type Stack } from 'aws-cdk-lib';
-import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { InitialData, SnapshotEncryption } from '../../lib';
 import { REGION, until } from '../sandbox';
+import type { ClusterRig } from '../support/cluster-rig';
 import { STACK, Story } from '../support/story';
+import { createVault, type Vault } from '../support/vault';
 
 const story = new Story();
 const COPY = `s3://vault/${REGION}/${STACK}/Etcd/`;
@@ -13,11 +13,15 @@ const UNAVAILABLE = { status: 503, code: 'SlowDown' };
 const keyFile = () => story.file('key.txt');
 
 let offline: SnapshotEncryption;
+let west: ClusterRig;
+let vault: Vault;
+let bringBack: () => Promise<void>;
 
 const SNAPSHOTS = { changeLog: { maxDelay: Duration.seconds(1) } };
 const withCopy = (stack: Stack) => {
-  const bucket = Bucket.fromBucketAttributes(stack, 'Vault', { bucketName: 'vault', region: REGION });
-  return { snapshots: { ...SNAPSHOTS, copies: [{ name: 'vault', bucket, encryption: [offline] }] } };
+  const { bucket, key } = vault.importInto(stack);
+  const encryption = [SnapshotEncryption.kms(key), offline];
+  return { snapshots: { ...SNAPSHOTS, copies: [{ name: 'vault', bucket, encryption }] } };
 };
 
 const untilCopied = (value: string) =>
@@ -29,11 +33,12 @@ const untilCopied = (value: string) =>
     1_000,
   );
 
-story.chapter('a copy is added with no restart, and gets the backups from before', async () => {
+story.chapter('a copy in another Region is added with no restart, and gets the backups from before', async () => {
   const identity = await generateX25519Identity();
   writeFileSync(keyFile(), identity);
   offline = SnapshotEncryption.age({ recipients: [await identityToRecipient(identity)] });
-  await new S3Client(story.sandbox.clientConfig).send(new CreateBucketCommand({ Bucket: 'vault' }));
+  west = await story.inRegion('us-west-2');
+  vault = await createVault(west.sandbox);
   await story.deploy({ snapshots: SNAPSHOTS });
   await story.untilStatus('a snapshot', ({ lastSnapshot }) => lastSnapshot);
   await (await story.etcd()).put('state', 'before');
@@ -46,8 +51,8 @@ story.chapter('a copy is added with no restart, and gets the backups from before
   expect(pids()).toEqual(before);
 });
 
-story.chapter('while it is down, status says so and the cluster carries on', async () => {
-  const mend = story.sandbox.failRequests(({ path }) => path.startsWith('/vault'), UNAVAILABLE);
+story.chapter('while its Region is down, status says so and the cluster carries on', async () => {
+  const mend = await west.sandbox.takeAway();
   try {
     const revision = await (await story.etcd()).put('state', 'meanwhile');
     const { health } = await story.untilStatus(
@@ -56,7 +61,7 @@ story.chapter('while it is down, status says so and the cluster carries on', asy
     );
     expect(health).toBe('degraded');
   } finally {
-    mend();
+    await mend();
   }
 
   await untilCopied('meanwhile');
@@ -72,6 +77,34 @@ story.chapter('it follows a restore', async () => {
   await story.json('restore', STACK, '--revision', String(revision), '--yes');
 
   await untilCopied('right');
+});
+
+story.chapter("with the cluster's Region gone, a new stack in the copy's starts from it", async () => {
+  await story.untilHealthy();
+  bringBack = await story.sandbox.takeAway();
+
+  await west.deploy((stack) => ({
+    nodeGroups: [{ name: 'a', members: 1 }],
+    initialData: InitialData.fromSnapshot(COPY, {
+      at: 'latest',
+      keys: [SnapshotEncryption.kms(vault.importInto(stack).key)],
+    }),
+  }));
+
+  expect(await (await west.etcd()).get('state')).toBe('right');
+  await west.untilHealthy();
+  expect(story.machines()).toEqual([]);
+});
+
+story.chapter('when its Region is back, so is the first cluster, and copying goes on', async () => {
+  await bringBack();
+
+  await story.untilHealthy();
+  const etcd = await story.etcd();
+  expect(await etcd.get('state')).toBe('right');
+  await etcd.put('state', 'back');
+  await untilCopied('back');
+  expect(await story.json('status', west.stackName, '--region', vault.region)).toMatchObject({ health: 'healthy' });
 });
 
 story.chapter(
