@@ -121,8 +121,12 @@ export class PairStory {
           random.pick(['machines', 'rename', 'resize', 'settings', 'replace', 'restore', 'wait']),
         );
       case 'upgrade':
-        for (const { story } of [standby, primary]) {
-          if ((yield* story.deploy({ ...story.current(), version: '3.6.14' })).result !== 'complete') return;
+        for (const { story, world } of [standby, primary]) {
+          const upgrade = () => story.deploy({ ...story.current(), version: '3.6.14' });
+          if ((yield* upgrade()).result === 'complete') continue;
+          // Neither could start again from the snapshots of a newer other.
+          yield* this.mend();
+          if (world.store.record!.version !== '3.6.14') yield* upgrade();
         }
     }
   }

@@ -39,8 +39,10 @@ export function proofToolsOf(
   const underFence: ProofTools['underFence'] = async (check) => {
     tell({ phase: `about to fence the ${on}`, fence: 'wanted' });
     const { situation } = await until(({ isRecorded }) => isRecorded);
-    if (on === 'primary' && shutsClientsOut(situation))
+    if (on === 'primary' && shutsClientsOut(situation)) {
       await awaitClosedPorts(node, situation, signal, haveRestartedClosed);
+      await until((terms) => terms.situation.listed?.healthy === true);
+    }
     return fences(situation.spec, recorded, async (fence) => {
       signal.throwIfAborted();
       tell({ phase: `comparing, with the ${on} fenced`, fence: 'raised' });

@@ -120,7 +120,8 @@ export class Stager {
     this.say("looking at the primary's backups");
     const { snapshot, identities, primary, replay } = await findStandbyBase(this.node, input, this.signal);
     const source = (this.location = snapshot.location);
-    this.refuseIfTooNew(source, snapshot.manifest?.etcdVersion);
+    const newer = whyTooNew(source, snapshot.manifest?.etcdVersion, this.job.version);
+    if (newer) throw new PermanentError(`${newer}. Upgrade the standby.`);
     const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
     const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
     const { revision, access } = new Database(this.file).read();

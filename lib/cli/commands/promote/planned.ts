@@ -8,6 +8,7 @@ import { isStandby, nextTenure } from '../../../model/standby/role';
 import { switchedAt, whyNoSwitchover, type Side } from '../../../model/standby/switchover';
 import type { SpecMember } from '../../../model/state/spec';
 import { conditionOf, freshStatus } from '../../../model/state/status';
+import { minorOf } from '../../../model/upgrades/version';
 import { requireIdle, type FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../../cluster/requests';
 import type { Context } from '../../context';
@@ -66,7 +67,14 @@ function refuse(reason: string | undefined): void {
 }
 
 function warning(standby: Side, primary: Side): string {
-  return `${primary.name} will close to its clients, and ${standby.name} will open with all of its writes. Clients cannot write until you point them there.`;
+  const [newer, older] = [standby.record.version, primary.record.version];
+  return [
+    `${primary.name} will close to its clients, and ${standby.name} will open with all of its writes. Clients cannot write until you point them there.`,
+    minorOf(newer) > minorOf(older) &&
+      `${primary.name} runs etcd ${older}, and can become the standby of ${newer} only once you have upgraded it.`,
+  ]
+    .filter(Boolean)
+    .join('\n');
 }
 
 async function bringTogether(

@@ -32,7 +32,7 @@ export function passesClientsOn(situation: Situation): boolean {
   const { dataToken, started } = disk.note;
   const isCutOver = record.generation?.cutover !== undefined && dataToken === record.generation.token;
   const awaitsRestart = started?.acceptsClients === false && configOf(situation).acceptsClients;
-  return isCutOver && awaitsRestart && service.state === 'running' && !situation.succession?.isUnheard;
+  return isCutOver && awaitsRestart && service.state === 'running' && !situation.succession?.holdsOpening;
 }
 
 /** What the following member does about the state of its copy. */

@@ -82,7 +82,7 @@ function runEtcd(situation: Situation): Step {
   }
   if (!stopped) return serve(situation);
   const config = configOf(situation);
-  return config.acceptsClients && situation.succession?.isUnheard
-    ? wait('word of whether a standby has taken over')
+  return config.acceptsClients && situation.succession?.holdsOpening
+    ? wait('word that no other cluster is the primary')
     : { kind: 'startEtcd', config };
 }

@@ -88,13 +88,13 @@ export interface HandoverView {
 
 /** What this agent has learnt of the other side of a standby and its primary. */
 export interface SuccessionView {
-  /** It has yet to look for the first time whether a standby has taken over. */
-  readonly isUnheard?: boolean;
+  /** It has yet to look whether a standby has taken over, or to give the primary that it replaces time to close. */
+  readonly holdsOpening?: boolean;
   readonly word?: VolumeNote['superseded'];
   /** Of the switchover that the record has. */
   readonly ruling?: Ruling;
-  /** Of the word that the record says to leave: whether a primary that can read it has had time to, or it cannot be left for now. */
-  readonly announcement?: 'heard' | 'failing';
+  /** The word that the record says to leave for the old primary has been left. */
+  readonly isAnnounced?: boolean;
 }
 
 export interface StandbyView {

@@ -87,8 +87,6 @@ export function followRestore(situation: Situation, restore: Restore): Step {
   if (best.volumeId !== self.volumeId) return wait('another member to seed the restored cluster');
   const staged = stagedFor(situation, restore.id);
   if (!staged) return abandon(situation, restore.id, `the data that ${self.name} staged is gone`);
-  if (restore.promotes && record.succeeded && situation.spec.standby && !situation.succession?.announcement)
-    return wait('the old primary to hear of this, in case it runs');
   return keepAccess(situation, restore, staged) ?? beginGeneration(situation, restore, staged);
 }
 

@@ -58,7 +58,7 @@ export function recordSuccession(situation: Situation): Step | undefined {
   if (missingState || record.restore) return undefined;
   const steppedDown = steppedDownOf(situation);
   if (steppedDown && !record.steppedDown) return stepDown(situation, steppedDown);
-  return record.succeeded && succession?.announcement === 'heard'
+  return record.succeeded && succession?.isAnnounced
     ? amendRecord(situation, { succeeded: undefined }, 'that the old primary has been told')
     : undefined;
 }

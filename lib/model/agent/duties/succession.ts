@@ -44,6 +44,9 @@ export function tendSuccession(
   const { succeeded: word } = record;
   const place = spec.standby;
   const isFailing = jobs.running.announce?.progress?.hasFailed && jobs.running.announce.terms.word.id === word?.id;
+  const isAnnounced = word !== undefined && memory.announced === word.id;
+  const isAnnouncing = word !== undefined && place !== undefined && !isAnnounced && !isFailing;
+  const isSuperseded = heardOf?.tenure === tenure && !steppedDown;
   return {
     memory,
     duties: {
@@ -57,10 +60,10 @@ export function tendSuccession(
           : undefined,
     },
     view: {
-      isUnheard: memory.watch?.hasLooked === false || (heardOf?.tenure === tenure && !steppedDown),
+      holdsOpening: memory.watch?.hasLooked === false || isSuperseded || isAnnouncing,
       word: memory.word,
       ruling: memory.switchover?.ruling,
-      announcement: word && (memory.announced === word.id ? 'heard' : isFailing ? 'failing' : undefined),
+      isAnnounced,
     },
   };
 }
