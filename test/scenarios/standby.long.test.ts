@@ -98,7 +98,7 @@ story.chapter("a standby in another Region follows its primary's writes and leas
     standby: { source: 's3://vault-us-west-2/etcd/' },
   });
   await expect(westEtcd.etcdctl(['--dial-timeout=1s', '--command-timeout=1s', 'get', '/late'])).rejects.toThrow();
-  expect(await west.rig.cli('restore', 'Standby', '--yes')).toMatchObject({
+  expect(await west.rig.cli('restore', 'Standby', '--at', 'latest', '--yes')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('only cdk-etcd promote'),
   });
