@@ -5,7 +5,7 @@ import { BadFileError, cutShort, damaged, MAX_PLAIN_BYTES, notASnapshot, tooLarg
 
 const DIGEST_BYTES = 32;
 /** A database is a whole number of these, which is how etcd itself tells whether a digest follows. */
-export const SECTOR_BYTES = 512;
+const SECTOR_BYTES = 512;
 
 export interface Checked {
   /** With the digest. */
@@ -19,7 +19,12 @@ export interface Checked {
  * bbolt database, and after the last unless the stream closes with its own SHA-256.
  */
 export class DigestCheck {
+  /** Set if the digest was made here. `exact` is a file that ends where its database does, as a snapshot's would. */
+  lacked?: 'exact' | 'longer';
   private checked?: Checked;
+
+  /** With `mayLack`, a whole database that has no digest is given one, which proves nothing. */
+  constructor(private readonly mayLack = false) {}
 
   async *verify(chunks: Chunks): AsyncGenerator<Uint8Array> {
     const reader = new ByteReader(chunks);
@@ -38,6 +43,13 @@ export class DigestCheck {
           tail = rest.subarray(-DIGEST_BYTES);
         }
         yield chunk;
+      }
+      if (this.mayLack && hasNoDigest(bytes, declared)) {
+        const made = hash.update(tail).digest();
+        yield made;
+        this.lacked = bytes === declared ? 'exact' : 'longer';
+        this.checked = { bytes: bytes + DIGEST_BYTES, sha256: made.toString('hex') };
+        return;
       }
       const digest = hash.digest();
       if (!digest.equals(tail)) throw whyNoMatch(bytes, declared);
@@ -64,12 +76,13 @@ function checkHead(head: Buffer): number {
   return declared;
 }
 
+function hasNoDigest(bytes: number, declared: number): boolean {
+  return bytes >= declared && bytes % SECTOR_BYTES === 0;
+}
+
 function whyNoMatch(bytes: number, declared: number): BadFileError {
-  if (bytes >= declared && bytes % SECTOR_BYTES === 0) {
-    return new BadFileError(
-      'no-digest',
-      "it has no digest, so it cannot be checked: it looks like a copy of a member's database file, not a saved snapshot",
-    );
+  if (hasNoDigest(bytes, declared)) {
+    return new BadFileError('no-digest', 'it has no digest, though it was saved with one, so its end has been lost');
   }
   const whole = declared + DIGEST_BYTES;
   return bytes < whole ? cutShort(`it has ${bytes} of ${whole} bytes`) : damaged('it does not match its own SHA-256');

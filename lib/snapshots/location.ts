@@ -15,6 +15,8 @@ export interface Place {
   readonly prefix: string;
   readonly bucket?: string;
   readonly key?: string;
+  /** Hears what the user must know of a snapshot that was read from here. */
+  readonly tell?: (note: string) => void;
 }
 
 export class BadAddressError extends Error {}

@@ -1,3 +1,4 @@
+import { open, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../model/errors';
 import { printable } from '../model/printable';
@@ -6,12 +7,15 @@ import { parseSegment } from '../model/history/segments';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
 import { parseName } from '../model/snapshots/names';
 import { rivalOfNewest } from '../model/snapshots/series';
+import { ifExists, writeWholeFile } from '../os/files';
+import { Spool } from '../os/spool';
+import { Unarchiver } from './archive';
 import { Catalogue, fileKeyOf, isWhole, keyBeside, parseManifest } from './catalogue';
 import { DigestCheck, type Checked } from './digest';
 import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from './file-format';
 import { keyNamedBy } from './keyring';
 import type { Place } from './location';
-import { writeWholeFile } from '../os/files';
+import { cautions, checkStructure } from './structure';
 
 /** One exact snapshot file, ours or another tool's. */
 export interface SnapshotSource {
@@ -19,6 +23,7 @@ export interface SnapshotSource {
   readonly location: string;
   readonly object?: { readonly bucket: string; readonly key: string };
   readonly manifest?: Manifest;
+  readonly tell?: Place['tell'];
   open(): Promise<Readable>;
 }
 
@@ -111,17 +116,23 @@ async function newestForeign(place: Place): Promise<ForeignBackup> {
   throw new Error(`There is no snapshot at ${location}.${hint}`);
 }
 
-export function sourceOf({ store, bucket }: Place, key: string, manifest?: Manifest): SnapshotSource {
+export function sourceOf({ store, bucket, tell }: Place, key: string, manifest?: Manifest): SnapshotSource {
   const object = bucket === undefined ? undefined : { bucket, key };
-  return { location: store.url(key), object, manifest, open: () => store.download(key) };
+  return { location: store.url(key), object, manifest, tell, open: () => store.download(key) };
 }
 
-/** The plain etcd snapshot. It is whole only if the stream ends without an error. */
-export async function* readSnapshot(
+export interface Read extends Checked {
+  /** Only for a database that came without a digest: what its user must know. */
+  readonly notes?: string[];
+}
+
+/** With a digest, its own or else a new one. The caller checks the structure of a database that has notes. */
+async function* unpacked(
   source: SnapshotSource,
   identities: readonly SnapshotIdentity[],
-): AsyncGenerator<Uint8Array, Checked> {
-  const check = new DigestCheck();
+): AsyncGenerator<Uint8Array, Read> {
+  const isOurs = source.manifest !== undefined || parseName(source.location) !== undefined;
+  const [check, archive] = [new DigestCheck(!isOurs), new Unarchiver()];
   let file: Readable | undefined;
   let fileBytes = 0;
   async function* counted(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -132,11 +143,12 @@ export async function* readSnapshot(
   }
   try {
     file = await source.open();
-    yield* check.verify(unseal(counted(file), identities));
+    yield* check.verify(archive.open(unseal(counted(file), identities)));
     if (source.manifest && check.result.sha256 !== source.manifest.sha256) {
       throw new BadFileError('damaged', 'it is not the snapshot that its manifest describes');
     }
-    return check.result;
+    if (!check.lacked) return check.result;
+    return { ...check.result, notes: cautions(source.location, check.lacked === 'exact', archive.sawWal) };
   } catch (error) {
     // To age, a changed last chunk looks like a missing one. The manifest tells them apart.
     const isAltered =
@@ -154,37 +166,97 @@ export async function* readSnapshot(
 /** Sees the plain snapshot pass, and may throw to stop it. */
 export type Through = (chunks: AsyncIterable<Uint8Array>) => AsyncIterable<Uint8Array>;
 
-/** Writes the plain snapshot, or on any failure nothing. */
-export function saveSnapshotFile(
+/** The plain snapshot on its way to a file, where it can be checked if it has no digest. */
+class Reading {
+  private read?: Read;
+
+  constructor(
+    private readonly source: SnapshotSource,
+    private readonly identities: readonly SnapshotIdentity[],
+  ) {}
+
+  async *chunks(): AsyncGenerator<Uint8Array> {
+    this.read = yield* unpacked(this.source, this.identities);
+  }
+
+  get result(): Read {
+    if (!this.read) throw new Error(`${this.source.location} was not read to its end`);
+    return this.read;
+  }
+
+  async finish(descriptor: number): Promise<void> {
+    const { notes } = this.result;
+    if (!notes) return;
+    await checkStructure(descriptor).catch((cause: unknown) => {
+      throw new UnreadableSnapshotError(this.source, cause);
+    });
+    for (const note of notes) this.source.tell?.(note);
+  }
+}
+
+/** Writes the plain snapshot, or on any failure nothing. `prepare` sees the checked file before it is in place. */
+export async function saveSnapshotFile(
   source: SnapshotSource,
   identities: readonly SnapshotIdentity[],
   path: string,
   through: Through = (chunks) => chunks,
-): Promise<Checked> {
-  return readInto(source, identities, (chunks) => writeWholeFile(path, through(chunks)));
+  prepare?: (draft: string) => Promise<void>,
+): Promise<Read> {
+  const reading = new Reading(source, identities);
+  await writeWholeFile(path, through(reading.chunks()), {
+    prepare: async (draft) => {
+      const file = await open(draft);
+      await reading.finish(file.fd).finally(() => file.close());
+      await prepare?.(draft);
+    },
+  });
+  return reading.result;
+}
+
+/** Puts the plain snapshot into an empty spool. */
+export async function spoolSnapshot(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+  spool: Spool,
+  through: Through = (chunks) => chunks,
+): Promise<Read> {
+  const reading = new Reading(source, identities);
+  await spool.appendAll(through(reading.chunks()));
+  await reading.finish(spool.descriptor);
+  return reading.result;
+}
+
+/**
+ * The plain etcd snapshot. It is whole only if the stream ends without an error. Only the end shows that a digest is
+ * missing, so such a database is read again into a temporary file, and no other needs room for one.
+ */
+export async function* readSnapshot(
+  source: SnapshotSource,
+  identities: readonly SnapshotIdentity[],
+  throughAgain?: Through,
+): AsyncGenerator<Uint8Array, Read> {
+  const read = yield* unpacked(source, identities);
+  if (!read.notes) return read;
+  if ((await ifExists(stat(source.location)))?.isFIFO()) {
+    throw new UnreadableSnapshotError(source, 'it has no digest, and a pipe cannot be read twice. Save it as a file');
+  }
+  const spool = new Spool();
+  const again = await spoolSnapshot(source, identities, spool, throughAgain).finally(() => spool.close());
+  if (again.sha256 !== read.sha256) throw new UnreadableSnapshotError(source, 'it changed while it was being read');
+  return read;
 }
 
 /** Reads the snapshot to its end, and keeps none of it. */
-export function checkSnapshot(
+export async function checkSnapshot(
   source: SnapshotSource,
   identities: readonly SnapshotIdentity[],
   through: Through = (chunks) => chunks,
-): Promise<Checked> {
-  return readInto(source, identities, async (chunks) => {
-    for await (const chunk of through(chunks)) void chunk;
-  });
-}
-
-export async function readInto(
-  source: SnapshotSource,
-  identities: readonly SnapshotIdentity[],
-  consume: (chunks: AsyncIterable<Uint8Array>) => Promise<void>,
-): Promise<Checked> {
-  let checked: Checked | undefined;
+): Promise<Read> {
+  let read: Read | undefined;
   async function* plain(): AsyncGenerator<Uint8Array> {
-    checked = yield* readSnapshot(source, identities);
+    read = yield* readSnapshot(source, identities, through);
   }
-  await consume(plain());
-  if (!checked) throw new Error(`${source.location} was not read to its end`);
-  return checked;
+  for await (const chunk of through(plain())) void chunk;
+  if (!read) throw new Error(`${source.location} was not read to its end`);
+  return read;
 }

@@ -253,6 +253,9 @@ test("a copy of a member's database opens once its structure is checked, and the
 
   expect(JSON.parse(stdout)).toMatchObject({ restored: true, keys: 3, revision: 4 });
   expect(stderr).toMatch(/has no digest.*may lack the member's last writes/s);
+  expect((await cli('verify', at('db'))).stdout).toMatch(/has a sound structure.*Only its structure was checked/s);
+  const got = await cdkEtcd({ ...world.sandbox.env, TMPDIR: at('tmp') }, 'get', at('db'), 'a');
+  expect([got.stdout, got.stderr]).toEqual(['a-plain-value', stderr].map((text) => expect.stringContaining(text)));
   expect(await cli('verify', at('ruined'))).toMatchObject({ code: 1, stderr: expect.stringContaining('is damaged') });
 });
 

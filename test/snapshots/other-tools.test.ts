@@ -2,7 +2,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { unseal } from '../../lib/snapshots/file-format';
 import { inChunks, withBitFlipped } from '../support/chunks';
-import { fixture, FIXTURE_SHA256, outcomeOf, testBadCopiesOf, unsealed } from '../support/sealed-files';
+import { fixture, FIXTURE_SHA256, opened, outcomeOf, testBadCopiesOf } from '../support/sealed-files';
 
 // The fixtures hold one real snapshot, packed by the parts of Go's standard library that these tools call.
 const written = (name: string) => fixture(`other-tools/${name}`);
@@ -17,9 +17,9 @@ testBadCopiesOf('a plain snapshot', () => plain);
 test.each([
   ['Incr-00000005-00000005-1798233660.gz', 'it is a Gardener delta'],
   ['Incr-00000005-00000005-1798233660.Z', 'it is a Gardener delta'],
-  ['etcd2.backup.gz', "it is a tar archive, such as etcd-manager's backup of etcd 2"],
+  ['etcd2.backup.gz', 'it is a tar with no database of etcd 3'],
 ])('%s is refused as what it is', async (name, what) => {
-  await expect(unsealed(written(name))).rejects.toThrow(`it is not an etcd snapshot: ${what}`);
+  await expect(opened(written(name))).rejects.toThrow(`it is not an etcd snapshot: ${what}`);
 });
 
 test('a gzip of several members opens', async () => {
@@ -58,9 +58,8 @@ describe('a zip', () => {
     expect(await outcomeOf(stored)).toBe(FIXTURE_SHA256);
   });
 
-  test('is refused with two files, a password or a wrong checksum', async () => {
-    await expect(unsealed(Buffer.from(zipSync({ a: plain, b: plain })))).rejects.toThrow('more than one file');
-    await expect(unsealed(withBitFlipped(zip, 6))).rejects.toThrow('a zip with a password');
-    await expect(unsealed(withBitFlipped(zip, descriptorAt + 4))).rejects.toThrow("the zip's checksum");
+  test('is refused with a password or a wrong checksum', async () => {
+    await expect(opened(withBitFlipped(zip, 6))).rejects.toThrow('a zip with a password');
+    await expect(opened(withBitFlipped(zip, descriptorAt + 4))).rejects.toThrow("the zip's checksum");
   });
 });

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import fc from 'fast-check';
+import { Unarchiver } from '../../lib/snapshots/archive';
 import { DigestCheck } from '../../lib/snapshots/digest';
 import { BadFileError, unseal, WrongKeyError, type SnapshotIdentity } from '../../lib/snapshots/file-format';
 import { inChunks, withBitFlipped } from './chunks';
@@ -18,11 +19,16 @@ export function unsealed(file: Buffer, identities: SnapshotIdentity[] = [IDENTIT
   return buffer(unseal(inChunks(file, cuts), identities));
 }
 
+/** The same, and taken out of its archive. */
+export function opened(file: Buffer): Promise<Buffer> {
+  return buffer(new Unarchiver().open(unseal(inChunks(file), [IDENTITY])));
+}
+
 /** The snapshot's digest, or the kind of refusal. Any other error is thrown. */
 export async function outcomeOf(file: Buffer, cuts?: number[]): Promise<string> {
   const check = new DigestCheck();
   try {
-    for await (const chunk of check.verify(unseal(inChunks(file, cuts), [IDENTITY]))) void chunk;
+    for await (const chunk of check.verify(new Unarchiver().open(unseal(inChunks(file, cuts), [IDENTITY])))) void chunk;
     return check.result.sha256;
   } catch (error) {
     if (error instanceof BadFileError) return error.problem;

@@ -146,11 +146,11 @@ export class Stager {
     const own = await transferKey.identity();
     const identities = [fileKey ? fileKeyIdentity(await takeOver(fileKey, own)) : own, ...keyring.identities(keys)];
     const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
-    const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    const { sha256, notes } = await saveSnapshotFile(snapshot, identities, this.file, through);
     this.refuseIfTooNew(source, new Database(this.file).clusterVersion());
 
     if (point) return { source, sha256, ...(await this.replay(point.replay(identities))) };
-    if (!changes) return { source, sha256 };
+    if (!changes) return { source, sha256, notes };
     const { store, key = '' } = await placeOf(changes.location);
     const replay = readReplay({ store, key, clusterId: changes.clusterId, identities: [own] });
     return { source, sha256, ...(await this.replay(replay)) };

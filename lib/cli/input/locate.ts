@@ -4,7 +4,6 @@ import { messageOf } from '../../model/errors';
 import { parseAddress, placeAt, type Place } from '../../snapshots/location';
 import { findCluster, type FoundCluster } from '../cluster/find';
 import type { Context } from '../context';
-import { orBareDatabase } from './bare-database';
 
 export interface Located {
   readonly place: Place;
@@ -32,8 +31,9 @@ export function checkAddressOrStack(text: string): string {
 
 /** A name such as `Prod/Main` is a stack, unless a file or directory here has that name. */
 export async function locate(context: Context, text: string): Promise<Located> {
-  if (!STACK.test(text) || existsSync(text))
-    return { place: await orBareDatabase(await placeAt(text, context.bucket)) };
+  if (!STACK.test(text) || existsSync(text)) {
+    return { place: { ...(await placeAt(text, context.bucket)), tell: (note) => console.error(note) } };
+  }
   const found = await findCluster(context, text).catch((cause: unknown) => {
     throw new Error(`'${text}' is no file or directory here, so it was taken for a stack`, { cause });
   });

@@ -4,9 +4,8 @@ import { open } from 'node:fs/promises';
 import { pipeline } from 'node:stream/promises';
 import { Database } from '../../etcd/database';
 import { readBolt } from '../../etcd/database/bolt-reader';
-import { writeWholeFile } from '../../os/files';
 import type { Checked } from '../../snapshots/digest';
-import { readInto, type SnapshotSource } from '../../snapshots/source';
+import { saveSnapshotFile, type SnapshotSource } from '../../snapshots/source';
 import { replayOnto } from '../replay-onto';
 import { revisionOn, type Past, type Route } from './past';
 
@@ -29,7 +28,7 @@ export async function saveMomentFile(past: Past, route: Route, path: string, sig
     const { revision } = await replayOnto(draft, replay ?? {}, { signal, keepUpTo });
     made = { revision, ...(await closeWithDigest(draft)) };
   };
-  await readInto(source, identities, (chunks) => writeWholeFile(path, watch?.(source)(chunks) ?? chunks, { prepare }));
+  await saveSnapshotFile(source, identities, path, watch?.(source), prepare);
   return { ...made, source, notes: replay?.notes ?? (route.revision === undefined ? [] : [FROM_INSIDE]) };
 }
 

@@ -2,7 +2,7 @@ import { BoltFile } from '../../etcd/database/bolt-reader';
 import { changesIn, compactedIn, revisionIn, type StoredChange } from '../../etcd/database/revisions';
 import { Spool } from '../../os/spool';
 import type { SnapshotIdentity } from '../../snapshots/file-format';
-import { readInto, UnreadableSnapshotError, type SnapshotSource, type Through } from '../../snapshots/source';
+import { spoolSnapshot, UnreadableSnapshotError, type SnapshotSource, type Through } from '../../snapshots/source';
 
 /** A snapshot that has been checked and unpacked, to be read with no etcd. */
 export class OpenSnapshot {
@@ -13,7 +13,7 @@ export class OpenSnapshot {
   ): Promise<OpenSnapshot> {
     const spool = new Spool();
     try {
-      const { bytes } = await readInto(source, identities, (chunks) => spool.appendAll(through(chunks)));
+      const { bytes } = await spoolSnapshot(source, identities, spool, through);
       return new OpenSnapshot(source, spool, bytes);
     } catch (error) {
       spool.close();

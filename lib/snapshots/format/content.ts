@@ -6,6 +6,7 @@ export const HEAD_BYTES = 512;
 /** A bbolt file opens with the header of page 0, a meta page, and then its magic number. */
 const BBOLT_START = Buffer.from('0000000000000000' + '0400000000000000' + 'edda0ced', 'hex');
 const META = { start: 16, pageBytes: 24, pages: 56, checksum: 72, end: 80 };
+const OTHER_PACKERS = { xz: '\xfd7zXZ', bzip2: 'BZh', '7-Zip': '7z\xbc\xaf', lz4: '\x04\x22\x4d\x18' };
 
 /** Also true of a few bytes that could be the start of one. */
 export function isDatabase(head: Buffer): boolean {
@@ -22,14 +23,17 @@ export function declaredBytes(head: Buffer): number | undefined {
 
 /** Names a file that other tools keep beside their snapshots, and that is easily taken for one. */
 export function lookalike(head: Buffer): string | undefined {
+  if (isTar(head)) return undefined;
   const text = head.toString('latin1');
   if (text.startsWith('[{"etcdEvent"')) {
     return 'it is a Gardener delta (Incr), which holds only changes. Use a Full snapshot';
   }
-  if (text.startsWith('ustar', 257)) {
-    return "it is a tar archive, such as etcd-manager's backup of etcd 2. Only snapshots of etcd 3 can be read";
-  }
-  return undefined;
+  const packer = Object.entries(OTHER_PACKERS).find(([, magic]) => text.startsWith(magic))?.[0];
+  return packer && `it is packed with ${packer}, which cannot be read here. Unpack it first`;
+}
+
+export function isTar(head: Buffer): boolean {
+  return head.toString('latin1', 257, 262) === 'ustar';
 }
 
 /** bbolt's checksum of a meta page. */

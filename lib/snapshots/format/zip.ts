@@ -1,4 +1,5 @@
 import zlib from 'node:zlib';
+import { readExactly, streamExactly, type ArchiveEntry } from './archive-entry';
 import type { ByteReader } from './byte-reader';
 import { cutShort, damaged, notASnapshot } from './errors';
 import { inflate, OUTPUT_BYTES } from './inflate';
@@ -10,43 +11,46 @@ const DESCRIPTOR_MAGIC = Buffer.from('PK\x07\x08');
 const DIRECTORY_MAGIC = Buffer.from('PK\x01\x02');
 const END_MAGIC = Buffer.from('PK\x05\x06');
 const END_BYTES = 22;
-/** More than the directory of one entry can have. */
-const MAX_DIRECTORY_BYTES = 512 * 1024;
+const MAX_COMMENT_BYTES = 0xffff;
+/** Its magic number, the checksum, and the low half of the size. */
+const DESCRIPTOR_START_BYTES = 12;
 
 const FLAGS = { encrypted: 1, hasDescriptor: 8 };
 const METHODS = { stored: 0, deflated: 8 };
 const ZIP64_FIELD = 1;
 const SIZE_IS_IN_ZIP64_FIELD = 0xffffffff;
 
-/** The content of a zip that holds one file, as k3s and RKE2 write. */
-export async function* unzip(reader: ByteReader): AsyncGenerator<Buffer> {
-  const header = await readAll(reader, 30);
+export async function* unzip(reader: ByteReader): AsyncGenerator<ArchiveEntry> {
+  while (startsAt(await reader.peek(4), 0, ZIP_MAGIC)) {
+    const header = await readExactly(reader, 30, 'zip');
+    const name = (await readExactly(reader, header.readUInt16LE(26), 'zip')).toString();
+    const fields = await readExactly(reader, header.readUInt16LE(28), 'zip');
+    yield { name, content: contentOf(reader, header, fields) };
+  }
+  const isInPlace = startsAt(await reader.peek(4), 0, DIRECTORY_MAGIC);
+  let end = Buffer.alloc(0);
+  for await (const chunk of reader.rest()) end = Buffer.concat([end, chunk]).subarray(-END_BYTES - MAX_COMMENT_BYTES);
+  const endAt = end.lastIndexOf(END_MAGIC);
+  if (endAt < 0 || endAt + END_BYTES > end.length) throw cutShort('its zip directory is missing or incomplete');
+  if (!isInPlace) throw damaged('its zip directory is out of place');
+}
+
+async function* contentOf(reader: ByteReader, header: Buffer, fields: Buffer): AsyncGenerator<Buffer> {
   const [flags, method] = [header.readUInt16LE(6), header.readUInt16LE(8)];
-  await readAll(reader, header.readUInt16LE(26));
-  const fields = await readAll(reader, header.readUInt16LE(28));
   if (flags & FLAGS.encrypted) throw notASnapshot('it is a zip with a password. Unpack it first');
-  const isStored = method === METHODS.stored && !(flags & FLAGS.hasDescriptor);
-  if (!isStored && method !== METHODS.deflated) {
+  if (method !== METHODS.stored && method !== METHODS.deflated) {
     throw notASnapshot(`it is a zip whose method, ${method}, cannot be read here. Unpack it first`);
   }
+  const hasDescriptor = (flags & FLAGS.hasDescriptor) !== 0;
+  const stored = (): AsyncIterable<Buffer> =>
+    hasDescriptor ? upToDescriptor(reader) : streamExactly(reader, sizeOf(header, fields), 'zip');
 
   let crc = 0;
-  for await (const chunk of isStored ? stored(reader, sizeOf(header, fields)) : deflated(reader)) {
+  for await (const chunk of method === METHODS.stored ? stored() : deflated(reader)) {
     crc = zlib.crc32(chunk, crc);
     yield chunk;
   }
-
-  const rest = await reader.read(MAX_DIRECTORY_BYTES);
-  const crcAt = startsAt(rest, 0, DESCRIPTOR_MAGIC) ? 4 : 0;
-  // A descriptor's two sizes have 8 bytes each in Zip64, and Go's writer does not say so beforehand.
-  const places = flags & FLAGS.hasDescriptor ? [crcAt + 12, crcAt + 20] : [0];
-  if (places.some((at) => startsAt(rest, at, ZIP_MAGIC))) {
-    throw notASnapshot('it is a zip of more than one file. Unpack it first');
-  }
-  const endAt = rest.lastIndexOf(END_MAGIC);
-  if (endAt < 0 || endAt + END_BYTES > rest.length) throw cutShort('its zip directory is missing or incomplete');
-  if (!places.some((at) => startsAt(rest, at, DIRECTORY_MAGIC))) throw damaged('its zip directory is out of place');
-  const expected = flags & FLAGS.hasDescriptor ? rest.readUInt32LE(crcAt) : header.readUInt32LE(14);
+  const expected = hasDescriptor ? await readDescriptor(reader) : header.readUInt32LE(14);
   if (crc !== expected) throw damaged("its content does not match the zip's checksum");
 }
 
@@ -54,8 +58,30 @@ async function* deflated(reader: ByteReader): AsyncGenerator<Buffer> {
   reader.unread(yield* inflate('zip', zlib.createInflateRaw({ chunkSize: OUTPUT_BYTES }), () => reader.readSome()));
 }
 
-async function* stored(reader: ByteReader, bytes: number): AsyncGenerator<Buffer> {
-  for (let left = bytes; left > 0; left -= OUTPUT_BYTES) yield await readAll(reader, Math.min(left, OUTPUT_BYTES));
+/** A stored file that was written to a pipe has no size before it. It ends at the descriptor that gives its length so far. */
+async function* upToDescriptor(reader: ByteReader): AsyncGenerator<Buffer> {
+  for (let done = 0; ;) {
+    const ahead = await reader.peek(OUTPUT_BYTES);
+    const last = ahead.length - DESCRIPTOR_START_BYTES;
+    if (last < 0) throw cutShort('its zip data stops early');
+    let at = ahead.indexOf(DESCRIPTOR_MAGIC);
+    while (at >= 0 && at <= last && ahead.readUInt32LE(at + 8) !== (done + at) % 2 ** 32) {
+      at = ahead.indexOf(DESCRIPTOR_MAGIC, at + 1);
+    }
+    const isEnd = at >= 0 && at <= last;
+    const bytes = await reader.read(isEnd ? at : last + 1);
+    done += bytes.length;
+    yield bytes;
+    if (isEnd) return;
+  }
+}
+
+/** Returns the checksum. The two sizes have 8 bytes each in Zip64, and Go's writer does not say so beforehand. */
+async function readDescriptor(reader: ByteReader): Promise<number> {
+  if (startsAt(await reader.peek(4), 0, DESCRIPTOR_MAGIC)) await reader.read(4);
+  const ahead = await reader.peek(16);
+  const isShort = [ZIP_MAGIC, DIRECTORY_MAGIC].some((magic) => startsAt(ahead, 12, magic));
+  return (await readExactly(reader, isShort ? 12 : 20, 'zip')).readUInt32LE();
 }
 
 function sizeOf(header: Buffer, fields: Buffer): number {
@@ -68,10 +94,4 @@ function sizeOf(header: Buffer, fields: Buffer): number {
 
 function startsAt(bytes: Buffer, at: number, magic: Buffer): boolean {
   return magic.equals(bytes.subarray(at, at + magic.length));
-}
-
-async function readAll(reader: ByteReader, count: number): Promise<Buffer> {
-  const bytes = await reader.read(count);
-  if (bytes.length < count) throw cutShort('its zip data stops early');
-  return bytes;
 }

@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Readable } from 'node:stream';
+import { create } from 'tar';
 import { Database } from '../../../lib/etcd/database';
 import { replaceBuckets } from '../../../lib/etcd/database/bolt-writer';
 import { DATA_METHODS } from '../../../lib/etcd/grpc/data-protocol';
@@ -159,6 +160,24 @@ test("etcdctl's snapshot of a newer minor is refused, though it has no manifest"
   await expect(agent.stage(older, { source: { location: await savedByEtcdctl(etcd) } })).rejects.toThrow(
     `etcd ${older.version} must not run on a snapshot from 3.5.0`,
   );
+});
+
+test("a tar of a member's directory in S3 is staged, with notes of what it may lack", async () => {
+  const { build, etcd, data, agent } = await cluster();
+  const revision = await data.put('kept', '');
+  await until(
+    'the commit',
+    () => new Database(join(etcd.dataDirectory, 'member/snap/db')).reach().revision === revision,
+  );
+  await world.bucket.upload(
+    'old/etcd.tgz',
+    Readable.from(create({ cwd: etcd.dataDirectory, gzip: { level: 1 } }, ['member'])),
+  );
+
+  const { staged } = await agent.stage(build, { source: { location: world.bucket.url('old/etcd.tgz') } });
+
+  const notes = [expect.stringContaining('has no digest'), expect.stringContaining('may hold later writes')];
+  expect(staged).toMatchObject({ revision, notes });
 });
 
 test('a snapshot that the offline tool takes, and etcd does not start on, is never staged', async () => {

@@ -9,13 +9,13 @@ import { checkLog, type CheckedLog } from '../../../history/check-log';
 import type { Changes } from '../../../history/log-file';
 import { proveRestorable, type Proof, type ProofTools } from '../../../history/verify';
 import { run } from '../../../os/run';
-import type { Checked } from '../../../snapshots/digest';
 import type { SnapshotIdentity } from '../../../snapshots/file-format';
 import {
   checkSnapshot,
   saveSnapshotFile,
   snapshotAt,
   UnreadableSnapshotError,
+  type Read,
   type SnapshotSource,
 } from '../../../snapshots/source';
 import { untilAborted } from '../../../snapshots/until-aborted';
@@ -28,7 +28,7 @@ import { snapshotArgument, sourceFields, watched } from './fetch';
 
 type Programs = Pick<ProofTools, 'etcd' | 'tool'>;
 
-type Found = Checked & Partial<Proof> & { readonly log?: CheckedLog };
+type Found = Read & Partial<Proof> & { readonly log?: CheckedLog };
 
 const VERSION_TIMEOUT_MS = 30_000;
 const NEEDED = 'etcd, with etcdutl or (before 3.5) etcdctl';
@@ -61,13 +61,17 @@ export function verifyCommand(): Command {
     });
 }
 
-function verdict({ location }: SnapshotSource, { bytes, keys, revision, log }: Found, programs?: Programs): string {
+function verdict(
+  { location }: SnapshotSource,
+  { bytes, keys, revision, log, notes }: Found,
+  programs?: Programs,
+): string {
   const done = programs ? 'replayed' : 'read';
   return [
-    `${location} is whole (${size(bytes)}).`,
+    `${location} ${notes ? 'has a sound structure' : 'is whole'} (${size(bytes)}).`,
     programs
       ? `${programs.etcd} restored it and read ${keys} keys at revision ${revision}.`
-      : `Only its digest was checked. To restore and read it, put ${NEEDED}, on the PATH or give --etcd-dir.`,
+      : `Only its ${notes ? 'structure' : 'digest'} was checked. To restore and read it, put ${NEEDED}, on the PATH or give --etcd-dir.`,
     ...(log?.segments ? [`The change log has no hole, and was ${done} up to revision ${log.revision}.`] : []),
     ...(log?.unopened ? [`None of the keys opens ${log.unopened} of its segments, so those were not read.`] : []),
   ].join('\n');
@@ -79,7 +83,7 @@ async function restoreAndRead(
   identities: readonly SnapshotIdentity[],
   programs: Programs,
   signal: AbortSignal,
-): Promise<Checked & Proof> {
+): Promise<Read & Proof> {
   const workDirectory = await mkdtemp(join(tmpdir(), 'cdk-etcd-'));
   try {
     const file = join(workDirectory, 'snapshot.db');
@@ -87,7 +91,8 @@ async function restoreAndRead(
     const proof = await proveRestorable(file, { ...programs, workDirectory, signal }, changes).catch(
       (cause: unknown) => {
         if (cause instanceof UnreadableSnapshotError) throw cause;
-        throw new Error(`${source.location} has a good digest, but ${programs.etcd} cannot restore it`, { cause });
+        const passed = checked.notes ? 'a sound structure' : 'a good digest';
+        throw new Error(`${source.location} has ${passed}, but ${programs.etcd} cannot restore it`, { cause });
       },
     );
     const promised = source.manifest?.revision ?? 0;
