@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { attempt, evaluate, evaluateText, Unresolvable, unresolvable, type Scope } from './evaluate';
+import { attempt, evaluate, evaluateText, refuseUnquoted, Unresolvable, unresolvable, type Scope } from './evaluate';
 import { withLoopsExpanded } from './loops';
 import { byText, stackAddress } from './names';
 import { DeployedScope, isSettled, ProposedScope } from './scopes';
@@ -34,12 +34,27 @@ export interface DeclaredExport {
 /** Transforms that leave the outputs which are written out as they are. Any other macro could do anything. */
 const HARMLESS_TRANSFORMS: unknown[] = ['AWS::Serverless-2016-10-31', 'AWS::LanguageExtensions'];
 
-/** What deploying the template would do to each export that another stack imports. */
-export function checkExports(given: DeployedStack, written: Template, parameters: ReadonlyMap<string, string>): Check {
+/** A deploy of a template over a stack, with the loops of both expanded. */
+export interface Deploy {
+  readonly stack: DeployedStack;
+  readonly template: Template;
+  readonly scope: ProposedScope;
+  readonly isUnchanged: boolean;
+}
+
+export function deployOf(given: DeployedStack, written: Template, parameters: ReadonlyMap<string, string>): Deploy {
   const stack = { ...given, template: withLoopsExpanded(given.template, new DeployedScope(given)) };
   const template = withLoopsExpanded(written, new ProposedScope(given, written, parameters));
-  const isUnchanged = changesNothing(given, written, parameters);
   const scope = new ProposedScope(stack, template, parameters);
+  return { stack, template, scope, isUnchanged: changesNothing(given, written, parameters) };
+}
+
+/** What deploying the template would do to each export that another stack imports. */
+export function checkExports(stack: DeployedStack, template: Template, parameters: ReadonlyMap<string, string>): Check {
+  return checkDeploy(deployOf(stack, template, parameters));
+}
+
+export function checkDeploy({ stack, template, scope, isUnchanged }: Deploy): Check {
   const declared = declaredExports(template, scope);
   const macro = [template.Transform ?? []].flat().find((transform) => !HARMLESS_TRANSFORMS.includes(transform));
 
@@ -53,6 +68,7 @@ export function checkExports(given: DeployedStack, written: Template, parameters
     const last = attempt(() => evaluate(before?.Value, scope.deployed));
     if (next === imported.value || (next !== undefined && isDeepStrictEqual(last, next))) return { verdict: 'safe' };
     if (typeof next === 'string') return { verdict: 'changed', newValue: next };
+    refuseUnquoted(next);
     return unresolvable('its value is defined differently, from attributes that only a deploy reveals');
   };
 

@@ -1,5 +1,5 @@
 import { stackAddress } from './names';
-import { isFields, own, type Fields } from './types';
+import { isFields, own, UNQUOTED, UNQUOTED_KEY, unquotedIn, type Fields } from './types';
 
 /** Thrown for a value that only a deploy can tell. The message says why. */
 export class Unresolvable extends Error {}
@@ -20,6 +20,12 @@ export interface Scope {
 
 export function unresolvable(reason: string): never {
   throw new Unresolvable(reason);
+}
+
+/** Throws if the value holds a scalar or a key that CloudFormation may respell. */
+export function refuseUnquoted(value: unknown): void {
+  const spelling = unquotedIn(value);
+  if (spelling !== undefined) unresolvable(`CloudFormation may not read ${spelling} as it is written (quote it)`);
 }
 
 /** The result, or the reason why there is none. */
@@ -106,6 +112,7 @@ function call(name: string, argument: unknown, scope: Scope): unknown {
     return evaluate(scope.condition(text(condition)) ? ifTrue : ifFalse, scope);
   }
   if (name === 'Fn::Sub') return substitute(argument, scope);
+  if (name === UNQUOTED) return new Opaque({ [name]: argument });
 
   const value = evaluate(argument, scope);
   switch (name) {
@@ -176,9 +183,17 @@ function attribute(path: string, scope: Scope): unknown {
 
 function findInMap([map, first, second, options]: unknown[], scope: Scope): unknown {
   const keys = [map, first, second].map(text);
-  const found = keys.reduce<unknown>((level, key) => (isFields(level) ? own(level, key) : undefined), scope.mappings());
+  const found = keys.reduce<unknown>(lookUp, scope.mappings());
   if (found !== undefined) return evaluate(found, scope);
   return (isFields(options) ? options.DefaultValue : undefined) ?? unresolvable(`no mapping has ${keys.join('.')}`);
+}
+
+function lookUp(level: unknown, key: string): unknown {
+  if (!isFields(level)) return undefined;
+  if (Object.hasOwn(level, key)) return level[key];
+  const inDoubt = Object.keys(level).find((each) => each.endsWith(UNQUOTED_KEY));
+  if (inDoubt) refuseUnquoted({ [inDoubt]: null });
+  return undefined;
 }
 
 function withoutDynamicReference(value: string): string {
@@ -187,6 +202,7 @@ function withoutDynamicReference(value: string): string {
 
 function text(value: unknown): string {
   if (typeof value === 'string') return value;
+  refuseUnquoted(value);
   return unresolvable(value instanceof Opaque ? 'it depends on a hidden value' : 'a function needs text and has none');
 }
 

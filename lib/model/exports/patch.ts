@@ -2,11 +2,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { isMap, isNode, isScalar, stringify, type Pair, type YAMLMap } from 'yaml';
 import { KEPT_DESCRIPTION, type Keeping } from './keep';
 import { MOST_OUTPUTS } from './names';
-import { parseTemplate, parseYaml } from './template';
-import { own, type OutputDefinition } from './types';
+import { parseYaml } from './read-yaml';
+import { parseTemplate } from './template';
+import { own, unquotedIn, type OutputDefinition } from './types';
+import { withLinesOf } from './yaml-layout';
 
 /** Every value is quoted and on one line, so that no reading of YAML takes it for a number or a date. */
 const BLOCK_STYLE = { defaultKeyType: 'PLAIN', defaultStringType: 'QUOTE_DOUBLE', doubleQuotedAsJSON: true } as const;
+
+/** JSON leaves these as they are, and YAML 1.1 refuses them or ends a line at them. */
+const UNSAFE_IN_YAML = /[\x7f-\x9f\u2028\u2029\ufffe\uffff]/g;
 
 interface Edit {
   readonly start: number;
@@ -18,10 +23,11 @@ interface Edit {
  * Writes the kept exports into a JSON or YAML template. It splices the text, because printing a parsed template again
  * would respell scalars that CloudFormation reads its own way, such as `012345678901` and `1.10`.
  */
-export function patchTemplate(text: string, keepings: readonly Keeping[], source: string): string {
-  if (keepings.length === 0) return text;
-  const template = parseTemplate(text, source);
-  const root = parseYaml(text).contents as YAMLMap;
+export function patchTemplate(original: string, keepings: readonly Keeping[], source: string): string {
+  if (keepings.length === 0) return original;
+  const template = parseTemplate(original, source);
+  const { document, text } = parseYaml(original);
+  const root = document.contents as YAMLMap;
   const section = pairOf(root, 'Outputs');
   const outputs = section?.value;
   const expected: Record<string, OutputDefinition> = { ...template.Outputs };
@@ -34,6 +40,9 @@ export function patchTemplate(text: string, keepings: readonly Keeping[], source
     const output = (expected[key] = action === 'hold' ? { ...current, Value: recorded.value } : kept);
     const whole = pairOf(outputs, key);
     const value = Condition === undefined ? pairOf(whole?.value, 'Value') : undefined;
+    const respelled = value ? undefined : unquotedIn(output);
+    if (respelled !== undefined)
+      throw new Error(`Cannot patch output ${key} of ${source} until ${respelled} is quoted.`);
     if (value) edits.push(replace(text, value, recorded.value));
     else if (whole) edits.push(replace(text, whole, output));
     else added[key] = output;
@@ -47,13 +56,18 @@ export function patchTemplate(text: string, keepings: readonly Keeping[], source
   }
 
   const newline = text.includes('\r\n') ? '\r\n' : '\n';
+  const spell = (added: string): string => added.replace(/\r?\n/g, newline).replace(UNSAFE_IN_YAML, escaped);
   const patched = edits
     .sort((a, b) => b.start - a.start)
-    .reduce((all, edit) => all.slice(0, edit.start) + edit.text.replace(/\r?\n/g, newline) + all.slice(edit.end), text);
+    .reduce((all, edit) => all.slice(0, edit.start) + spell(edit.text) + all.slice(edit.end), text);
   if (!isDeepStrictEqual(parseTemplate(patched, `${source}, once patched,`), { ...template, Outputs: expected })) {
     throw new Error(`Cannot patch ${source} without changing more than its outputs. Write them out without anchors.`);
   }
-  return patched;
+  return withLinesOf(original, patched);
+}
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
 function pairOf(map: unknown, key: string): Pair | undefined {
@@ -84,6 +98,6 @@ function append(text: string, map: YAMLMap, entries: object): Edit {
   }
   const lineEnd = text.indexOf('\n', lastEnd - 1);
   const start = lineEnd < 0 ? text.length : lineEnd + 1;
-  const block = stringify(entries, BLOCK_STYLE).replace(/^(?=.)/gm, ' '.repeat(lead.length));
+  const block = stringify(entries, BLOCK_STYLE).replace(/[^\n]+/g, (line) => ' '.repeat(lead.length) + line);
   return { start, end: start, text: lineEnd < 0 ? `\n${block}` : block };
 }

@@ -5,6 +5,7 @@ import {
   evaluateCondition,
   Opaque,
   pseudoParameter,
+  refuseUnquoted,
   Unresolvable,
   unresolvable,
   type Scope,
@@ -104,10 +105,11 @@ export class ProposedScope extends DeployedScope {
     const [before, after] = [this.stack.template, this.template].map((template) =>
       evaluate(own(template.Parameters, name)?.Default ?? undefined, this),
     );
-    if (deployed !== undefined && after !== undefined && after !== before && after !== deployed) {
+    if (deployed !== undefined && after !== undefined && !isDeepStrictEqual(after, before) && after !== deployed) {
       unresolvable(`parameter ${name} has a new default, which a deploy may or may not take (give --parameter)`);
     }
     const value = deployed ?? after;
+    refuseUnquoted(value);
     return typeof value === 'string' ? value : unresolvable(`parameter ${name} has no value (give --parameter)`);
   }
 

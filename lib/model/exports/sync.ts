@@ -1,7 +1,6 @@
-import { checkExports, declaredExports, type Judgement } from './check';
+import { checkDeploy, checkExports, declaredExports, deployOf, type Judgement } from './check';
 import type { RecordedExport } from './file';
 import { planKeeping, type Keeping } from './keep';
-import { withLoopsExpanded } from './loops';
 import { ProposedScope } from './scopes';
 import type { DeployedStack, Template } from './types';
 
@@ -27,11 +26,12 @@ export function planPatch(
   parameters: Parameters,
   recorded: readonly RecordedExport[],
 ): Keeping[] {
-  const verdicts = new Map(checkExports(stack, template, parameters).exports.map((each) => [each.name, each.verdict]));
+  const deploy = deployOf(stack, template, parameters);
+  const verdicts = new Map(checkDeploy(deploy).exports.map((each) => [each.name, each.verdict]));
   const atRisk = recorded.filter(({ name }) => verdicts.get(name) !== 'safe');
-  const scope = new ProposedScope(stack, template, parameters);
-  const keys = Object.keys(withLoopsExpanded(template, scope).Outputs ?? {});
-  return planKeeping(atRisk, declaredExports(template, scope), keys).filter(
+  // Only an output that is written out can be held, but the keys that loops make are taken too.
+  const keys = Object.keys(deploy.template.Outputs ?? {});
+  return planKeeping(atRisk, declaredExports(template, deploy.scope), keys).filter(
     ({ action, recorded: { name, pinned } }) => action === 'hold' || pinned || verdicts.get(name) === 'removed',
   );
 }

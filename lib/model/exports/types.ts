@@ -1,6 +1,11 @@
 /** A JSON object whose fields have not been checked. */
 export type Fields = Readonly<Record<string, unknown>>;
 
+/** A made-up function, in place of a scalar whose value only CloudFormation knows. It holds the spelling. */
+export const UNQUOTED = 'Fn::Unquoted';
+/** Follows a key of which the same is true. */
+export const UNQUOTED_KEY = ' (unquoted)';
+
 export interface OutputDefinition {
   readonly Value?: unknown;
   readonly Condition?: string;
@@ -54,6 +59,17 @@ export interface DeployedStack {
 
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** The spelling of the first such scalar or key in a piece of template, or in what it evaluates to. */
+export function unquotedIn(value: unknown): string | undefined {
+  if (typeof value !== 'object' || value === null) return undefined;
+  for (const [key, field] of Object.entries(value)) {
+    if (key.endsWith(UNQUOTED_KEY)) return key.slice(0, -UNQUOTED_KEY.length);
+    const found = key === UNQUOTED ? String([field].flat()[0]) : unquotedIn(field);
+    if (found !== undefined) return found;
+  }
+  return undefined;
 }
 
 /** Names come from users' files, and one such as `constructor` must not find what every object inherits. */

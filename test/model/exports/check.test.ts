@@ -12,10 +12,10 @@ Parameters:
 Mappings:
   Ports: { eu-west-1: { Client: 2379 } }
 Conditions:
-  Yes: !Equals [!Ref Port, '2379']
-  No: !Not [!Condition Yes]
+  Always: !Equals [!Ref Port, '2379']
+  Never: !Not [!Condition Always]
   Hidden: !Equals [!Ref Secret, x]
-  Settled: !Or [!Condition Hidden, !Condition Yes]
+  Settled: !Or [!Condition Hidden, !Condition Always]
   Loop: !Not [!Condition Loop]
 Resources:
   Subnet: { Type: 'AWS::EC2::Subnet', Properties: { CidrBlock: 10.0.0.0/24, AvailabilityZone: !Select [0, !GetAZs ''] } }
@@ -64,7 +64,7 @@ test.each([
   "!Select [1, !Split [':', 'host:2379']]",
   "!FindInMap [Ports, !Ref 'AWS::Region', Client]",
   '!FindInMap [Ports, constructor, name, { DefaultValue: 2379 }]',
-  '!If [No, !Ref Missing, 2379]',
+  '!If [Never, !Ref Missing, 2379]',
   '!If [Settled, 2379, 1]',
   '!ImportValue Other',
 ])('%s is the same value', (value) => {
@@ -96,7 +96,7 @@ test.each<[string, Case, string]>([
   [ADDRESS, { edit: ['10.0.0.0/24', '10.0.1.0/24'] }, 'Subnet.CidrBlock changes'],
   [ADDRESS, { edit: ['Description: one', 'PrivateIpAddress: 10.0.0.9'] }, 'Eni.PrivateIpAddress changes'],
   [ADDRESS, { edit: ['Description: one', 'Fn::Transform: {}'] }, 'Eni uses Fn::Transform'],
-  [ADDRESS, { edit: ['Eni: {', 'Eni: { Condition: No,'] }, 'Eni is switched off'],
+  [ADDRESS, { edit: ['Eni: {', 'Eni: { Condition: Never,'] }, 'Eni is switched off'],
   [ADDRESS, { edit: ['NetworkInterface', 'Instance'] }, 'Eni changes type'],
   [ADDRESS, { was: '!GetAtt Eni.Id' }, 'defined differently'],
   [ADDRESS, { stack: { status: 'UPDATE_ROLLBACK_FAILED' } }, 'the stack is UPDATE_ROLLBACK_FAILED'],
@@ -121,7 +121,7 @@ test.each([
   ['', 'removed'],
   [output('2379', 'Description: no export'), 'removed'],
   [output('2379', 'Export: { Name: Etcd-Y }'), 'removed'],
-  [output('2379', 'Condition: No, Export: { Name: Etcd-X }'), 'removed'],
+  [output('2379', 'Condition: Never, Export: { Name: Etcd-X }'), 'removed'],
   [output('2379', 'Condition: Hidden, Export: { Name: Etcd-X }'), 'unknown'],
   [output('2379', 'Export: { Name: !Ref Secret }'), 'unknown'],
   [loop('[W, X]', '2379'), 'safe'],
@@ -131,7 +131,10 @@ test.each([
   [loop('[!Ref Secret]', '2379'), 'unknown'],
   [`  Fn::ForEach::Outer: [Half, ['23'], {\n  ${loop('[X]', "!Sub '${Half}79'")} }]`, 'safe'],
   ["  Renamed: { Value: 2379, Export: { Name: !Sub '${AWS::StackName}-X' } }", 'safe'],
-  [`${output('1', 'Condition: No, Export: { Name: Etcd-X }')}\n  Y: { Value: 2379, Export: { Name: Etcd-X } }`, 'safe'],
+  [
+    `${output('1', 'Condition: Never, Export: { Name: Etcd-X }')}\n  Y: { Value: 2379, Export: { Name: Etcd-X } }`,
+    'safe',
+  ],
 ])('with the outputs %j it is %s', (outputs, verdict) => {
   expect(judged(outputs)).toMatchObject({ verdict });
 });
@@ -170,4 +173,49 @@ test.each([
     'unknown',
     'unknown',
   ]);
+});
+
+describe('a scalar that is not quoted', () => {
+  const deployedAs = (value: string, was: string): Case => ({
+    was,
+    stack: { imported: [{ name: 'Etcd-X', value, outputKey: 'X', importedBy: ['A'] }] },
+  });
+
+  test.each([
+    ['yes', 'true'],
+    ['Off', 'false'],
+    ['012345670123', '1402433619'],
+  ])('%s changes the same text in quotes to %s', (text, newValue) => {
+    expect(judged(output(text), deployedAs(text, `'${text}'`))).toMatchObject({ verdict: 'changed', newValue });
+  });
+
+  test.each([
+    ['1.10', '1.1'],
+    ['1.10', '1.10'],
+    ['012345678901', '12345678901'],
+    ['012345678901', '012345678901'],
+    ["!Join ['', [v, 1.0]]", 'v1'],
+    ['1:30', '90'],
+  ])('%s is not known to be %s, unless that is how it was deployed', (text, value) => {
+    const reason = expect.stringMatching(/^CloudFormation may not read [\d.:]+ as it is written/);
+    expect(judged(output(text), deployedAs(value, `'${value}'`))).toMatchObject({ verdict: 'unknown', reason });
+    expect(judged(`${output(text)}\n  Y: { Value: new }`, deployedAs(value, text))).toMatchObject({ verdict: 'safe' });
+  });
+
+  test("as a mapping's key may be the one that is looked up, so the default is not taken", () => {
+    const value = output("!FindInMap [Ports, 'true', Client, { DefaultValue: 2379 }]");
+    const verdictWith = (key: string) => judged(value, { edit: ['eu-west-1: { Client: 2379', `${key}: { Client: 1`] });
+    expect(['on', 'true', 'other'].map((key) => verdictWith(key)!.verdict)).toEqual(['unknown', 'changed', 'safe']);
+  });
+
+  test("as a condition's name settles nothing", () => {
+    const switchedOff = output('2379', 'Condition: No, Export: { Name: Etcd-X }');
+    expect(judged(switchedOff, { edit: ['Never:', 'No:'] })).toMatchObject({ verdict: 'unknown' });
+  });
+
+  test('as a default that stays is no new default', () => {
+    const edit: [string, string] = ['Default: 2379', 'Default: 1.0'];
+    const template = parseTemplate(BEFORE.replace(...edit) + output('2379'), 'before');
+    expect(judged(output('!Ref Port'), { edit, stack: { template } })).toMatchObject({ verdict: 'safe' });
+  });
 });
