@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { status } from '@grpc/grpc-js';
 import { ClusterConnection, isPassing, isRefusal } from '../etcd/grpc/cluster-connection';
-import { EtcdError } from '../etcd/grpc/connection';
+import { EtcdError, isStaleLogin } from '../etcd/grpc/connection';
 import type { WatchEvent } from '../etcd/grpc/data-protocol';
 import type { Arrivals, WatchResponse } from '../etcd/grpc/watch-messages';
 import { CompactedError, read } from '../etcd/kv';
@@ -72,6 +72,7 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
   const isEverything = range.key.equals(ALL_KEYS.key) && range.rangeEnd.equals(ALL_KEYS.rangeEnd);
   let { after } = options;
   let inFragments = false;
+  let endedAfter: number | undefined;
   // Its own connection, so that giving up a member cuts off none of the caller's calls.
   const watched = new ClusterConnection(cluster.targets, cluster.options);
   // etcd accepts a watch from the very revision that it was compacted at, but may have dropped that one's deletions.
@@ -96,7 +97,11 @@ async function* wholeRevisions(cluster: ClusterConnection, options: StreamOption
             after = revision;
           }
           if (whole.length > 0) yield whole;
-          if (arrivals.ending) throw reasonFor(arrivals.ending, cluster.name, after);
+          if (arrivals.ending) {
+            const isRepeat = endedAfter === after;
+            endedAfter = after;
+            throw reasonFor(arrivals.ending, cluster.name, after, isRepeat);
+          }
           if (inFragments && whole.length > 0 && !arrivals.isUnfinished) break;
         }
         inFragments = false;
@@ -126,9 +131,15 @@ function gather(pending: Gathered[], { events, isUnfinished }: Arrivals): Gather
   return pending.splice(0, isUnfinished ? pending.length - 1 : pending.length);
 }
 
-function reasonFor({ compactRevision, cancelReason }: WatchResponse, name: string, after: number): Error {
+function reasonFor(
+  { compactRevision, cancelReason }: WatchResponse,
+  name: string,
+  after: number,
+  isRepeat: boolean,
+): Error {
   if (Number(compactRevision) > 0) return new CompactedError(name, after + 1);
-  if (/invalid auth token|auth store is old|revision in header is old/.test(cancelReason)) {
+  // Before 3.4.22 and 3.5.6 a stale login is called a denied one, so that is believed only of a new login.
+  if (isStaleLogin(cancelReason) || (!isRepeat && /permission denied/.test(cancelReason))) {
     return new EtcdError({ code: status.UNAUTHENTICATED, details: cancelReason });
   }
   return new PermanentError(`Cannot watch ${name}: ${cancelReason || 'it cancelled the watch'}`);

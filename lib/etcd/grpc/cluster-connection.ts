@@ -3,7 +3,7 @@ import { status } from '@grpc/grpc-js';
 import { messageOf, PermanentError } from '../../model/errors';
 import { ALL_KEYS } from '../../model/replication/key-range';
 import { BulkConnection, MAX_REPLY_BYTES } from './bulk-connection';
-import { EtcdError, type Connection, type Target } from './connection';
+import { EtcdError, isStaleLogin, type Connection, type Target } from './connection';
 import { DATA_METHODS } from './data-protocol';
 import type { Method } from './method';
 
@@ -18,9 +18,9 @@ const PASSING_TEXTS = [
   'timed out',
   'deadline exceeded',
   'context canceled',
-  // A JWT from before a change of access, and the same from etcd 3.4.16 and earlier. The next try logs in anew.
-  'auth store is old',
-  'revision in header is old',
+  'request cancelled',
+  // Since 3.4, while the leadership is being handed over. Earlier versions let the call time out.
+  'proposal dropped',
   'stopped',
   // A learner's answer, which has been FAILED_PRECONDITION since 3.6.
   'not supported for learner',
@@ -29,6 +29,8 @@ const PASSING_TEXTS = [
   // From a leader that is losing its place, when it is asked to renew a lease.
   'not a primary lessor',
 ];
+/** Before 3.2.10 etcd gives this as INTERNAL, and every member would. */
+const TOO_LONG_FOR_OLD_GRPC = /received message length \d+ exceeding/;
 
 export interface ClusterOptions {
   /** What messages call it, such as `the source`. */
@@ -50,7 +52,9 @@ export function isRefusal(error: unknown, text: RegExp): error is EtcdError {
 
 /** Whether another member, or the same one later, may do better. */
 export function isPassing(error: unknown): boolean {
-  if (!(error instanceof EtcdError)) return false;
+  if (!(error instanceof EtcdError) || TOO_LONG_FOR_OLD_GRPC.test(error.message)) return false;
+  // The next try logs in anew.
+  if (isStaleLogin(error.message)) return true;
   return PASSING_CODES.includes(error.code) || PASSING_TEXTS.some((text) => error.message.includes(text));
 }
 

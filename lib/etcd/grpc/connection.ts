@@ -44,6 +44,14 @@ export class EtcdError extends Error {
 
 const LOGIN_DEADLINE_MS = 10_000;
 
+/**
+ * Whether a new login would cure it: the token has expired, or is a JWT from before a change of access. The code does not
+ * tell. Before 3.6 a maintenance call gives all of these as UNKNOWN, and only an expiry is ever UNAUTHENTICATED.
+ */
+export function isStaleLogin(text: string): boolean {
+  return /invalid auth token|auth store is old|revision in header is old/.test(text);
+}
+
 /** As etcdctl does, it trusts each certificate that it is given, be that a root or not. */
 export function secureContextOf({ tls = {} }: Target): SecureContext {
   const { ca, cert, key } = tls;
@@ -64,7 +72,7 @@ export function serverChecks({
   };
 }
 
-/** A gRPC channel to one member. It repeats a call only if etcd turned it away for an expired token. */
+/** A gRPC channel to one member. It repeats a call only if etcd turned it away for a stale token. */
 export class Connection {
   readonly grpc: Client;
   private token?: Promise<string>;
@@ -92,7 +100,7 @@ export class Connection {
     try {
       return await this.send(method, request, await this.metadata(), ms);
     } catch (error) {
-      if (!this.token || !(error instanceof EtcdError) || error.code !== status.UNAUTHENTICATED) throw error;
+      if (!this.token || !(error instanceof EtcdError) || !isStaleLogin(error.message)) throw error;
       this.token = undefined;
       return this.send(method, request, await this.metadata(), ms);
     }
