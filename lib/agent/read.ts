@@ -71,7 +71,9 @@ export async function readMachine(
   const [disk, departures = [], reports, stackStatus] = await Promise.all([
     note && readDisk(node, note, plan),
     plan && readDepartures(node, plan),
-    plan && needsReports(plan, self) ? ifItAnswers(node.state.readReports(plan.spec.members)) : undefined,
+    plan && needsReports(plan, self, valueOf(state.request))
+      ? ifItAnswers(node.state.readReports(plan.spec.members))
+      : undefined,
     plan && mayBeginFence(valueOf(state.request)) ? ifItAnswers(node.stacks.status(plan.spec.stackId)) : undefined,
   ]);
 
@@ -79,7 +81,7 @@ export async function readMachine(
   const etcd = disk && plan ? await askEtcd(node, plan) : { answers: [] };
   const { args, ...unit } = await host.etcdState();
   const isDown = isCrashing(memory.sense, unit, localAmong(etcd.answers, self));
-  const recipient = plan && disk && accessWantedFor(plan, self.volumeId, disk, unit);
+  const recipients = plan && disk && accessWantedFor(plan, self.volumeId, disk, unit);
   return {
     self,
     architecture,
@@ -93,7 +95,7 @@ export async function readMachine(
     unit,
     isMisaddressed: args && note?.started && !haveSameAddresses(args, etcdCommand(node, note.started).args),
     exitReason: isDown ? exitReason(await host.etcdOutput()) : undefined,
-    access: recipient ? await node.access.offer(recipient) : undefined,
+    access: recipients ? await node.access.offer(recipients) : undefined,
     isAuthOn: plan && disk && needsAuth(plan, disk) ? node.access.onDisk()?.enabled : undefined,
     freshToken: node.clock.freshToken(),
   };

@@ -1,9 +1,9 @@
 import { Decrypter, Encrypter } from 'age-encryption';
 
-/** Lets the holder of one age key read a secret, such as the key to one snapshot. The result is text that is safe to store. */
-export async function handOver(secret: Uint8Array | string, recipient: string): Promise<string> {
+/** Lets the holders of some age keys read a secret, such as the key to one snapshot. The result is text that is safe to store. */
+export async function handOver(secret: Uint8Array | string, recipients: readonly string[]): Promise<string> {
   const encrypter = new Encrypter();
-  encrypter.addRecipient(recipient);
+  for (const recipient of recipients) encrypter.addRecipient(recipient);
   return Buffer.from(await encrypter.encrypt(secret)).toString('base64');
 }
 

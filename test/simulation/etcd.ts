@@ -5,6 +5,7 @@ import { quorumOf } from '../../lib/model/state/record';
 import { minorOf } from '../../lib/model/upgrades/version';
 import type { Activity } from './clock';
 import { EMPTY_HISTORY, type Contents, type History } from './history';
+import { Violation } from './invariants';
 import type { Member } from './member';
 import type { World } from './world';
 
@@ -34,6 +35,7 @@ export interface Log {
   /** Its history fills the quota, until it is compacted. */
   readonly isBloated: boolean;
   readonly access: number;
+  readonly foundedWithAccess?: number;
   /** Of the declared clients whose users it has. A backup's are of no use. */
   readonly clientsMark?: string;
 }
@@ -78,12 +80,18 @@ const VERSION_CHECK_SECONDS = 4;
 const REFUSAL = 'cluster cannot be downgraded (current version is lower than determined cluster version)';
 
 /** As in etcd, the ids follow from the token and the address, so seeding twice gives two clusters with one id. */
-export function seededDirectory({ self }: Member, token: string, contents?: Contents): DataDirectory {
+export function seededDirectory(
+  { self }: Member,
+  token: string,
+  contents?: Contents,
+  founders: readonly { address: string }[] = [self],
+): DataDirectory {
   const { history = EMPTY_HISTORY, access = 0, hasAlarm } = contents ?? {};
   const alarms = hasAlarm ? [{ kind: 'CORRUPT' } as const] : [];
   const memberId = `${token}@${self.address}`;
-  const peers = [{ id: memberId, name: '', address: self.address, isLearner: false }];
-  return { memberId, log: { ...emptyLog(`cluster ${memberId}`, peers), index: 1, history, access, alarms } };
+  const peers = founders.map(({ address }) => ({ id: `${token}@${address}`, name: '', address, isLearner: false }));
+  const clusterId = `cluster ${peers.map(({ id }) => id).join()}`;
+  return { memberId, log: { ...emptyLog(clusterId, peers), index: 1, history, access, alarms } };
 }
 
 function emptyLog(clusterId: string, peers: readonly Peer[]): Log {
@@ -260,7 +268,13 @@ export class Etcd {
     const data = winner.data!;
     this.crown(winner);
     const { log } = data;
-    data.log = { ...log, term: ++this.terms, index: log.index + 1, minor: log.minor || winner.minor };
+    data.log = {
+      ...log,
+      term: ++this.terms,
+      index: log.index + 1,
+      minor: log.minor || winner.minor,
+      foundedWithAccess: log.foundedWithAccess ?? log.access,
+    };
     for (const server of neighbours) {
       if (!server.leader && this.isLinked(winner, server)) this.receiveLog(server, winner);
     }
@@ -279,6 +293,13 @@ export class Etcd {
 
   private receiveLog(server: Server, leader: Server): void {
     const { log } = leader.data!;
+    const own = server.data!.log;
+    // Raft sends no entry for what founders begin with, so a difference there would stay.
+    if (own.term === 0 && own.index === 1 && own.access !== log.foundedWithAccess)
+      throw new Violation(
+        'a restore lets nobody back in',
+        `${server.member.name} starts with other users than the rest`,
+      );
     server.data!.log = log;
     if (server.minor < log.minor) this.kill(server, REFUSAL);
     else this.enlist(server, leader);

@@ -1,4 +1,5 @@
 import { isCopying } from '../../lib/model/replication/copy';
+import { foundersFor, stagingWaitsFor } from '../../lib/model/restore/founders';
 import {
   chooseWorker,
   disksToRecoverFrom,
@@ -44,20 +45,28 @@ export class Operator {
     if (restoresAccess) world.invariants.accessRestorers.add(terms.id);
     // Nobody would restore onto a release that has just been seen to crash.
     if (version === world.faults.badRelease?.version) world.faults.badRelease = undefined;
+    const founders = foundersFor(view);
+    if (founders) world.count('request: restore on every member');
     const request = {
       ...terms,
       kind: 'restore',
       volumeId: worker.volumeId,
+      founders: founders?.map(({ volumeId }) => volumeId),
       location,
       version,
       restoresAccess,
       confirmed: false,
     } as const;
     this.place(request);
-    const status = () => store.readReports().get(worker.name)?.status;
-    const isStaged = (): boolean => status()?.staged?.token === request.id;
-    yield* clock.until(() => isStaged() || status()?.answer?.id === request.id, PATIENCE_SECONDS);
-    if (isStaged() && (determined || random.chance(0.9))) {
+    const staging = () => {
+      try {
+        return stagingWaitsFor(this.view(), request.id, worker.name, founders) ? 'under way' : 'done';
+      } catch {
+        return 'failed';
+      }
+    };
+    yield* clock.until(() => staging() !== 'under way', PATIENCE_SECONDS);
+    if (staging() === 'done' && (determined || random.chance(0.9))) {
       // Clients go on while the question is read.
       yield random.between(0, 20);
       world.invariants.agreedLosses.set(request.id, () => snapshot.history);

@@ -32,7 +32,7 @@ test(`${BATCH} runs keep every invariant, and between them meet every fault, ste
     ...['restore', 'recover', 'replace', 'snapshot', 'revert', 'cutover', 'undoCutover', 'during a deploy'].map(
       (kind) => `request: ${kind}`,
     ),
-    ...['handOver', 'takeOver', 'catchUp', 'promote'].map((kind) => `request: ${kind}`),
+    ...['handOver', 'takeOver', 'catchUp', 'promote', 'restore on every member'].map((kind) => `request: ${kind}`),
     ...['switchover: done', 'switchover: cut short', 'region: dark', 'region: cut off'],
     ...['restored', 'refused'].map((result) => `moment: ${result}`),
   ];

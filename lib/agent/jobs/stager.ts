@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Bucket } from '../../aws/bucket';
 import type { EtcdClient } from '../../etcd/client';
 import { Database } from '../../etcd/database';
+import type { Peer } from '../../etcd/programs/offline';
 import { withScratchEtcd, type ScratchEtcd } from '../../etcd/programs/scratch-etcd';
 import { readReplay } from '../../history/handed-replay';
 import { PointInTime, type Replay } from '../../history/point-in-time';
@@ -16,6 +17,7 @@ import { whyTooNew } from '../../model/restore/rebuild';
 import { stagedRevisions } from '../../model/restore/revision-bump';
 import type { Answer } from '../../model/state/operator-request';
 import type { Staged } from '../../model/state/record';
+import type { SpecMember } from '../../model/state/spec';
 import { convertV2, snapshotSource } from '../../replication/copy/take-source';
 import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';
 import { BadFileError, fileKeyIdentity, WrongKeyError } from '../../snapshots/file-format';
@@ -84,30 +86,36 @@ export class Stager {
 
   private async stage(): Promise<void> {
     const { volume, installation, self } = this.node;
-    const { source, token, toolVersion, revisionFloor } = this.job;
+    const { source, token, toolVersion, revisionFloor, founders, skipsTrial } = this.job;
     await volume.discardStaged();
     await mkdir(this.directory, { mode: 0o700 });
     const { seen = 0, ...fetched } = await this.fetch(source);
 
     this.say('making a data directory');
     const tool = installation.tool(toolVersion, this.signal);
-    // A copy's revision is known, so its file need not be read for one.
     const isCopy = fetched.sourceClusterId !== undefined;
-    const stored = isCopy ? (fetched.revision ?? 0) : await tool.revisionOf(this.file);
+    const stored = isCopy ? (fetched.revision ?? 0) : new Database(this.file).lastStoredRevision();
     const { revision, bump } = stagedRevisions({
       stored,
       replayedTo: fetched.revision,
       seen: Math.max(revisionFloor, seen),
       isCopy,
     });
-    await tool.restore(this.file, volume.stagedData, { name: self.name, peerUrl: peerUrl(self.address), token }, bump);
+    const peerOf = ({ name, address }: Pick<SpecMember, 'name' | 'address'>): Peer => ({
+      name,
+      peerUrl: peerUrl(address),
+    });
+    await tool.restore(this.file, volume.stagedData, { ...peerOf(self), token, peers: founders?.map(peerOf) }, bump);
     await rm(this.file);
     const access = this.job.access && (await this.node.access.stage(this.job.access));
 
     // The offline tool takes much that etcd will not, and by then the old cluster would have stopped.
-    this.say(`starting etcd ${this.job.version} on a copy of it`);
-    await this.onCopyOf(volume.stagedData, (etcd) => etcd.status(STATUS_DEADLINE_MS));
-    await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump, access });
+    if (!skipsTrial) {
+      this.say(`starting etcd ${this.job.version} on a copy of it`);
+      await this.onCopyOf(volume.stagedData, (etcd) => etcd.status(STATUS_DEADLINE_MS));
+    }
+    const volumeIds = founders?.map(({ volumeId }) => volumeId);
+    await volume.markStaged({ ...fetched, token, revision, firstRevision: stored + bump, founders: volumeIds, access });
   }
 
   private fetch(source: Staging['source']): Promise<Fetched> {

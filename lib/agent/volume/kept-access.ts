@@ -26,9 +26,9 @@ export class KeptAccess {
     }
   }
 
-  async offer(recipient: string): Promise<OfferedAccess | undefined> {
+  async offer(recipients: readonly string[]): Promise<OfferedAccess | undefined> {
     const access = this.onDisk();
-    return access && offerAccess(access, recipient);
+    return access && offerAccess(access, recipients);
   }
 
   /** Compares the staged data's access with the cluster's, as far as that is known, and replaces it if that is to be kept. */

@@ -5,7 +5,7 @@ import { versionOf, type Access, type Leases } from '../../model/history/roster'
 import { inSlices } from '../../os/in-slices';
 import type { WatchEvent } from '../grpc/data-protocol';
 import type { Entry } from './bolt-layout';
-import { BoltFile, DamagedDatabaseError, entriesOf, readBolt } from './bolt-reader';
+import { BoltFile, BusyDatabaseError, DamagedDatabaseError, entriesOf, readBolt } from './bolt-reader';
 import { replaceBuckets, spliceBucket } from './bolt-writer';
 import { changesIn, compactedIn, entriesFor, KEY_BUCKET, revisionIn, revisionOf, type StoredChange } from './revisions';
 
@@ -32,6 +32,12 @@ export class Database {
   /** Every revision from `compacted` to `revision` is in it. */
   reach(): { revision: number; compacted: number } {
     return readBolt(this.path, (file) => ({ revision: revisionIn(file), compacted: compactedIn(file) }));
+  }
+
+  /** The last that it holds a change for, which is what etcdutl raises. A compaction can leave it below the cluster's. */
+  lastStoredRevision(): number {
+    const last = readBolt(this.path, (file) => file.lastKey(KEY_BUCKET));
+    return last ? revisionOf(last) : 0;
   }
 
   /** In order, each only until the next. Only for a file that no etcd has open. */

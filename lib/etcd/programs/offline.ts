@@ -8,11 +8,16 @@ import { programEnvironment } from './environment';
 /** Far longer than the largest database takes. */
 const TIMEOUT_MS = 60 * 60_000;
 
-/** The member that a restored directory belongs to, alone in a new cluster. */
-export interface Founder {
+export interface Peer {
   readonly name: string;
   readonly peerUrl: string;
+}
+
+/** The member that a restored directory belongs to, in a new cluster. */
+interface Founder extends Peer {
   readonly token: string;
+  /** All of the cluster's members. By default it is alone. */
+  readonly peers?: readonly Peer[];
 }
 
 /** etcdutl, or before 3.5 etcdctl: the program that works on files. */
@@ -22,23 +27,25 @@ export class OfflineTool {
     private readonly signal?: AbortSignal,
   ) {}
 
-  /** The last revision that a plain snapshot holds a change for. */
-  async revisionOf(snapshot: string): Promise<number> {
-    const printed = await this.run('snapshot', 'status', snapshot, '--write-out=json');
-    return z.object({ revision: z.number() }).parse(JSON.parse(printed)).revision;
-  }
-
   /**
    * Makes a data directory of a plain snapshot, whose digest the caller has just checked. With `bump`, its revision rises by that much and all history counts as
    * compacted. The directory appears only when whole: etcd would serve from what a failed restore leaves.
    */
-  async restore(snapshot: string, directory: string, { name, peerUrl, token }: Founder, bump = 0): Promise<void> {
+  async restore(
+    snapshot: string,
+    directory: string,
+    { name, peerUrl, token, peers = [{ name, peerUrl }] }: Founder,
+    bump = 0,
+  ): Promise<void> {
     const draft = `${directory}.part`;
     await rm(draft, { recursive: true, force: true });
     await mkdir(join(draft, '..'), { recursive: true });
     await this.run(
       ...['snapshot', 'restore', snapshot, `--data-dir=${draft}`, `--name=${name}`],
-      ...[`--initial-cluster=${name}=${peerUrl}`, `--initial-advertise-peer-urls=${peerUrl}`],
+      ...[
+        `--initial-cluster=${peers.map((peer) => `${peer.name}=${peer.peerUrl}`).join(',')}`,
+        `--initial-advertise-peer-urls=${peerUrl}`,
+      ],
       ...[`--initial-cluster-token=${token}`, '--skip-hash-check'],
       ...(bump > 0 ? [`--bump-revision=${bump}`, '--mark-compacted'] : []),
     );

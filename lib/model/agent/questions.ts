@@ -1,7 +1,9 @@
 // What a round must look up, given what it has read so far.
 import type { BootConfig } from '../machine/boot-config';
+import type { OperatorRequest } from '../state/operator-request';
 import { isRestoring } from '../state/record';
 import type { Disk } from './decide/observation';
+import { mayBeginFence } from './decide/restore';
 import { isApart, type Plan } from './decide/situation';
 import type { UnitReading } from './readings';
 
@@ -11,20 +13,28 @@ export function volumesThatMayDepart({ spec, record, missingState }: Plan): stri
   return missingState ? [] : record.members.map(({ volumeId }) => volumeId).filter((id) => !isWanted(id));
 }
 
-/** A restored generation opens without the members that are in no state to join it, and the last open port is never closed. */
-export function needsReports({ record, missingState }: Plan, self: BootConfig): boolean {
-  return !missingState && !record.restore && (isRestoring(record) || isApart({ record, self }));
+/**
+ * A restore begins once its founders have staged it, and opens without the members that are in no state to join. The last
+ * open port is never closed.
+ */
+export function needsReports({ record, missingState }: Plan, self: BootConfig, request?: OperatorRequest): boolean {
+  return (
+    !missingState && !record.restore && (mayBeginFence(request) || isRestoring(record) || isApart({ record, self }))
+  );
 }
 
-/** The key to which this member must encrypt its users and roles, as it is fenced for a restore that keeps them. */
+/** The keys to which this member must encrypt its users and roles, as it is fenced for a restore that keeps them. */
 export function accessWantedFor(
   { record: { restore } }: Plan,
   volumeId: string,
   disk: Disk,
   unit: UnitReading,
-): string | undefined {
+): string[] | undefined {
   const isFenced = restore?.fenced.some((each) => each.volumeId === volumeId);
-  return disk.hasData && !unit.active && !isFenced ? restore?.keepsAccessFor : undefined;
+  const { keepsAccessFor, sharesAccessWith = [] } = restore ?? {};
+  return disk.hasData && !unit.active && !isFenced && keepsAccessFor
+    ? [keepsAccessFor, ...sharesAccessWith]
+    : undefined;
 }
 
 export function needsAuth({ spec, record }: Plan, disk: Disk): boolean {

@@ -40,6 +40,7 @@ export function statusOf(
     hasData: disk?.hasData,
     canRevert: true,
     canHandOver: true,
+    canFound: true,
     staged: disk?.staged,
     answer: disk?.note.answer,
   };

@@ -2,7 +2,7 @@ import { valueOf } from '../known';
 import type { Spec } from '../state/spec';
 import { decide } from './decide';
 import type { Observation } from './decide/observation';
-import { isInFlux, situationOf, type Situation } from './decide/situation';
+import { clientsAreWaiting, isInFlux, situationOf, type Situation } from './decide/situation';
 import { isLong, type Step } from './decide/step';
 import { watchDeploy, type DeployWatch } from './deploy-watch';
 import { tendAfterStep, tendBeforeStep, type ChoreMemory, type ChoreNews } from './duties';
@@ -14,7 +14,7 @@ import { resultOf, type Outcome, type StepResult } from './step-result';
 
 const SHORTEST_PAUSE_MS = 50;
 /** A round costs three reads from S3, which is most of an idle cluster's bill for requests. */
-const LONGEST_PAUSE_MS = { changing: 1_000, otherwise: 6_000 };
+const LONGEST_PAUSE_MS = { cutOff: 150, changing: 1_000, otherwise: 6_000 };
 
 /** All that an agent carries from one round to the next. It is lost with the process, and nothing that is safe rests on it. */
 export interface Memory {
@@ -107,7 +107,8 @@ export function concludeBlind(
 function withResult(memory: Memory, result: StepResult, situation?: Situation): Memory {
   // Others may then be waiting for this member.
   const isChanging = memory.deploy.current !== undefined || (situation !== undefined && isInFlux(situation));
-  const longestMs = isChanging ? LONGEST_PAUSE_MS.changing : LONGEST_PAUSE_MS.otherwise;
+  const longestMs =
+    LONGEST_PAUSE_MS[situation && clientsAreWaiting(situation) ? 'cutOff' : isChanging ? 'changing' : 'otherwise'];
   const isRepeat = result.message === memory.result?.message && result.state === memory.result.state;
   return { ...memory, result, pauseMs: isRepeat ? Math.min(memory.pauseMs * 1.5 + 100, longestMs) : SHORTEST_PAUSE_MS };
 }

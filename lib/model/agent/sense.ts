@@ -12,6 +12,7 @@ const CRASHES_IN_A_ROW = 2;
 export interface SenseMemory {
   readonly crashesAtLastAnswer?: number;
   readonly crashingSinceMs?: number;
+  readonly restore?: { readonly id: string; readonly sinceMs: number };
   /** Since when all have been healthy, and how many had moved in the roll by then. */
   readonly steady?: { readonly sinceMs: number; readonly moved?: number };
 }
@@ -38,9 +39,16 @@ export function sense(
   const { self, architecture, addressReady, volume, disk, spec, record, request, unit, reports } = readings;
   const plan = planOf(readings, disk?.note);
   const view = etcdViewOf(readings.etcd, self, plan?.record);
+  const restoreId = plan?.record.restore?.id;
   const memory = {
     crashesAtLastAnswer: crashesBefore(before, unit, view.local),
     crashingSinceMs: isCrashing(before, unit, view.local) ? (before.crashingSinceMs ?? steadyMs) : undefined,
+    restore:
+      restoreId === undefined
+        ? undefined
+        : before.restore?.id === restoreId
+          ? before.restore
+          : { id: restoreId, sinceMs: steadyMs },
     steady: steadiness(before, view, plan, steadyMs),
   };
   const names = plan?.spec.members.map(({ name }) => name) ?? [];
@@ -58,14 +66,21 @@ export function sense(
     access: readings.access,
     hasAuth: plan && disk && needsAuth(plan, disk) ? (readings.isAuthOn ?? true) : undefined,
     steadySeconds: (steadyMs - (memory.steady?.sinceMs ?? steadyMs)) / 1000,
+    secondsFenced: memory.restore && (steadyMs - memory.restore.sinceMs) / 1000,
     absentMembers: reports ? names.filter((name) => !canJoin(reports, name)) : [],
     othersTakeClients: reports && names.some((name) => name !== self.name && takesClients(reports, name, view)),
+    stagedElsewhere: reports && names.flatMap((name) => (name === self.name ? [] : stagedBy(reports, name))),
     departures: readings.departures,
     freshToken: readings.freshToken,
     ...permissionOf(deploy, spec),
     ...view,
   };
   return { memory, observation };
+}
+
+function stagedBy(reports: Reports, name: string): NonNullable<Observation['stagedElsewhere']> {
+  const { staged, transferKey } = freshStatus(reports, name) ?? {};
+  return staged ? [{ staged, transferKey }] : [];
 }
 
 function takesClients(reports: Reports, name: string, { members = [] }: EtcdView): boolean {

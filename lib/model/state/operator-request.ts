@@ -43,6 +43,8 @@ export const OperatorRequest = z.discriminatedUnion('kind', [
     kind: z.literal('restore'),
     volumeId: z.string(),
     ...SealedSnapshot,
+    /** The volumes of all the members that stage it, and can read what is sealed. They then start together. */
+    founders: z.array(z.string()).optional(),
     /** The etcd that the restored cluster runs. */
     version: z.string(),
     /** The backup's users and roles come back too. Otherwise the cluster keeps its own. */

@@ -31,6 +31,8 @@ export const Staged = z.looseObject({
   accessVersion: z.number().optional(),
   /** What could not be carried over, or may be missing. */
   notes: z.array(z.string()).optional(),
+  /** The volumes of the members that it names as voters, if more than its own. Each of them stages the same. */
+  founders: z.array(z.string()).optional(),
   /** For a restore onto a running cluster. */
   access: z
     .looseObject({
@@ -57,6 +59,9 @@ export const Generation = z.looseObject({
   startsFrom: z.enum(['initialData', 'restore', 'cluster', 'standby']).optional(),
   /** That data, once it is staged. */
   origin: Staged.optional(),
+  /** Until it is live: the users and roles that the seed's data has, and the transfer keys of the founders that can read them. */
+  access: OfferedAccess.optional(),
+  accessReaders: z.array(z.string()).optional(),
   /** How many copies just before this one were lost before they caught up. */
   lostCopies: z.number().optional(),
   /** The volumes whose members may be writing to a standby. The last applies the log, and each other leaves once it has stopped. */
@@ -105,6 +110,8 @@ export const Restore = z.looseObject({
   /** Set if the cluster keeps its access: the candidate's transfer key, and the latest that a fenced member had. */
   keepsAccessFor: z.string().optional(),
   access: OfferedAccess.optional(),
+  /** The transfer keys of the other founders, which need that access too. */
+  sharesAccessWith: z.array(z.string()).optional(),
   /** It makes the cluster the primary, in place of one that is gone. */
   promotes: z.boolean().optional(),
 });
@@ -198,7 +205,10 @@ export function firstRecord(request: DesiredCluster): ClusterRecord {
   return { format: 1, revision: 1, version: request.version, settings: request.settings, members: [] };
 }
 
-type Seeding = Pick<Generation, 'token' | 'seedVolumeId' | 'startsFrom' | 'origin' | 'lostCopies'>;
+type Seeding = Pick<
+  Generation,
+  'token' | 'seedVolumeId' | 'startsFrom' | 'origin' | 'access' | 'accessReaders' | 'lostCopies'
+>;
 
 /** The change that ends the current generation. Every member then sets its data aside and joins the next. */
 export function succeededBy(record: ClusterRecord, seeding: Seeding): Partial<ClusterRecord> {

@@ -31,6 +31,7 @@ export function whyBeyondGrant(request: OperatorRequest, spec: Spec, stateBucket
         whyOutside(request.location, [`s3://${spec.snapshots.bucket}/${spec.snapshots.prefix}`, uploads]) ??
         whyOutside(request.changes?.location, [uploads]) ??
         whyNoRelease(request, spec) ??
+        whyNoFounders(request, spec) ??
         whyNoFloor(request)
       );
     case 'unlock':
@@ -63,6 +64,13 @@ function whyNoRelease({ version }: RequestOf<'restore'>, { releases }: Spec): st
   return releases.some((release) => release.version === version)
     ? undefined
     : 'the cluster has no such release of etcd';
+}
+
+function whyNoFounders({ founders, volumeId }: RequestOf<'restore'>, { members }: Spec): string | undefined {
+  const all = members.map((member) => member.volumeId);
+  return !founders || (founders.toSorted().join() === all.toSorted().join() && all.includes(volumeId))
+    ? undefined
+    : 'its members are not those of the template';
 }
 
 function whyNoFloor({ revisionFloor }: RequestOf<'restore' | 'recover'>): string | undefined {

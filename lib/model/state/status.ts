@@ -77,6 +77,7 @@ export const MemberStatus = z.looseObject({
   /** An agent without it would leave such a request unanswered. */
   canRevert: z.boolean().optional(),
   canHandOver: z.boolean().optional(),
+  canFound: z.boolean().optional(),
   staged: Staged.optional(),
   answer: Answer.optional(),
 });

@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { EtcdClient } from '../../../lib/etcd/client';
+import { Database } from '../../../lib/etcd/database';
 import { OfflineTool } from '../../../lib/etcd/programs/offline';
 import { withScratchEtcd } from '../../../lib/etcd/programs/scratch-etcd';
 import { ensureTools } from '../../sandbox/tools';
@@ -25,7 +26,7 @@ describe.each(['3.4', 'default'] as const)('etcd %s with auth on', (minor) => {
   afterAll(() => etcd.stop());
 
   test('a snapshot is restored with a higher revision, and a scratch etcd reads it', async () => {
-    expect(await tool.revisionOf(path('snapshot.db'))).toBe(3);
+    expect(new Database(path('snapshot.db')).lastStoredRevision()).toBe(3);
     await tool.restore(path('snapshot.db'), path('restored'), FOUNDER, 1000);
     const scratch = { binary: join(etcd.build.directory, 'etcd'), dataDirectory: path('restored') };
     const read = await withScratchEtcd(scratch, async (client) => [

@@ -58,7 +58,7 @@ async function stage(agent: Agent, job: Staging, signal: AbortSignal): Promise<A
   const { history, source, sourceClusterId, primary } = found;
   const own = job.access?.hasOwn && !volume.data?.isDamaged ? volume.data?.log.access : undefined;
   const version = job.access?.keeps ? (own ?? job.access.backedUp?.version) : undefined;
-  const data = seededDirectory(member, job.token, { ...found, access: version ?? found.access });
+  const data = seededDirectory(member, job.token, { ...found, access: version ?? found.access }, job.founders);
   const { revision, bump } = stagedRevisions({ stored: history.revision, seen: job.revisionFloor });
   const access = job.access && { differences: [], ...(job.access.keeps && { keptFor: member.name, version }) };
   const staged = {
@@ -66,6 +66,7 @@ async function stage(agent: Agent, job: Staging, signal: AbortSignal): Promise<A
     source,
     sourceClusterId,
     primary,
+    founders: job.founders?.map(({ volumeId }) => volumeId),
     sha256: '',
     revision,
     firstRevision: revision + bump,

@@ -30,7 +30,7 @@ export async function fallbackAccess(
 async function lastBackedUp(
   { cluster: { catalogue }, view }: Rebuild,
   restored: SnapshotSource,
-  { identities, transferKey }: Handover,
+  { identities, transferKeys }: Handover,
 ): Promise<OfferedAccess> {
   const newest = await catalogue.newest();
   if (!newest) throw new Error('it has no snapshot');
@@ -41,7 +41,7 @@ async function lastBackedUp(
   const source = sourceOf(catalogue, newest.key, newest.manifest);
   const access =
     logged ?? (await interruptible((signal) => accessIn(catalogue, newest, identities, watched(source, signal))));
-  const { version, sealed } = await offerAccess(access, transferKey);
+  const { version, sealed } = await offerAccess(access, transferKeys);
   return { version: comparable(version), sealed };
 }
 

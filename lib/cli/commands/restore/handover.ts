@@ -11,14 +11,14 @@ export interface Handover extends Recipient {
   readonly identities: readonly SnapshotIdentity[];
 }
 
-/** The key to this one snapshot, as only one member can read it. The operator's own key stays here. */
+/** The key to this one snapshot, as only the members that stage it can read it. The operator's own key stays here. */
 export async function fileKeyFor(
   source: SnapshotSource,
-  { identities, transferKey }: Handover,
+  { identities, transferKeys }: Handover,
 ): Promise<string | undefined> {
   try {
     const fileKey = await unwrapFileKey(await source.open(), identities);
-    return fileKey && (await handOver(fileKey, transferKey));
+    return fileKey && (await handOver(fileKey, transferKeys));
   } catch (error) {
     throw new UnreadableSnapshotError(source, error);
   }

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
+import { foundersFor, stagingWaitsFor } from '../../../model/restore/founders';
 import { chooseWorker, highestRevision, whyTooNew, type ClusterView } from '../../../model/restore/rebuild';
 import type { RequestOf } from '../../../model/state/operator-request';
 import type { Staged } from '../../../model/state/record';
-import { conditionOf } from '../../../model/state/status';
 import { releaseOf } from '../../../model/upgrades/version';
 import { readSnapshot, type SnapshotSource } from '../../../snapshots/source';
 import type { FoundCluster } from '../../cluster/find';
@@ -50,20 +50,25 @@ export function restoreCommand(): Command {
         );
       }
       const { name, volumeId } = worker.member;
-      const handover = { state: cluster.state.bucket, identities, transferKey: worker.status.transferKey };
+      const founders = foundersFor(view);
+      const transferKeys = founders?.map(({ transferKey }) => transferKey) ?? [worker.status.transferKey];
+      const handover = { state: cluster.state.bucket, identities, transferKeys };
       const restoresAccess = options.restoreAccess === true;
       const backedUpAccess = restoresAccess ? undefined : await fallbackAccess(rebuild, source, handover);
-      const asked = { kind: 'restore', volumeId, ...terms, version, restoresAccess, backedUpAccess } as const;
+      const asked = {
+        kind: 'restore',
+        volumeId,
+        founders: founders?.map((each) => each.volumeId),
+        ...terms,
+        version,
+        restoresAccess,
+        backedUpAccess,
+      } as const;
 
       await withinReach(cluster, target, handover, (sealed) => {
         return PlacedRequest.during(cluster, view, { ...asked, ...sealed, confirmed: false }, async (request) => {
-          const stagedIn = ({ reports }: ClusterView): Staged | undefined =>
-            [reports.get(name)?.status.staged].find((staged) => staged?.token === request.id);
-          const seen = await waitOn(cluster, (each) => {
-            request.answerOf(each, name);
-            return stagedIn(each) ? undefined : `${name} to check the snapshot (${conditionOf(each.reports, name)})`;
-          });
-          const staged = stagedIn(seen) as Staged;
+          const seen = await waitOn(cluster, (each) => stagingWaitsFor(each, request.id, name, founders));
+          const staged = seen.reports.get(name)?.status.staged as Staged;
           await confirm(warning(seen, target, staged, accessLines(staged, restoresAccess)), options.yes);
           await request.amend({ confirmed: true });
           const access = { kept: !restoresAccess, differences: staged.access?.differences ?? [] };
@@ -84,7 +89,7 @@ function versionFor({ cluster, view }: Rebuild, source: SnapshotSource, asked?: 
 
 /**
  * Members can read only their own snapshots' place. From there, just the file's key is handed over. Any other snapshot is
- * checked here, and goes to the state bucket encrypted for the one member.
+ * checked here, and goes to the state bucket encrypted for those that stage it.
  */
 function withinReach(
   { spec }: FoundCluster,

@@ -29,7 +29,7 @@ export function unlockCommand(): Command {
         return lockedSeed(seen) ? undefined : 'a member to ask for the key';
       });
       const { name, volumeId, location, transferKey } = lockedSeed(view) as LockedSeed;
-      const handover = { state: cluster.state.bucket, identities, transferKey };
+      const handover = { state: cluster.state.bucket, identities, transferKeys: [transferKey] };
       const place = await placeAt(location, context.bucket);
       const fileKey = await fileKeyFor(await snapshotAt(place), handover);
       const replay = moment && (await (await PointInTime.find(place, moment)).replay(identities));

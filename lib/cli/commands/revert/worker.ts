@@ -49,7 +49,7 @@ export class RevertWorker {
     const identity = await generateX25519Identity();
     const asked = { kind: 'revert', part, volumeId, replyTo: await identityToRecipient(identity) } as const;
     return withUpload(
-      { state: bucket, transferKey },
+      { state: bucket, transferKeys: [transferKey] },
       '.revert',
       encodeLines({ clusterId, ...header }, lines),
       (location) =>

@@ -5,7 +5,7 @@ import { underClaim, withoutClaim } from './claim';
 import type { EtcdMember } from './observation';
 import { healDamage } from './replace';
 import { amendRecord, blocked, configOf, wait, type Situation } from './situation';
-import { seedFromData } from './stage';
+import { joinAsFounder, seedFromData } from './stage';
 import type { Step } from './step';
 
 const RETRY_JOIN_AFTER_SECONDS = 300;
@@ -21,6 +21,8 @@ export function enterCluster(situation: Situation): Step {
   }
   const { generation } = record;
   if (!generation) return beginGeneration(situation);
+  const founding = joinAsFounder(situation, generation);
+  if (founding) return founding;
   if (generation.clusterId) return join(situation, generation);
   if (generation.seedVolumeId !== self.volumeId) return wait('another member to seed the cluster');
   if (generation.startsFrom) return seedFromData(situation, generation);

@@ -133,6 +133,8 @@ export interface Observation {
   readonly clusterVersion?: string;
   /** For how long every member has been healthy, with nobody holding the claim. */
   readonly steadySeconds: number;
+  /** For how long this agent has seen the record's restore. */
+  readonly secondsFenced?: number;
   readonly local?: EtcdStatus;
   /** The local etcd takes connections, and has for seconds answered nothing on them. */
   readonly isFrozen?: boolean;
@@ -148,6 +150,8 @@ export interface Observation {
   readonly hasAlarms?: boolean;
   /** Members that are in no state to join. Looked up only while a restored generation forms. */
   readonly absentMembers: readonly string[];
+  /** What the other members have staged, by their reports. Looked up only while a request is about to fence the cluster. */
+  readonly stagedElsewhere?: readonly { readonly staged: Staged; readonly transferKey?: string }[];
   /** Volumes of the members that CloudFormation is waiting to delete. */
   readonly departures: readonly string[];
   /** From the member that follows a source. */

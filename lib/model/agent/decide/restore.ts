@@ -1,27 +1,53 @@
 import { isBusy } from '../../deploy/stack-status';
 import { isLaterAccess } from '../../history/roster';
 import { isCopying } from '../../replication/copy';
+import { isSameData } from '../../restore/founders';
 import { isStandby, mayHaveSuccessor, nextTenure, primaryOf, whyNotPrimary } from '../../standby/role';
 import type { OperatorRequest, RequestOf } from '../../state/operator-request';
-import { quorumWithout, succeededBy, type ClusterRecord, type Restore, type Staged } from '../../state/record';
+import {
+  quorumOf,
+  quorumWithout,
+  succeededBy,
+  type ClusterRecord,
+  type Restore,
+  type Staged,
+} from '../../state/record';
 import { hasForeignData } from './machine';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
 import { stage, stagedFor } from './stage';
 import type { Step } from './step';
 
+/** No client is served meanwhile, and giving up loses nothing. */
+const FOUNDERS_STOP_WITHIN_SECONDS = 60;
+
 /** Checks and stages a snapshot while the cluster goes on serving, and begins to fence once the operator confirms. */
 export function takeUpRestore(situation: Situation, request: RequestOf<'restore'>): Step | undefined {
   const { id, volumeId, location, fileKey, changes, version, revisionFloor, assumedDown } = request;
-  if (volumeId !== situation.self.volumeId) return undefined;
+  const isSeed = volumeId === situation.self.volumeId;
+  if (!isSeed && !request.founders?.includes(situation.self.volumeId)) return undefined;
   const failure = whyNotPrimary(situation.record);
   if (failure) return { kind: 'answer', answer: { id, failure } };
   const access = { keeps: !request.restoresAccess, hasOwn: hasOwnData(situation), backedUp: request.backedUpAccess };
   const source = { location, fileKey, changes };
-  const staging = stage(situation, { id, token: id, source, version, revisionFloor, access });
+  const founders = request.founders && situation.spec.members;
+  const staging = stage(situation, {
+    id,
+    token: id,
+    source,
+    version,
+    revisionFloor,
+    access,
+    ...(founders && { founders, skipsTrial: !isSeed }),
+  });
   const staged = stagedFor(situation, id);
-  if (staging || !request.confirmed || !staged) return staging;
+  if (staging || !request.confirmed || !staged || !isSeed) return staging;
+
+  const others = situation.stagedElsewhere?.filter((other) => isSameData(other.staged, staged)) ?? [];
+  if (founders && others.length + 1 < quorumOf(founders.length))
+    return yieldToDeploy(situation, request) ?? wait('a quorum of members to have staged the same data');
   const terms = { id, candidates: [volumeId], fromDisks: false, version, revisionFloor, assumedDown, fenced: [] };
-  const restore = { ...terms, keepsAccessFor: staged.access?.keptFor };
+  const sharesAccessWith = others.flatMap(({ transferKey }) => transferKey ?? []);
+  const restore = { ...terms, keepsAccessFor: staged.access?.keptFor, ...(founders && { sharesAccessWith }) };
   return yieldToDeploy(situation, request) ?? amendRecord(situation, { restore }, 'that a restore begins');
 }
 
@@ -80,14 +106,37 @@ export function followRestore(situation: Situation, restore: Restore): Step {
 
   // A disk that could not be read may be the most advanced, and the operator has not agreed to lose it.
   const failures = restore.fenced.flatMap(({ failure }) => failure ?? []);
-  const offers = restore.fenced.filter(({ revision }) => revision !== undefined);
+  const offers = restore.fenced.filter(
+    ({ volumeId, revision }) => restore.candidates.includes(volumeId) && revision !== undefined,
+  );
   const [best] = offers.sort((a, b) => Number(b.revision) - Number(a.revision));
   const advice = restore.fromDisks && best ? ['to give up such a disk, name its member with --without'] : [];
   if (!best || failures.length > 0) return abandon(situation, restore.id, [...failures, ...advice].join('; '));
   if (best.volumeId !== self.volumeId) return wait('another member to seed the restored cluster');
   const staged = stagedFor(situation, restore.id);
   if (!staged) return abandon(situation, restore.id, `the data that ${self.name} staged is gone`);
-  return keepAccess(situation, restore, staged) ?? beginGeneration(situation, restore, staged);
+  return (
+    awaitFounders(situation, restore, staged) ??
+    keepAccess(situation, restore, staged) ??
+    beginGeneration(situation, restore, staged)
+  );
+}
+
+/** The data cannot start without a quorum of those that it names. One that comes later takes its place then. */
+function awaitFounders(
+  situation: Situation,
+  { id, fenced }: Restore,
+  { founders, revision }: Staged,
+): Step | undefined {
+  if (!founders) return undefined;
+  const ready = fenced.filter((each) => founders.includes(each.volumeId) && each.revision === revision).length;
+  if (ready >= quorumOf(founders.length)) return undefined;
+  const isWorthWaiting =
+    founders.length - fenced.length + ready >= quorumOf(founders.length) &&
+    (situation.secondsFenced ?? 0) < FOUNDERS_STOP_WITHIN_SECONDS;
+  return isWorthWaiting
+    ? wait('more members with staged data to stop for the restore')
+    : abandon(situation, id, 'too few members still have the staged data');
 }
 
 /** The access may have changed since the data was staged, and up to the moment that the members stopped. */
@@ -124,7 +173,13 @@ function fence(situation: Situation, restore: Restore): Step {
 /** The one write that ends the old generation. Until it, giving up loses nothing. */
 function beginGeneration(situation: Situation, restore: Restore, origin: Staged): Step {
   const { record, self } = situation;
-  const next = succeededBy(record, { token: restore.id, seedVolumeId: self.volumeId, startsFrom: 'restore', origin });
+  const next = succeededBy(record, {
+    token: restore.id,
+    seedVolumeId: self.volumeId,
+    startsFrom: 'restore',
+    origin,
+    ...(origin.founders && { access: restore.access, accessReaders: restore.sharesAccessWith }),
+  });
   const { tenure } = nextTenure(self.stateBucket, record);
   const promoted = restore.promotes && { tenure, steppedDown: undefined, promotion: undefined, fence: undefined };
   return amendRecord(

@@ -50,20 +50,26 @@ function recordProgress(situation: Situation, clusterId: string): Step | undefin
   const { generation } = record;
   if (!generation) return undefined;
   if (generation.startsFrom && !generation.clusterId && situation.hasAlarms === undefined) return wait("etcd's alarms");
+  const opened = { phase: 'live', access: undefined, accessReaders: undefined } as const;
+  // Founders are voters from the start, so a quorum of them is as good as all. Clients are waiting.
+  const mayOpenAtOnce =
+    generation.origin?.founders !== undefined && generation.phase === 'forming' && !situation.awaitsClients;
   if (enrolled && !isVoter(enrolled)) {
     const voter = { ...enrolled, joined: true, rejoining: undefined };
     const change = {
-      generation: { ...generation, clusterId },
+      generation: { ...generation, clusterId, ...(mayOpenAtOnce && opened) },
       members: record.members.map((member) => (member === enrolled ? voter : member)),
       claim: situation.holdsClaim ? undefined : record.claim,
     };
     return amendRecord(situation, change, 'that this member is a voter');
   }
+
   const complete = spec.members.every(
     ({ name, volumeId }) => absentMembers.includes(name) || hasVoterOn(record, volumeId),
   );
   const staysClosed = isCopying(record) || isStandby(record);
-  return generation.phase === 'forming' && complete && !staysClosed && !situation.awaitsClients
-    ? amendRecord(situation, { generation: { ...generation, phase: 'live' } }, 'that the cluster is complete')
+  const mayOpen = generation.phase === 'forming' && complete && !staysClosed && !situation.awaitsClients;
+  return mayOpen || mayOpenAtOnce
+    ? amendRecord(situation, { generation: { ...generation, ...opened } }, 'that the cluster is complete')
     : undefined;
 }

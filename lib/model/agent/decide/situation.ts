@@ -33,6 +33,8 @@ export interface Situation extends Plan, Omit<Observation, 'spec' | 'record' | '
   /** Set in its place if it asks this member for what no operator may have. */
   readonly refusal?: Answer;
   readonly requestKnown: boolean;
+  /** Also of a request that the record has taken up. */
+  readonly liveRequestId?: string;
   readonly wanted: boolean;
   readonly enrolled?: EnrolledMember;
   readonly listed?: EtcdMember;
@@ -91,6 +93,7 @@ export function situationOf(observation: Observation): Situation | undefined {
     disk,
     request,
     refusal,
+    liveRequestId: valueOf(observation.request)?.id,
     requestKnown: observation.request.state !== 'unknown',
     wanted: plan.spec.members.some((member) => member.volumeId === self.volumeId),
     enrolled: plan.record.members.find((member) => member.volumeId === self.volumeId),
@@ -106,6 +109,17 @@ export function isInFlux({ record, request, disk }: Situation): boolean {
     Boolean(request ?? record.claim ?? record.roll ?? record.fence ?? record.promotion) ||
     isRestoring(record) ||
     isOpening
+  );
+}
+
+/** Whether a command has clients cut off, or is about to, for a few rounds. A request ends with its command, and so does the haste. */
+export function clientsAreWaiting({ request, record, liveRequestId }: Situation): boolean {
+  if (request?.kind === 'restore' && request.founders) return request.confirmed;
+  const { restore, generation, promotion } = record;
+  const isFounding = generation?.origin?.founders && generation.phase === 'forming';
+  return (
+    liveRequestId !== undefined &&
+    [restore?.sharesAccessWith && restore.id, isFounding && generation.token, promotion?.id].includes(liveRequestId)
   );
 }
 

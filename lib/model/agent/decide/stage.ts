@@ -1,7 +1,8 @@
 import type { SourceCluster } from '../../replication/source-cluster';
+import { isSameData } from '../../restore/founders';
 import { canDecrypt } from '../../snapshots/can-decrypt';
 import { primaryOf } from '../../standby/role';
-import type { Generation, Staged } from '../../state/record';
+import { hasVoterOn, type Generation, type Staged } from '../../state/record';
 import { restoreToolFor } from '../../upgrades/releases';
 import { freshStartOf, STANDBY_HAS_LEFT } from './fresh-start';
 import { install } from './machine';
@@ -37,6 +38,30 @@ export function seedFromData(situation: Situation, generation: Generation): Step
   if (generation.startsFrom === 'standby') return stageStandby(situation, generation.token);
   const { sourceCluster } = situation.spec;
   return sourceCluster ? stageSource(situation, generation, sourceCluster) : stageInitialData(situation, generation);
+}
+
+/**
+ * For a member that has staged what the seed has. Its data makes it a voter that has yet to vote, however late it comes.
+ * One that lacks it is removed and joins again, as after a lost disk.
+ */
+export function joinAsFounder(
+  situation: Situation,
+  { token, origin, access, accessReaders: readers, seedVolumeId }: Generation,
+): Step | undefined {
+  const staged = stagedFor(situation, token);
+  const isInEtcd = !situation.members || situation.listed?.isLearner === false;
+  if (
+    !staged ||
+    !origin?.founders ||
+    !isSameData(staged, origin) ||
+    seedVolumeId === situation.self.volumeId ||
+    !isInEtcd
+  )
+    return undefined;
+  if (staged.access?.version === origin.access?.version) return { kind: 'adoptStaged', token };
+  const canRead =
+    access && access.version === origin.access?.version && readers?.includes(staged.access?.keptFor ?? '');
+  return canRead ? { kind: 'keepAccess', access } : undefined;
 }
 
 export function stageStandby(situation: Situation, token: string): Step {
@@ -77,7 +102,8 @@ function awaitedStagings(situation: Situation): string[] | undefined {
   const { record, request, missingState, requestKnown } = situation;
   if (missingState || !requestKnown) return undefined;
   const { restore, generation } = record;
-  const unseeded = generation?.clusterId ? undefined : generation?.token;
+  const mayFound = generation?.origin?.founders && !hasVoterOn(record, situation.self.volumeId);
+  const unseeded = generation?.clusterId && !mayFound ? undefined : generation?.token;
   return [request?.id, restore?.id, unseeded, freshStartOf(situation)?.token].flatMap((id) => id ?? []);
 }
 

@@ -6,7 +6,7 @@ import { showPlace, type StandbyConfig } from '../../standby/config';
 import type { Tenure } from '../../standby/handover';
 import type { Answer, HandedChanges, RequestOf } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess } from '../../state/record';
-import type { Release, Spec } from '../../state/spec';
+import type { Release, Spec, SpecMember } from '../../state/spec';
 
 /** How an etcd without data finds its cluster. */
 export interface Bootstrap {
@@ -55,6 +55,10 @@ export interface Staging {
   readonly toolVersion: string;
   readonly revisionFloor: number;
   readonly access?: AccessTerms;
+  /** The voters that the data starts with, if more than this member. */
+  readonly founders?: readonly Pick<SpecMember, 'name' | 'address' | 'volumeId'>[];
+  /** Another member is starting etcd on the same data. */
+  readonly skipsTrial?: boolean;
   /** Nobody is waiting to hear of a failure, so none is final. */
   readonly keepsTrying?: boolean;
 }
