@@ -1,12 +1,12 @@
 import { PermanentError } from '../model/errors';
-import { ALL_KEYS, keyAfter, narrowerEnds, type KeyRange } from '../model/replication/key-range';
+import { ALL_KEYS, type KeyRange } from '../model/replication/key-range';
+import { planAfter, planScan, type ScanPlan } from '../model/replication/scan-plan';
 import { isRefusal, type ClusterConnection } from './grpc/cluster-connection';
-import { DATA_METHODS, type DataMessages, type KeyValue, type RangeRequest } from './grpc/data-protocol';
+import type { DataMessages, KeyValue, RangeRequest } from './grpc/data-protocol';
+import { RANGE } from './grpc/range-reply';
 
 const PAGE_BYTES = 2 * 2 ** 20;
 const PAGE_KEYS = { first: 8, most: 2000 } as const;
-/** With more pages than this left in a range, it is read in narrower ones. */
-const NARROW_ABOVE_PAGES = 32;
 
 /** The history that was asked for is gone. */
 export class CompactedError extends PermanentError {
@@ -20,7 +20,7 @@ export class CompactedError extends PermanentError {
 
 export async function read(cluster: ClusterConnection, request: RangeRequest): Promise<DataMessages['RangeResponse']> {
   try {
-    return await cluster.call(DATA_METHODS.range, request);
+    return await cluster.call(RANGE, request);
   } catch (error) {
     const { revision = 0 } = request;
     if (isRefusal(error, /has been compacted/)) throw new CompactedError(cluster.name, revision);
@@ -44,34 +44,27 @@ export async function* scan(
   range: KeyRange & Pick<RangeRequest, 'keysOnly'>,
   revision = 0,
 ): AsyncGenerator<KeyValue[]> {
-  // etcd counts all that is left of the range for every page, which takes quadratic time unless the range is narrowed.
-  const ends = [range.rangeEnd];
-  let key = range.key;
+  let plan: ScanPlan | undefined = planScan(range);
   let limit: number = PAGE_KEYS.first;
+  let fitting: number = PAGE_KEYS.most;
 
   const nextPage = async (): Promise<KeyValue[] | undefined> => {
-    for (let rangeEnd = ends.at(-1); rangeEnd; rangeEnd = ends.at(-1)) {
-      const page = await read(cluster, { key, rangeEnd, limit, revision, keysOnly: range.keysOnly }).catch(
+    while (plan) {
+      const page = await read(cluster, { ...plan.next, limit, revision, keysOnly: range.keysOnly }).catch(
         (error: unknown) => {
           if (limit === 1 || !isRefusal(error, /larger than max/)) throw error;
           limit = Math.ceil(limit / 16);
         },
       );
       if (!page) continue;
-      const [first, last] = [page.kvs[0], page.kvs.at(-1)];
-      if (first && last && page.more) {
-        key = keyAfter(last.key);
-        const bytes = page.kvs.reduce((sum, each) => sum + each.key.length + each.value.length, 0);
-        const fitting = Math.ceil((PAGE_BYTES * page.kvs.length) / bytes);
-        limit = Math.min(fitting, limit * 4, PAGE_KEYS.most);
-        if (Number(page.count) > NARROW_ABOVE_PAGES * Math.min(fitting, PAGE_KEYS.most)) {
-          ends.push(...narrowerEnds(first.key, last.key, rangeEnd));
-        }
-      } else {
-        key = rangeEnd;
-        ends.pop();
+      const { kvs, more, count } = page;
+      if (more && kvs.length > 0) {
+        const bytes = kvs.reduce((sum, each) => sum + each.key.length + each.value.length, 0);
+        fitting = Math.min(Math.ceil((PAGE_BYTES * kvs.length) / bytes), PAGE_KEYS.most);
+        limit = Math.min(fitting, limit * 4);
       }
-      if (first) return page.kvs;
+      plan = planAfter(plan, { kvs, more, count: Number(count) }, fitting);
+      if (kvs.length > 0) return kvs;
     }
     return undefined;
   };

@@ -29,16 +29,6 @@ export function hasPrefix(key: Buffer, prefix: Buffer): boolean {
   return key.length >= prefix.length && prefix.compare(key, 0, prefix.length) === 0;
 }
 
-/** The ends of the ever longer prefixes that two keys share, those that come before `end`, widest first. */
-export function narrowerEnds(first: Buffer, last: Buffer, end: Buffer): Buffer[] {
-  const ends: Buffer[] = [];
-  for (let length = 1; length <= last.length && first[length - 1] === last[length - 1]; length++) {
-    const [outer, inner] = [ends.at(-1) ?? end, prefixEnd(last.subarray(0, length))];
-    if (!inner.equals(NUL) && (outer.equals(NUL) || inner.compare(outer) < 0)) ends.push(inner);
-  }
-  return ends;
-}
-
 /** A key for a message: quoted text, or hexadecimal if it is not text. */
 export function showKey(key: Buffer): string {
   return isUtf8(key) ? printableJson(JSON.stringify(key.toString())) : `0x${key.toString('hex')}`;
