@@ -38,7 +38,7 @@ function runMigrate(source: LocalEtcd, keys: number) {
     const progress = join(target.directory, 'progress');
     const args = [join(BUNDLES, 'cdk-etcd.js'), 'migrate', '--from', source.url, '--to', target.url, '--json'];
     const env = { CDK_ETCD_PROGRESS: progress, AWS_EC2_METADATA_DISABLED: 'true' };
-    const began = performance.now();
+    const [began, faultsBefore] = [performance.now(), majorFaults()];
     const rate = (): number => keys / ((performance.now() - began) / 1000);
     const child = spawn(USER_NODE, args, { env, stdio: ['ignore', 'pipe', 'inherit'] });
     let [copying, peakMegabytes] = [NaN, 0];
@@ -50,8 +50,16 @@ function runMigrate(source: LocalEtcd, keys: number) {
     const [printed, [code]] = await Promise.all([text(child.stdout), once(child, 'close')]);
     clearInterval(sampler);
     if (code !== 0 || JSON.parse(printed).keys !== keys) throw new Error(`migrate exited with ${code}: ${printed}`);
-    return { copying, whole: rate(), peakMegabytes };
+    return { copying, whole: rate(), peakMegabytes, faultsPerKey: (majorFaults() - faultsBefore) / keys };
   });
+}
+
+/**
+ * The whole machine's. etcd maps its file without read-ahead, so a key whose page has left the cache waits for a read of
+ * its own. Near one for each key, the benchmark is timing the disk.
+ */
+function majorFaults(): number {
+  return Number(/^pgmajfault (\d+)/m.exec(readIfThere('/proc/vmstat'))?.[1]);
 }
 
 function readIfThere(path: string): string {
@@ -66,14 +74,15 @@ export async function migrate(): Promise<Figure[]> {
   const { etcd, stop } = await startBaselineEtcd();
   try {
     const mirror = await mirrorKeysPerSecond(etcd);
-    const { copying, whole, peakMegabytes } = await runMigrate(etcd, BASELINE_KEYS);
+    const { copying, whole, peakMegabytes, faultsPerKey } = await runMigrate(etcd, BASELINE_KEYS);
     return [
       { what: 'etcdctl make-mirror', value: mirror, unit: 'keys/s' },
       { what: 'migrate, until all is copied', value: copying, unit: 'keys/s' },
       { what: 'migrate, until all is verified', value: whole, unit: 'keys/s' },
       { what: "Time to copy, of make-mirror's", value: (100 * mirror) / copying, unit: '%', limit: 6.67 },
-      { what: "Time to copy and verify, of make-mirror's", value: (100 * mirror) / whole, unit: '%' },
+      { what: "Time to copy and verify, of make-mirror's", value: (100 * mirror) / whole, unit: '%', limit: 10 },
       { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 300 },
+      { what: 'Waits for a page from disk', value: faultsPerKey, unit: 'per key' },
     ];
   } finally {
     await stop();
@@ -81,11 +90,17 @@ export async function migrate(): Promise<Figure[]> {
 }
 
 export async function migrateTenfold(): Promise<Figure[]> {
-  const { etcd, stop } = await startBaselineEtcd(10);
-  const { copying, whole, peakMegabytes } = await runMigrate(etcd, 10 * BASELINE_KEYS).finally(stop);
+  const atScale = async (scale: number) => {
+    const { etcd, stop } = await startBaselineEtcd(scale);
+    return runMigrate(etcd, scale * BASELINE_KEYS).finally(stop);
+  };
+  const baseline = await atScale(1);
+  const { copying, whole, peakMegabytes, faultsPerKey } = await atScale(10);
   return [
     { what: 'migrate, until all is copied', value: copying, unit: 'keys/s' },
     { what: 'migrate, until all is verified', value: whole, unit: 'keys/s' },
+    { what: "Time for a key, of the baseline's", value: (100 * baseline.whole) / whole, unit: '%', limit: 150 },
     { what: 'Peak resident', value: peakMegabytes, unit: 'MB', limit: 300 },
+    { what: 'Waits for a page from disk', value: faultsPerKey, unit: 'per key' },
   ];
 }
