@@ -16,7 +16,9 @@ export async function ifExists<T>(read: Promise<T>): Promise<T | undefined> {
   }
 }
 
-interface WriteOptions {
+export interface WriteOptions {
+  /** It is of no use after a crash, so it need not reach the disk. */
+  readonly isScratch?: boolean;
   /** By default only its owner can read it. */
   readonly mode?: number;
   /** Sees the file before it is in place. */
@@ -27,7 +29,7 @@ interface WriteOptions {
 export async function writeWholeFile(
   path: string,
   content: string | AsyncIterable<Uint8Array> | Iterable<Uint8Array>,
-  { mode = 0o600, prepare }: WriteOptions = {},
+  { mode = 0o600, prepare, isScratch }: WriteOptions = {},
 ): Promise<void> {
   if ((await ifExists(stat(path)))?.isFile() === false) throw new Error(`Cannot write ${path}: it is not a file`);
   const draft = `${path}.${process.pid}.part`;
@@ -37,9 +39,9 @@ export async function writeWholeFile(
   });
   try {
     const chunks = typeof content === 'string' ? [Buffer.from(content)] : content;
-    await pipeline(chunks, file.createWriteStream({ flush: true, highWaterMark: 4 * 1024 * 1024 }));
+    await pipeline(chunks, file.createWriteStream({ flush: !isScratch, highWaterMark: 4 * 1024 * 1024 }));
     await prepare?.(draft);
-    await renameDurably(draft, path);
+    await (isScratch ? rename : renameDurably)(draft, path);
   } finally {
     await file.close();
     await rm(draft, { force: true });

@@ -7,7 +7,7 @@ import { parseSegment } from '../model/history/segments';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
 import { parseName } from '../model/snapshots/names';
 import { rivalOfNewest } from '../model/snapshots/series';
-import { ifExists, writeWholeFile } from '../os/files';
+import { ifExists, writeWholeFile, type WriteOptions } from '../os/files';
 import { Spool } from '../os/spool';
 import { Unarchiver } from './archive';
 import { Catalogue, fileKeyOf, isWhole, keyBeside, parseManifest } from './catalogue';
@@ -200,10 +200,11 @@ export async function saveSnapshotFile(
   identities: readonly SnapshotIdentity[],
   path: string,
   through: Through = (chunks) => chunks,
-  prepare?: (draft: string) => Promise<void>,
+  { prepare, isScratch }: Pick<WriteOptions, 'prepare' | 'isScratch'> = {},
 ): Promise<Read> {
   const reading = new Reading(source, identities);
   await writeWholeFile(path, through(reading.chunks()), {
+    isScratch,
     prepare: async (draft) => {
       const file = await open(draft);
       await reading.finish(file.fd).finally(() => file.close());

@@ -9,6 +9,7 @@ import { cutover, liveCopy, liveCopyTenfold } from './live-copy';
 import { massDeletion } from './mass-deletion';
 import { migrate, migrateTenfold } from './migrate';
 import { history, reading, readingTenfold } from './reading';
+import { restore, restoreTenfold, staging, standby } from './recovery';
 import { replay } from './replay';
 import { largeSnapshots, snapshots } from './snapshots';
 import { synthesis } from './synthesis';
@@ -25,6 +26,10 @@ const BENCHMARKS: Record<string, Benchmark> = {
   'live-copy-tenfold': liveCopyTenfold,
   cutover,
   replay,
+  restore,
+  'restore-tenfold': restoreTenfold,
+  staging,
+  standby,
   reading,
   'reading-tenfold': readingTenfold,
   history,

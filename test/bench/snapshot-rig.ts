@@ -1,3 +1,4 @@
+import { buildSync } from 'esbuild';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -8,7 +9,7 @@ import { Backends, MINIO_KEY } from '../sandbox/front/backends';
 import { ensureTools } from '../sandbox/tools';
 import { ensureCondaEnvironment } from '../sandbox/tools/conda';
 import type { LocalEtcd } from '../support/local-etcd';
-import { BUNDLES, run } from '../support/run';
+import { BUNDLES, printedBy, run } from '../support/run';
 import { startBaselineEtcd } from './baseline-data';
 
 const AWS_CLI = { name: 'awscli-2', packages: ['awscli=2'], description: 'The AWS CLI', precompile: true };
@@ -34,6 +35,8 @@ export interface Contender {
   backUp(): Promise<Measured>;
   /** From its last backup to a data directory. */
   restore(): Promise<Measured>;
+  /** The same in seconds, as a member does it. */
+  stage?(): Promise<number>;
 }
 
 export type Rig = Awaited<ReturnType<typeof assemble>>;
@@ -117,6 +120,11 @@ async function assemble(directory: string, minio: string, etcd: LocalEtcd) {
       backUp() {
         location = `s3://${ASSET_BUCKET}/${locations++}`;
         return measure('save --endpoints "$URL" --to "$LOCATION" --age-recipient "$RECIPIENT"');
+      },
+      async stage() {
+        const outfile = join(directory, 'stage-once.js');
+        buildSync({ entryPoints: [join(__dirname, 'stage-once.ts')], outfile, bundle: true, platform: 'node' });
+        return Number(printedBy(await run(node, [outfile], { ...env, LOCATION: location })));
       },
       async restore() {
         const fetched = await measure('fetch "$LOCATION" --identity "$KEY" --out "$FILE"');

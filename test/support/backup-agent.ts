@@ -9,6 +9,7 @@ import type { Node } from '../../lib/agent/node';
 import { DataVolume } from '../../lib/agent/volume/data-volume';
 import { KeptAccess } from '../../lib/agent/volume/kept-access';
 import { TransferKey } from '../../lib/agent/volume/transfer-key';
+import { Bucket } from '../../lib/aws/bucket';
 import { clientConfig } from '../../lib/aws/client-config';
 import { EtcdClient } from '../../lib/etcd/client';
 import type { Target } from '../../lib/etcd/grpc/connection';
@@ -57,7 +58,7 @@ export class BackupAgent {
     this.node = {
       self: { name: `a-${index}`, address: member(index).address, stateBucket: owner },
       s3: world.s3,
-      s3In: () => world.s3,
+      bucketAt: ({ bucket }: { bucket: string }) => new Bucket(world.s3, bucket),
       backups: new EventEmitter(),
       clock: SYSTEM_CLOCK,
       keyring: createKeyring({ ...clientConfig(), ...world.sandbox.clientConfig }),

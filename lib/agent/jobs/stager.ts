@@ -131,7 +131,7 @@ export class Stager {
     const newer = whyTooNew(source, snapshot.manifest?.etcdVersion, this.job.version);
     if (newer) throw new PermanentError(`${newer}. Upgrade the standby.`);
     const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
-    const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    const { sha256 } = await saveSnapshotFile(snapshot, identities, this.file, through, { isScratch: true });
     const { revision, access } = new Database(this.file).read();
     const origin = {
       source,
@@ -154,7 +154,7 @@ export class Stager {
     const own = await transferKey.identity();
     const identities = [fileKey ? fileKeyIdentity(await takeOver(fileKey, own)) : own, ...keyring.identities(keys)];
     const through = this.receiving('downloading and checking it', snapshot.manifest?.bytes);
-    const { sha256, notes } = await saveSnapshotFile(snapshot, identities, this.file, through);
+    const { sha256, notes } = await saveSnapshotFile(snapshot, identities, this.file, through, { isScratch: true });
     this.refuseIfTooNew(source, new Database(this.file).clusterVersion());
 
     if (point) return { source, sha256, ...(await this.replay(point.replay(identities))) };

@@ -28,7 +28,7 @@ export async function saveMomentFile(past: Past, route: Route, path: string, sig
     const { revision } = await replayOnto(draft, replay ?? {}, { signal, keepUpTo });
     made = { revision, ...(await closeWithDigest(draft)) };
   };
-  await saveSnapshotFile(source, identities, path, watch?.(source), prepare);
+  await saveSnapshotFile(source, identities, path, watch?.(source), { prepare });
   return { ...made, source, notes: replay?.notes ?? (route.revision === undefined ? [] : [FROM_INSIDE]) };
 }
 
