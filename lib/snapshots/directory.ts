@@ -2,6 +2,7 @@ import { mkdir, open, readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import type { Readable } from 'node:stream';
 import type { Entry } from '../aws/bucket';
+import { ObjectExistsError } from '../aws/transfer';
 import type { Store } from './store';
 import { ifExists, writeWholeFile } from '../os/files';
 
@@ -51,7 +52,7 @@ export class Directory implements Store {
   }
 
   async upload(key: string, body: AsyncIterable<Uint8Array> | Iterable<Uint8Array>): Promise<void> {
-    if (await this.has(key)) throw new Error(`${this.url(key)} already exists`);
+    if (await this.has(key)) throw new ObjectExistsError(`${this.url(key)} already exists`);
     await mkdir(dirname(this.url(key)), { recursive: true });
     await writeWholeFile(this.url(key), body);
   }

@@ -1,6 +1,6 @@
 import { decide } from '../../lib/model/agent/decide';
 import type { Observation } from '../../lib/model/agent/decide/observation';
-import { configOf, situationOf } from '../../lib/model/agent/decide/situation';
+import { amendRecord, configOf, situationOf } from '../../lib/model/agent/decide/situation';
 import type { Step } from '../../lib/model/agent/decide/step';
 import { round, type Round } from '../../lib/model/agent/round';
 import { valueOf } from '../../lib/model/known';
@@ -55,6 +55,8 @@ function amending(change: (judged: Round) => Partial<Round>): Partial<Judgement>
 }
 
 const often = { size: 3, faultRate: 0.15, faultsDuringCreation: false, startsFrom: 'nothing', idleRate: 0 } as const;
+
+const paired = { size: 1, followsCopy: true, hasAuth: false, idleRate: 0, faultKinds: [] } as const;
 
 export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
   'an error means absent': {
@@ -222,6 +224,39 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     }),
     breaks: 'the source takes no write',
     showsIn: { ...often, startsFrom: 'cluster', operations: [], faultKinds: [] },
+  },
+  "lift a primary's fence because the command has ended": {
+    judgement: doing((_, observation) => {
+      const situation = situationOf(observation);
+      const fence = situation?.record.fence;
+      if (!situation || !fence?.switchover || fence.isGivenUp || situation.request || situation.missingState)
+        return undefined;
+      return amendRecord(situation, { fence: { ...fence, isGivenUp: true } }, 'that the fence is given up');
+    }),
+    breaks: 'one side is writable',
+    showsIn: paired,
+  },
+  'never look for a successor': {
+    judgement: seeing(({ succession }) => ({ succession: { ...succession, holdsOpening: false, word: undefined } })),
+    breaks: 'one side is writable',
+    showsIn: paired,
+  },
+  'take over with no ruling': {
+    judgement: seeing(({ succession, record }) =>
+      valueOf(record)?.promotion
+        ? { succession: { ...succession, ruling: { outcome: 'taken', revision: 0 } } }
+        : undefined,
+    ),
+    breaks: 'one side is writable',
+    showsIn: paired,
+  },
+  'found a restored cluster with the users that were staged': {
+    judgement: doing((step, { record }) => {
+      const { generation, restore } = valueOf(record) ?? {};
+      return step.kind === 'keepAccess' && !restore && { kind: 'adoptStaged', token: generation!.token };
+    }),
+    breaks: 'a restore lets nobody back in',
+    showsIn: { ...often, operations: ['restore', 'restore'], faultKinds: [] },
   },
   'ship nothing, and say nothing of it': {
     judgement: amending(({ memory, duties }) => ({

@@ -2,9 +2,16 @@
 import { readAuth } from '../../../lib/etcd/auth';
 import { changeAuth } from '../../../lib/etcd/auth-changes';
 import { ClusterConnection } from '../../../lib/etcd/grpc/cluster-connection';
-import { additionsFor, isOwn, removalsFor, type AuthOccasion } from '../../../lib/model/clients/auth-plan';
-import type { DeclaredClients } from '../../../lib/model/clients/config';
-import { userOf } from '../../../lib/model/clients/identity';
+import {
+  additionsFor,
+  isOwn,
+  removalsFor,
+  revokedByOthers,
+  type AuthOccasion,
+  type ClientHistory,
+} from '../../../lib/model/clients/auth-plan';
+import type { DeclaredClient, DeclaredClients } from '../../../lib/model/clients/config';
+import { serialOf, userOf } from '../../../lib/model/clients/identity';
 import { LocalEtcd } from '../../support/local-etcd';
 import { ADMIN, client, declaring } from './examples';
 
@@ -19,11 +26,15 @@ afterEach(() => (cluster.close(), etcd.stop()));
 /** Plans afresh after each call, as an agent does that dies there. */
 async function settle(
   clients: DeclaredClients,
-  { occasion = 'deployed' as AuthOccasion, afterEach = async () => {} } = {},
+  {
+    occasion = 'deployed' as AuthOccasion,
+    afterEach = async () => {},
+    history = { owner: 'own' } as ClientHistory,
+  } = {},
 ) {
   for (let calls = 0; calls < 50; calls++) {
     const state = await readAuth(cluster, isOwn);
-    const [change] = [...removalsFor(clients, state), ...additionsFor(clients, state, occasion)];
+    const [change] = [...removalsFor(clients, state, history), ...additionsFor(clients, state, occasion, history)];
     if (!change) return readAuth(cluster);
     await changeAuth(cluster, change);
     await afterEach();
@@ -107,4 +118,42 @@ test('of the guests, only an admin with a certificate has a user', async () => {
   const { users, enabled } = await settle(declaring([], { guests: [admin, payments] }));
 
   expect([enabled, [...users.keys()]]).toEqual([true, [userOf(admin), 'client', 'root']]);
+});
+
+describe("a promoted cluster, which has another stack's clients", () => {
+  const [orders, reports] = [client('orders'), client('reports')];
+  const revoking = (owner: string, ...gone: DeclaredClient[]) => ({
+    owner,
+    revoked: gone.map((each) => ({ serial: serialOf(each), mayReturn: false })),
+  });
+
+  test('leaves those alone, and still removes its own', async () => {
+    await settle(declaring([payments]), { history: { owner: 'other' } });
+    await settle(declaring([orders, reports]), { history: { owner: 'own', hasInherited: true } });
+
+    const { users } = await settle(declaring([orders]), {
+      history: { ...revoking('own', reports), hasInherited: true },
+    });
+
+    expect([payments, orders, reports].map((each) => users.has(userOf(each)))).toEqual([true, true, false]);
+  });
+
+  test('learns which of them are revoked, and not of a revocation that was rolled back', async () => {
+    await settle(declaring([]), { history: revoking('other', orders, reports) });
+    await settle(declaring([reports]), { history: revoking('other', orders) });
+
+    const state = await settle(declaring([]), { history: { ...revoking('own', payments), hasInherited: true } });
+
+    expect(revokedByOthers(state, 'own')).toEqual([serialOf(orders)]);
+  });
+
+  test('does not let the shared client back in that the other has shut out', async () => {
+    await settle(declaring([payments], { shared: 'off' }), {
+      history: { owner: 'other', revoked: [{ serial: 'abc', mayReturn: false }] },
+    });
+
+    await settle(declaring([orders]), { history: { owner: 'own', hasInherited: true } });
+
+    expect(await rightsOf('client')).toEqual([]);
+  });
 });

@@ -1,0 +1,230 @@
+// A real etcd follows the backups of another, by the shipped code on both sides.
+import { join } from 'node:path';
+import { readAuth } from '../../lib/etcd/auth';
+import { changeAuth, takesPassword } from '../../lib/etcd/auth-changes';
+import { Database } from '../../lib/etcd/database';
+import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
+import { currentRevision } from '../../lib/etcd/kv';
+import { grantLease, listLeases } from '../../lib/etcd/leases';
+import { countKeys, digestOfKeys } from '../../lib/history/standby/digest';
+import { LogFollower, type FollowerParts } from '../../lib/history/standby/follower';
+import { currentAuth, currentLeases } from '../../lib/history/standby/roster';
+import { proveLevel } from '../../lib/history/standby/take-over';
+import { digestOfAuth } from '../../lib/model/standby/access-mirror';
+import type { Offer, Survey } from '../../lib/model/standby/handover';
+import { compareClusters } from '../../lib/replication/compare';
+import { Catalogue } from '../../lib/snapshots/catalogue';
+import { until } from '../sandbox';
+import { ensureTools } from '../sandbox/tools';
+import { EtcdData, QUICK } from '../support/etcd-data';
+import { LocalEtcd } from '../support/local-etcd';
+import { LoggedEtcd } from '../support/logged-etcd';
+import { printedBy, run } from '../support/run';
+
+const cleanUp: (() => unknown)[] = [];
+afterEach(async () => {
+  for (const step of cleanUp.splice(0).reverse()) await step();
+});
+
+async function pair(release: 'default' | '3.4' = 'default') {
+  const { etcd: builds } = await ensureTools();
+  const etcd = await LocalEtcd.start({ build: builds[release], tls: true, flags: QUICK });
+  const primary = await LoggedEtcd.start(etcd);
+  cleanUp.push(
+    () => etcd.stop(),
+    () => primary.stop(),
+  );
+  const [file, dataDirectory] = [join(etcd.directory, 'base.db'), join(etcd.directory, 'standby')];
+  await etcd.etcdctl('snapshot', 'save', file);
+  printedBy(
+    await run(join(builds.default.directory, 'etcdutl'), ['snapshot', 'restore', file, `--data-dir=${dataDirectory}`]),
+  );
+  const standby = await LocalEtcd.start({ tls: true, flags: QUICK, dataDirectory });
+  const data = new EtcdData(standby);
+  cleanUp.push(() => (data.close(), standby.stop()));
+  const origin = {
+    token: '',
+    source: '',
+    sha256: '',
+    revision: 1,
+    firstRevision: 1,
+    sourceClusterId: await primary.data.id(),
+  };
+
+  const follow = async (more: Partial<FollowerParts> = {}) => {
+    const follower = await LogFollower.start({
+      ...{ cluster: data, database: Database.inDataDirectory(dataDirectory), origin, owner: 'standby' },
+      ...{ catalogue: new Catalogue(primary.store, ''), identities: [primary.identity], delayMs: 0, compacts: true },
+      ...{ hurry: async () => ({ id: 'r1', kind: 'catchUp' as const }), onNews() {}, signal: NEVER },
+      ...more,
+    });
+    const ended = follower.run();
+    const stop = () => (follower.stop(), ended);
+    cleanUp.push(stop);
+    return { follower, ended, stop };
+  };
+  const commands = async (...lines: string[]) => {
+    for (const line of lines) await etcd.etcdctl(...line.split(' '));
+  };
+  const own = { cluster: primary.data, database: Database.inDataDirectory(etcd.dataDirectory) };
+  return { primary, own, standby, data, follow, commands };
+}
+
+const NEVER = new AbortController().signal;
+const untilAt = (data: EtcdData, revision: number) =>
+  until(`revision ${revision}`, async () => (await currentRevision(data)) >= revision);
+
+test('it has the same keys, revisions and leases, also across a stop', async () => {
+  const { primary, data, follow } = await pair();
+  const first = await follow();
+  await Promise.all([
+    grantLease(primary.data, '1', 300),
+    grantLease(primary.data, '2', 400),
+    grantLease(primary.data, '3', 500),
+  ]);
+  await primary.data.put('leased', 'x', '1');
+  await primary.data.put('ends', 'x', '2');
+  await untilAt(data, await primary.untilShipped());
+  await first.stop();
+
+  await primary.data.call(DATA_METHODS.revoke, { id: '2' });
+  await primary.data.fill('many/', 300);
+  await follow();
+
+  const revision = await primary.untilShipped();
+  await untilAt(data, revision);
+  await until('the leases', async () => (await compareClusters(primary.data, data, revision)) === undefined);
+  expect((await listLeases(data))!.sort()).toEqual(['1', '3']);
+});
+
+test.each(['default', '3.4'] as const)(
+  'it takes each change to the users and roles of a primary on %s, with their passwords',
+  async (release) => {
+    const { own, data, follow, commands } = await pair(release);
+    const { follower } = await follow();
+    const after = async (...lines: string[]) => {
+      await commands(...lines);
+      await until('the access', async () => follower.accessDigest === digestOfAuth(await currentAuth(own, NEVER)));
+      return readAuth(data);
+    };
+
+    await after(
+      'user add root:secret',
+      'user grant-role root root',
+      'user add app:first',
+      'user add cert --no-password',
+      'role add r',
+    );
+    const granted = await after(
+      'role grant-permission r read a',
+      'role grant-permission r write a c',
+      'user grant-role app r',
+      'auth enable',
+    );
+    expect(granted).toMatchObject({ enabled: true });
+    expect(granted.roles.get('r')).toHaveLength(2);
+    expect(await takesPassword(data, 'app', 'first')).toBe(true);
+
+    await changeAuth(own.cluster, { kind: 'setPassword', user: 'app' }, 'second');
+    const narrowed = await after('role revoke-permission r a c', 'user delete cert', 'user add cert:third');
+    expect(narrowed.roles.get('r')).toHaveLength(1);
+    const logins = [
+      ['app', 'first'],
+      ['app', 'second'],
+      ['cert', 'third'],
+    ] as const;
+    expect(await Promise.all(logins.map(([name, password]) => takesPassword(data, name, password)))).toEqual([
+      false,
+      true,
+      true,
+    ]);
+
+    expect((await after('role delete r', 'auth disable', 'user delete root')).users).toEqual(
+      new Map([
+        ['app', []],
+        ['cert', []],
+      ]),
+    );
+  },
+);
+
+test('a delay holds a write back, and not the removal of a user', async () => {
+  const { primary, data, follow, commands } = await pair();
+  const { follower } = await follow({ delayMs: 3_600_000, hurry: async () => undefined });
+  await commands('user add app:secret', 'put held back');
+  await until('the user', async () => (await readAuth(data)).users.has('app'));
+
+  await commands('user delete app');
+
+  await until('the user to go', async () => !(await readAuth(data)).users.has('app'));
+  const revision = await primary.untilShipped();
+  await until('the log to be seen', () => follower.progress?.logged?.revision === revision);
+  expect(await currentRevision(data)).toBe(revision - 1);
+});
+
+test("a revision that it made by itself while no agent ran is not taken for the primary's", async () => {
+  const { primary, data, follow } = await pair();
+  await grantLease(primary.data, '1', 300);
+  await primary.data.put('leased', 'x', '1');
+  const first = await follow();
+  await untilAt(data, await primary.untilShipped());
+  await first.stop();
+
+  await data.call(DATA_METHODS.revoke, { id: '1' });
+  await primary.data.put('would be passed over', 'x');
+  await primary.data.put('next', 'x');
+  await primary.untilShipped();
+
+  expect(await (await follow()).ended).toMatch(/not the primary's/);
+});
+
+describe('taking over', () => {
+  async function ready() {
+    const sides = await pair();
+    const { primary, own, follow } = sides;
+    await grantLease(primary.data, '1', 300);
+    const revision = await primary.data.put('key', 'value', '1');
+    const survey = {
+      clusterId: await primary.data.id(),
+      revision,
+      digest: await digestOfKeys(primary.data, revision, NEVER),
+    };
+    const running = await follow({ hurry: async () => ({ id: 'r1', kind: 'takeOver' }) });
+    const offer = async (): Promise<Offer> => {
+      await grantLease(primary.data, '2', 20);
+      const last = await primary.data.put('last', 'write');
+      const [keys, leases] = [await countKeys(primary.data, last), [...(await currentLeases(own, NEVER))]];
+      return { revision: last, keys, leases, access: digestOfAuth(await currentAuth(own, NEVER)) };
+    };
+    const prove = (given: Survey, change: Partial<Offer> = {}) =>
+      proveLevel(running.follower, given, {
+        signal: NEVER,
+        say() {},
+        awaitOffer: async () => ({ ...(await offer()), ...change }),
+      });
+    return { ...sides, ...running, survey, prove };
+  }
+
+  test('it ends level, with the last write and the last lease, and stops following', async () => {
+    const { primary, data, survey, prove, ended } = await ready();
+    const revision = await prove(survey);
+    expect(await ended).toBeUndefined();
+    expect(revision).toBe(await currentRevision(primary.data));
+    expect(await compareClusters(primary.data, data, revision)).toBeUndefined();
+  });
+
+  test('one whose keys differ refuses, and starts again', async () => {
+    const { survey, prove, ended } = await ready();
+    await expect(prove({ ...survey, digest: 'another' })).rejects.toThrow(/differs from the primary/);
+    expect(await ended).toMatch(/differs/);
+  });
+
+  test.each([
+    [{ keys: 7 }, /has 7 keys/],
+    [{ leases: [] }, /Lease 1 has keys/],
+  ])('an offer with %j is refused, and it follows on', async (change, message) => {
+    const { survey, prove, follower } = await ready();
+    await expect(prove(survey, change)).rejects.toThrow(message);
+    expect(follower.isStopped).toBe(false);
+  });
+});
