@@ -71,10 +71,12 @@ export async function readMachine(
   const [disk, departures = [], reports, stackStatus] = await Promise.all([
     note && readDisk(node, note, plan),
     plan && readDepartures(node, plan),
-    plan && needsReports(plan, self, valueOf(state.request))
+    plan && needsReports(plan, self, valueOf(state.request), memory.chores)
       ? ifItAnswers(node.state.readReports(plan.spec.members))
       : undefined,
-    plan && mayBeginFence(valueOf(state.request)) ? ifItAnswers(node.stacks.status(plan.spec.stackId)) : undefined,
+    plan && mayBeginFence(valueOf(state.request), plan.record, self.volumeId)
+      ? ifItAnswers(node.stacks.status(plan.spec.stackId))
+      : undefined,
   ]);
 
   // etcd is asked last, so that what it says is newer than the claim in the record.

@@ -1,4 +1,5 @@
 // A real etcd follows the backups of another, by the shipped code on both sides.
+import { truncateSync } from 'node:fs';
 import { join } from 'node:path';
 import { readAuth } from '../../lib/etcd/auth';
 import { changeAuth, takesPassword } from '../../lib/etcd/auth-changes';
@@ -10,6 +11,7 @@ import { countKeys, digestOfKeys } from '../../lib/history/standby/digest';
 import { LogFollower, type FollowerParts } from '../../lib/history/standby/follower';
 import { currentAuth, currentLeases } from '../../lib/history/standby/roster';
 import { proveLevel } from '../../lib/history/standby/take-over';
+import { ofKind, type Segment } from '../../lib/model/history/segments';
 import { digestOfAuth } from '../../lib/model/standby/access-mirror';
 import type { Offer, Survey } from '../../lib/model/standby/handover';
 import { compareClusters } from '../../lib/replication/compare';
@@ -60,7 +62,7 @@ async function pair(release: 'default' | '3.4' = 'default') {
     });
     const ended = follower.run();
     const stop = () => (follower.stop(), ended);
-    cleanUp.push(stop);
+    cleanUp.push(() => stop().catch(() => undefined));
     return { follower, ended, stop };
   };
   const commands = async (...lines: string[]) => {
@@ -125,6 +127,12 @@ test.each(['default', '3.4'] as const)(
     expect(granted.roles.get('r')).toHaveLength(2);
     expect(await takesPassword(data, 'app', 'first')).toBe(true);
 
+    await after(
+      'role revoke-permission r a',
+      'role grant-permission r write a',
+      'role revoke-permission r a c',
+      'role grant-permission r read a c',
+    );
     await changeAuth(own.cluster, { kind: 'setPassword', user: 'app' }, 'second');
     const narrowed = await after('role revoke-permission r a c', 'user delete cert', 'user add cert:third');
     expect(narrowed.roles.get('r')).toHaveLength(1);
@@ -227,4 +235,16 @@ describe('taking over', () => {
     await expect(prove(survey, change)).rejects.toThrow(message);
     expect(follower.isStopped).toBe(false);
   });
+});
+
+test('a damaged segment has it start again, once a snapshot is past that', async () => {
+  const { primary, follow } = await pair();
+  await primary.data.put('key', 'value');
+  await primary.untilShipped();
+  const [{ key }] = ofKind(await primary.log.all(), 'changes') as [Segment];
+  truncateSync(primary.store.url(key), 220);
+
+  await expect((await follow()).ended).rejects.toThrow(/Cannot read/);
+  await primary.snapshot();
+  expect(await (await follow()).ended).toMatch(/Cannot read/);
 });

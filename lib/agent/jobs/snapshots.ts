@@ -61,6 +61,7 @@ export async function saveSnapshot(
       clusterId,
       generation: generation.number,
       tenure,
+      everySeconds: spec.snapshots.everySeconds,
       successor: steppedDown?.successor.owner,
       revision,
       etcdVersion: version,

@@ -18,6 +18,7 @@ import { stagedRevisions } from '../../model/restore/revision-bump';
 import type { Answer } from '../../model/state/operator-request';
 import type { Staged } from '../../model/state/record';
 import type { SpecMember } from '../../model/state/spec';
+import { ABOUT_TO_RETRY } from '../../model/state/status';
 import { convertV2, snapshotSource } from '../../replication/copy/take-source';
 import { saveEtcdSnapshot } from '../../snapshots/etcd-snapshot';
 import { BadFileError, fileKeyIdentity, WrongKeyError } from '../../snapshots/file-format';
@@ -71,7 +72,7 @@ export class Stager {
         await this.node.volume.discardStaged();
         this.signal.throwIfAborted();
         if (this.job.keepsTrying) {
-          this.say(`about to try again: ${messageOf(error)}`);
+          this.say(`${ABOUT_TO_RETRY}: ${messageOf(error)}`);
           await this.node.clock.sleep(PAUSE_MS.beforeStartingOver, this.signal);
           throw error;
         }

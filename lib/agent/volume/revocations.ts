@@ -16,7 +16,7 @@ export class Revocations {
     this.path = join(directory, 'revoked.crl');
   }
 
-  /** Undefined if there is no list, as on a cluster that has never had a named client. */
+  /** Undefined if there is no list, as on a cluster that has never had a named client. A standby has one for what it may inherit. */
   async read(): Promise<string[] | undefined> {
     const list = await ifExists(readFile(this.path));
     return list && serialsIn(list);
@@ -24,7 +24,7 @@ export class Revocations {
 
   async isCurrent(plan: Plan): Promise<boolean> {
     const [held, wanted] = [await this.read(), revokedSerials(plan)];
-    return held ? held.join() === wanted.join() : plan.spec.clients === undefined && wanted.length === 0;
+    return held ? held.join() === wanted.join() : !(plan.spec.clients ?? plan.spec.standby) && wanted.length === 0;
   }
 
   async update(plan: Plan): Promise<void> {

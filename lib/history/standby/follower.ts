@@ -2,11 +2,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { decodeAccess } from '../../etcd/database/stored-auth';
 import type { StandbyTerms, StandingBy } from '../../model/agent/jobs';
 import { revokedByOthers } from '../../model/clients/auth-plan';
+import { messageOf } from '../../model/errors';
 import { leasesAfter } from '../../model/history/roster';
-import type { Segment } from '../../model/history/segments';
+import { lastRoster } from '../../model/history/roster-choice';
+import { ofKind, type Segment } from '../../model/history/segments';
 import type { Manifest } from '../../model/snapshots/manifest';
 import { digestOfAuth } from '../../model/standby/access-mirror';
-import { whyNotToFollow } from '../../model/standby/base';
+import { whyStalled } from '../../model/standby/base';
 import { LogPosition, type Move } from '../../model/standby/log-position';
 import type { Staged } from '../../model/state/record';
 import { compactTo } from '../../replication/copy/mirror-compaction';
@@ -16,6 +18,7 @@ import { hasTaken, stepOf } from '../../replication/revision-steps';
 import type { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotIdentity } from '../../snapshots/format/age-header';
+import { BadFileError, WrongKeyError } from '../../snapshots/format/errors';
 import { SegmentReader } from '../segment-reader';
 import { currentAuth, mirrorAuth, type OwnEtcd } from './roster';
 
@@ -52,6 +55,8 @@ export class LogFollower {
   private turn: Promise<unknown> = Promise.resolve();
   private lost?: string;
   private newest?: Manifest;
+  /** The last of the primary's since it was restored, while a delay holds that restore back. */
+  private laterRoster?: Segment;
   private snapshotsAtMs = -Infinity;
   private isHeadChecked = false;
   private hurriedFor?: string;
@@ -133,7 +138,7 @@ export class LogFollower {
     // Another member may have been at it, and the next run finds out from the log.
     await replayer.checkUntouched();
     let move = next();
-    await this.matchAccess(move.forAccess);
+    await this.matchAccess(this.laterRoster ?? move.forAccess);
     try {
       for await (const batch of this.reader.revisions(move.segments, { after: replayer.revision, last: Infinity })) {
         this.signal.throwIfAborted();
@@ -143,6 +148,7 @@ export class LogFollower {
       }
     } catch (error) {
       if (error instanceof DivergedError) return error.message;
+      if (isUnreadable(error) && Number(this.newest?.revision) > replayer.revision) return messageOf(error);
       throw error;
     }
     move = next();
@@ -156,16 +162,24 @@ export class LogFollower {
   private async list(hurry: StandbyTerms['hurry']): Promise<void> {
     const { position, replayer } = this;
     const { catalogue, origin } = this.parts;
+    const log = new ChangeLog(catalogue.store, catalogue.prefix);
     const isNewHurry = hurry !== undefined && hurry.id !== this.hurriedFor;
     this.hurriedFor = hurry?.id;
     if (isNewHurry) position.listWholeAgain();
     if (isNewHurry || performance.now() - this.snapshotsAtMs >= SNAPSHOTS_EVERY_MS[hurry ? 'hurried' : 'usual']) {
       this.newest = (await catalogue.newest())?.manifest;
       if (!this.newest) throw new Error(`There is no snapshot at ${catalogue.location}.`);
+      await this.listLaterRosters(log, this.newest);
       this.snapshotsAtMs = performance.now();
     }
-    const log = new ChangeLog(catalogue.store, catalogue.prefix);
     position.note(await log.from(String(origin.sourceClusterId), position.listFrom(replayer.revision)), this.newest);
+  }
+
+  private async listLaterRosters(log: ChangeLog, { clusterId, owner }: Manifest): Promise<void> {
+    const { origin } = this.parts;
+    if (clusterId === origin.sourceClusterId || owner !== origin.primary?.owner) return;
+    const known = this.laterRoster?.clusterId === clusterId ? this.laterRoster : undefined;
+    this.laterRoster = lastRoster(ofKind(await log.from(clusterId, known?.last ?? 0), 'roster')) ?? this.laterRoster;
   }
 
   /** A lease that ended while no agent ran has added a revision, and the log's of that number would be passed over. */
@@ -180,7 +194,7 @@ export class LogFollower {
   }
 
   private async matchAccess(roster: Segment | undefined): Promise<void> {
-    const version = String(roster?.accessVersion);
+    const version = `${roster?.clusterId} ${roster?.accessVersion}`;
     if (this.matched.access === version) return;
     const access = roster && (await this.reader.roster(roster)).at(-1)?.access;
     if (access) await mirrorAuth(this.parts, decodeAccess(access), this.signal);
@@ -207,8 +221,7 @@ export class LogFollower {
     const { revision } = this.replayer;
     const known = before?.applied?.time ?? (revision === parts.origin.revision ? parts.origin.time : undefined);
     const applied = { revision, time: writtenAtMs === undefined ? known : new Date(writtenAtMs).toISOString() };
-    // In a switchover this cluster is the successor.
-    const problem = newest?.successor === parts.owner ? undefined : newest && whyNotToFollow(newest, parts.owner);
+    const problem = newest && whyStalled(newest, parts.owner, (end ?? applied).time, Date.now());
     this.progress = {
       applied,
       logged: { ...(end ?? applied) },
@@ -222,3 +235,9 @@ export class LogFollower {
 }
 
 const DIFFERS = "it has a revision that is not the primary's, as it can once a lease has ended on it";
+
+/** No later try would read it. */
+function isUnreadable(error: unknown): boolean {
+  const { cause } = error as Error;
+  return cause instanceof BadFileError || (cause instanceof WrongKeyError && cause.failures.length === 0);
+}

@@ -5,6 +5,7 @@ import { isRestoring } from '../state/record';
 import type { Disk } from './decide/observation';
 import { mayBeginFence } from './decide/restore';
 import { isApart, type Plan } from './decide/situation';
+import type { ChoreMemory } from './duties';
 import type { UnitReading } from './readings';
 
 /** The volumes of the members that CloudFormation may be waiting to delete. */
@@ -15,11 +16,18 @@ export function volumesThatMayDepart({ spec, record, missingState }: Plan): stri
 
 /**
  * A restore begins once its founders have staged it, and opens without the members that are in no state to join. The last
- * open port is never closed.
+ * open port is never closed, and a standby that others still serve is not given up.
  */
-export function needsReports({ record, missingState }: Plan, self: BootConfig, request?: OperatorRequest): boolean {
+export function needsReports(
+  { record, missingState }: Plan,
+  self: BootConfig,
+  request: OperatorRequest | undefined,
+  chores: ChoreMemory,
+): boolean {
+  if (missingState || record.restore) return false;
+  const lacksQuorum = chores.standby?.withoutQuorumSinceMs !== undefined;
   return (
-    !missingState && !record.restore && (mayBeginFence(request) || isRestoring(record) || isApart({ record, self }))
+    mayBeginFence(request, record, self.volumeId) || isRestoring(record) || isApart({ record, self }) || lacksQuorum
   );
 }
 

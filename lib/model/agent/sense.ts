@@ -69,18 +69,13 @@ export function sense(
     secondsFenced: memory.restore && (steadyMs - memory.restore.sinceMs) / 1000,
     absentMembers: reports ? names.filter((name) => !canJoin(reports, name)) : [],
     othersTakeClients: reports && names.some((name) => name !== self.name && takesClients(reports, name, view)),
-    stagedElsewhere: reports && names.flatMap((name) => (name === self.name ? [] : stagedBy(reports, name))),
+    others: reports && names.filter((name) => name !== self.name).map((name) => freshStatus(reports, name)),
     departures: readings.departures,
     freshToken: readings.freshToken,
     ...permissionOf(deploy, spec),
     ...view,
   };
   return { memory, observation };
-}
-
-function stagedBy(reports: Reports, name: string): NonNullable<Observation['stagedElsewhere']> {
-  const { staged, transferKey } = freshStatus(reports, name) ?? {};
-  return staged ? [{ staged, transferKey }] : [];
 }
 
 function takesClients(reports: Reports, name: string, { members = [] }: EtcdView): boolean {

@@ -33,7 +33,9 @@ export function problemsOf(
 ): string[] {
   const copyTrouble = copy?.trouble?.kind === 'passing' ? undefined : copy?.trouble?.reason;
   const missingState = plan?.missingState && `changes wait for ${plan.missingState}`;
-  return [fault, upkeepProblem, changeLogLoss, copyTrouble, missingState].filter(
+  const isOusted = plan?.record.steppedDown && !plan.record.steppedDown.isPlanned;
+  const ousting = isOusted && 'a standby was promoted without this cluster, which is closed';
+  return [fault, upkeepProblem, changeLogLoss, copyTrouble, missingState, ousting].filter(
     (problem) => typeof problem === 'string',
   );
 }

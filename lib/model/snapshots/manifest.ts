@@ -21,6 +21,8 @@ export const Manifest = z.looseObject({
   withoutQuorum: z.boolean().optional(),
   /** The version of the access as it began. */
   accessVersion: z.number().optional(),
+  /** How often its cluster took snapshots, by which a standby knows when they have stopped. */
+  everySeconds: z.number().optional(),
   etcdVersion: z.string(),
   member: z.string(),
   /** The names of the keys that open it. Empty if it is not encrypted. */
@@ -44,6 +46,7 @@ export type SnapshotOrigin = Pick<
   | 'clusterId'
   | 'generation'
   | 'tenure'
+  | 'everySeconds'
   | 'successor'
   | 'revision'
   | 'etcdVersion'

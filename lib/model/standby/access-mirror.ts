@@ -56,7 +56,8 @@ function forRole(role: string, held: readonly Permission[] | undefined, wanted: 
   return [
     ...(held ? [] : [{ kind: 'addRole', role } as const]),
     ...(held ?? [])
-      .filter((permission) => !after.has(rangeOf(permission)))
+      // Where a role has a key and also a range from that key, etcd may add to a permission and not change it.
+      .filter((permission) => after.get(rangeOf(permission)) !== permission.access)
       .map((permission): AuthChange => ({ kind: 'forbid', role, permission })),
     ...wanted
       .filter((permission) => before.get(rangeOf(permission)) !== permission.access)

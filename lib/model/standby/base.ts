@@ -1,5 +1,6 @@
 import type { Segment } from '../history/segments';
 import { chainOf, endOf, startOf } from '../history/windows';
+import { COPY_IS_BEHIND_AFTER_SECONDS } from '../monitoring/metrics';
 import type { Manifest, Snapshot } from '../snapshots/manifest';
 import type { Tenure } from './handover';
 
@@ -43,4 +44,22 @@ export function whyNotToFollow(
   return successor === undefined
     ? undefined
     : 'their cluster has stepped down: give standbyOf those of the new primary';
+}
+
+/** Why backups that can be read will bring nothing more. An idle primary ships no log, but still takes its snapshots. */
+export function whyStalled(
+  newest: Manifest,
+  self: string,
+  lastLogged: string | undefined,
+  nowMs: number,
+): string | undefined {
+  // In a switchover this cluster is the successor.
+  if (newest.successor === self) return undefined;
+  const { createdAt, everySeconds = Infinity } = newest;
+  const lastMs = Math.max(Date.parse(createdAt), lastLogged === undefined ? 0 : Date.parse(lastLogged));
+  const isOverdue = (nowMs - lastMs) / 1000 > 2 * everySeconds + COPY_IS_BEHIND_AFTER_SECONDS;
+  return (
+    whyNotToFollow(newest, self) ??
+    (isOverdue ? `no backup has come since ${new Date(lastMs).toISOString()}` : undefined)
+  );
 }

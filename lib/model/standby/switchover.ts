@@ -47,6 +47,12 @@ function whyUnsettled({ name, members, record, reports }: Side): string | undefi
 function whyUnready(standby: Side, primary: Side): string | undefined {
   if (standby.record.generation?.origin?.sourceClusterId !== primary.record.generation?.clusterId)
     return `${primary.name} has been restored, and ${standby.name} has yet to start again from that.`;
+  const { members, record, reports } = standby;
+  const silent = members.find(
+    ({ name, volumeId }) => record.generation?.followers?.includes(volumeId) && !freshStatus(reports, name),
+  );
+  if (silent)
+    return `${silent.name} of ${standby.name} was applying the change log, and does not report. Bring it back first.`;
   const report = followerIn(standby)?.report;
   const behind = whyBehind(report, Infinity);
   return behind && `${standby.name} is not ready: ${behind}`;

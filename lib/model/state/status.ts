@@ -12,6 +12,9 @@ const STALE_AFTER_SECONDS = 90;
 export const Work = z.object({ phase: z.string(), done: z.number().optional(), total: z.number().optional() });
 export type Work = z.infer<typeof Work>;
 
+/** How the phase of long work begins, once it has failed. */
+export const ABOUT_TO_RETRY = 'about to try again';
+
 export const CopyLag = z.object({
   name: z.string(),
   /** How long the oldest new object has waited, or else how long the copy has been failing. */

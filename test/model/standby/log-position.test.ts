@@ -1,5 +1,5 @@
 import type { Segment } from '../../../lib/model/history/segments';
-import { baseFor, whyNotToFollow } from '../../../lib/model/standby/base';
+import { baseFor, whyNotToFollow, whyStalled } from '../../../lib/model/standby/base';
 import { LogPosition, type Standing } from '../../../lib/model/standby/log-position';
 import { log, msOf, segment, snapshots, taken } from '../history/examples';
 
@@ -86,4 +86,12 @@ test.each([
   const expected = { owner: 'main', tenure: 2 };
   expect(whyNotToFollow(taken(10, manifest).manifest, 'self', expected)).toMatch(reason);
   expect(whyNotToFollow(taken(10, { tenure: 2 }).manifest, 'self', expected)).toBeUndefined();
+});
+
+test('backups that have stopped coming are trouble, and those of an idle or a busy primary are not', () => {
+  const { manifest } = taken(10, { everySeconds: 1800 });
+  const after = (minutes: number) => msOf(10) + minutes * 60_000;
+  expect(whyStalled(manifest, 'self', undefined, after(70))).toBeUndefined();
+  expect(whyStalled(manifest, 'self', undefined, after(80))).toMatch(/no backup has come since/);
+  expect(whyStalled(manifest, 'self', new Date(after(79)).toISOString(), after(80))).toBeUndefined();
 });

@@ -1,11 +1,17 @@
 import { endpointOf } from '../../../model/layout';
-import { chooseWorker, highestRevision, vouchedVolumes, type ClusterView } from '../../../model/restore/rebuild';
+import {
+  chooseWorker,
+  highestRevision,
+  requireMembers,
+  vouchedVolumes,
+  type ClusterView,
+} from '../../../model/restore/rebuild';
 import { showPlace } from '../../../model/standby/config';
 import { followerIn, whyBehind } from '../../../model/standby/follower';
 import { isStandby, mayHaveSuccessor, primaryOf } from '../../../model/standby/role';
 import { hasVoterOn, isVoter } from '../../../model/state/record';
 import type { SpecMember } from '../../../model/state/spec';
-import { canJoin, conditionOf, freshStatus, type MemberStatus } from '../../../model/state/status';
+import { ABOUT_TO_RETRY, canJoin, conditionOf, freshStatus, type MemberStatus } from '../../../model/state/status';
 import { requireIdle, type FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../../cluster/requests';
 import type { Context } from '../../context';
@@ -19,6 +25,7 @@ const TROUBLE_PASSES_MS = 8_000;
 
 export interface ForcedOptions extends RebuildOptions {
   readonly asItIs?: boolean;
+  readonly without?: string[];
 }
 
 /** Opens a standby, or a primary that has stepped down, with no word from the other side. */
@@ -28,6 +35,8 @@ export async function promoteAlone(context: Context, cluster: FoundCluster, opti
   if (!mayHaveSuccessor(view.record))
     throw new Error(`${cluster.stack.name} is no standby, so there is nothing to promote.`);
   vouchedFor(view, options);
+  const { without = [] } = options;
+  requireMembers(view.record, without);
   const { report } = followerIn(view) ?? {};
   const catchesUp = isStandby(view.record) && !options.asItIs && mayServe(view);
   const promised = (catchesUp && report?.trouble?.kind !== 'passing' ? report?.logged : report?.applied) ?? {
@@ -37,7 +46,7 @@ export async function promoteAlone(context: Context, cluster: FoundCluster, opti
   if (catchesUp) view = await catchUp(cluster, promised.revision);
 
   const disks = view.record.members.filter(
-    (member) => isVoter(member) && freshStatus(view.reports, member.name)?.hasData,
+    (member) => isVoter(member) && !without.includes(member.name) && freshStatus(view.reports, member.name)?.hasData,
   );
   if (disks.length === 0)
     throw new Error("No member that reports has data. Deploy a new stack from the primary's backups.");
@@ -132,7 +141,8 @@ async function catchUp(cluster: FoundCluster, promised: number): Promise<Cluster
           if (trouble?.kind !== 'passing') untroubledAtMs = performance.now();
           if (isAfresh(view) || caughtUpFor === id || performance.now() - untroubledAtMs > TROUBLE_PASSES_MS)
             return undefined;
-          if (!status || status.fault) throw new Error(`${name}: ${conditionOf(view.reports, name)}. ${asItIs}`);
+          if (!status || status.fault || status.work?.phase.startsWith(ABOUT_TO_RETRY))
+            throw new Error(`${name}: ${conditionOf(view.reports, name)}. ${asItIs}`);
           return `${name} to apply the change log after revision ${applied?.revision ?? least} (${conditionOf(view.reports, name)})`;
         },
         looking,

@@ -36,6 +36,11 @@ export function promoteCommand(): Command {
         .argParser(addWords)
         .conflicts(planned),
     )
+    .addOption(
+      new Option('--without <members>', 'with that, members whose disks cannot be read')
+        .argParser(addWords)
+        .conflicts(planned),
+    )
     .addOption(yesOption())
     .action(async (stack: string, options: Options, command: Command) => {
       const { from, fromRegion, fromProfile, primaryIsGone } = options;

@@ -7,7 +7,7 @@ import type { Survey } from '../../../model/standby/handover';
 import { isStandby, nextTenure } from '../../../model/standby/role';
 import { switchedAt, whyNoSwitchover, type Side } from '../../../model/standby/switchover';
 import type { SpecMember } from '../../../model/state/spec';
-import { conditionOf, freshStatus } from '../../../model/state/status';
+import { freshStatus } from '../../../model/state/status';
 import { minorOf } from '../../../model/upgrades/version';
 import { requireIdle, type FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../../cluster/requests';
@@ -53,7 +53,7 @@ export async function switchOver(
   context.print(
     result,
     () =>
-      `${result.endpoint} has taken over at revision ${revision}: point the clients here.\n${theirs.name} is closed. ${next}`,
+      `${result.endpoint} has taken over at revision ${revision}: point the clients here.\n${theirs.name} takes no more writes. ${next}`,
   );
 }
 
@@ -104,7 +104,7 @@ async function bringTogether(
       if (!status) throw new Error(`${name} of ${side.name} has stopped reporting.`);
       const proof = [status.handOver, status.standby?.takeOver].find((each) => each?.id === id);
       const at = proof?.phase === 'catching up' ? `, at revision ${status.lastRevision}` : '';
-      return `${name} of ${side.name} (${proof?.phase ?? conditionOf(view.reports, name)}${at})`;
+      return `${name} of ${side.name} (${status.waitingFor ?? proof?.phase ?? status.phase}${at})`;
     };
     const surveyIn = ({ reports }: ClusterView): Survey | undefined =>
       [reports.get(giver.name)?.status.handOver].find((proof) => proof?.id === id)?.survey;
@@ -138,10 +138,7 @@ async function outcomeOf(standby: FoundCluster, primary: FoundCluster, failure =
       LOOKING,
     );
   const { record } = await settled(standby);
-  if (!isStandby(record) && record.generation?.cutover) {
-    await settled(primary);
-    return record.generation.cutover.revision;
-  }
+  if (!isStandby(record) && record.generation?.cutover) return record.generation.cutover.revision;
   const isUndecided = record.promotion ?? (await settled(primary)).record.fence;
   const standing = isUndecided
     ? 'The primary may still be fenced. Both sides keep trying to reach the backups that the standby follows, and one of them then opens.'

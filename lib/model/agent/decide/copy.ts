@@ -26,12 +26,14 @@ export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | un
   return request?.kind === 'cutover' && isFormed && !answerTo(situation, request.id) ? request : undefined;
 }
 
-/** After a cutover, a promotion or a restore by founders, the agent passes clients on to etcd until that has restarted with the client port open. */
+/** After a cutover, a switchover or a restore by founders, the agent passes clients on to etcd until that has restarted with the client port open. */
 export function passesClientsOn(situation: Situation): boolean {
   const { record, disk, service } = situation;
   const { dataToken, started } = disk.note;
   const { cutover, origin, token } = record.generation ?? {};
-  const isAwaited = (cutover ?? origin?.founders) !== undefined && dataToken === token;
+  // A member may be unable to restart for as long as another is down.
+  const isReopening = record.abandoned?.fenced === 'primary';
+  const isAwaited = ((cutover ?? origin?.founders) !== undefined || isReopening) && dataToken === token;
   const awaitsRestart = started?.acceptsClients === false && configOf(situation).acceptsClients;
   return isAwaited && awaitsRestart && service.state === 'running' && !situation.succession?.holdsOpening;
 }

@@ -7,6 +7,7 @@ import type { StandbyReport } from '../../standby/report';
 import type { OperatorRequest } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess, Staged } from '../../state/record';
 import type { Spec } from '../../state/spec';
+import type { MemberStatus } from '../../state/status';
 import type { Architecture } from '../../upgrades/releases';
 import type { DatabaseSize } from '../../upkeep/space';
 
@@ -150,8 +151,8 @@ export interface Observation {
   readonly hasAlarms?: boolean;
   /** Members that are in no state to join. Looked up only while a restored generation forms. */
   readonly absentMembers: readonly string[];
-  /** What the other members have staged, by their reports. Looked up only while a request is about to fence the cluster. */
-  readonly stagedElsewhere?: readonly { readonly staged: Staged; readonly transferKey?: string }[];
+  /** What each other member has lately reported, if anything. Looked up only when `needsReports` says. */
+  readonly others?: readonly (MemberStatus | undefined)[];
   /** Volumes of the members that CloudFormation is waiting to delete. */
   readonly departures: readonly string[];
   /** From the member that follows a source. */

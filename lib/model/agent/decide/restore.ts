@@ -42,11 +42,11 @@ export function takeUpRestore(situation: Situation, request: RequestOf<'restore'
   const staged = stagedFor(situation, id);
   if (staging || !request.confirmed || !staged || !isSeed) return staging;
 
-  const others = situation.stagedElsewhere?.filter((other) => isSameData(other.staged, staged)) ?? [];
+  const others = situation.others?.filter((other) => other?.staged && isSameData(other.staged, staged)) ?? [];
   if (founders && others.length + 1 < quorumOf(founders.length))
     return yieldToDeploy(situation, request) ?? wait('a quorum of members to have staged the same data');
   const terms = { id, candidates: [volumeId], fromDisks: false, version, revisionFloor, assumedDown, fenced: [] };
-  const sharesAccessWith = others.flatMap(({ transferKey }) => transferKey ?? []);
+  const sharesAccessWith = others.flatMap((other) => other?.transferKey ?? []);
   const restore = { ...terms, keepsAccessFor: staged.access?.keptFor, ...(founders && { sharesAccessWith }) };
   return yieldToDeploy(situation, request) ?? amendRecord(situation, { restore }, 'that a restore begins');
 }
@@ -76,8 +76,11 @@ function whyNoPromotion(record: ClusterRecord): string | undefined {
 }
 
 /** Whether this member would begin to fence on a request, and so must know of any deploy. */
-export function mayBeginFence(request: OperatorRequest | undefined): boolean {
-  return request?.kind === 'recover' || (request?.kind === 'restore' && request.confirmed);
+export function mayBeginFence(request: OperatorRequest | undefined, record: ClusterRecord, volumeId: string): boolean {
+  if (!request || request.generation !== record.generation?.number || request.id === record.restore?.id) return false;
+  return (
+    request.kind === 'recover' || (request.kind === 'restore' && request.confirmed && request.volumeId === volumeId)
+  );
 }
 
 /** A deploy may have begun while the operator was being asked, or even have ended and changed what they agreed to. */

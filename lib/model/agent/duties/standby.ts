@@ -9,16 +9,18 @@ import type { Duties, Proving, StandingBy } from '../jobs';
 import { keyOf, wanted } from '../supervision';
 import type { Occasion, Tended } from './turns';
 
-const RETRY_AFTER_MS = 1_000;
+/** Each try lists the whole log. */
+const RETRY_AFTER_MS = { least: 1_000, most: 30_000 };
 /** A lock's holder can renew it on the old primary until that has closed its ports. */
 const LEASES_OUTLAST_MS = 30_000;
 
 export interface StandbyMemory {
-  /** Of the generation that the next four are about. */
+  /** Of the generation that the next five are about. */
   readonly token?: string;
   readonly progress?: StandingBy;
   readonly trouble?: StandbyReport['trouble'];
   readonly endedAtMs?: number;
+  readonly troubledSinceMs?: number;
   readonly takeOver?: {
     readonly id: string;
     readonly progress?: Proving;
@@ -65,7 +67,7 @@ export function tendStandingBy(
 }
 
 function standingBy(
-  { token, trouble, endedAtMs }: StandbyMemory,
+  { token, trouble, endedAtMs = -Infinity, troubledSinceMs }: StandbyMemory,
   { situation, jobs, now }: Occasion,
 ): Duties['standBy'] {
   const { record, spec, self, listed, missingState } = situation;
@@ -78,10 +80,12 @@ function standingBy(
   if (wanted(jobs.running.standBy)?.key === duty.key) return duty;
   // Without the record it cannot know that the cluster is still closed. In a switchover, a write now could follow the ruling.
   const mayBegin = holdsStandby(situation) && listed?.healthy && !missingState && !record.promotion;
-  return mayBegin && now.steadyMs - (endedAtMs ?? -Infinity) >= RETRY_AFTER_MS ? duty : undefined;
+  const pauseMs =
+    troubledSinceMs !== undefined && !asked ? Math.min(now.steadyMs - troubledSinceMs, 2 * RETRY_AFTER_MS.most) / 2 : 0;
+  return mayBegin && now.steadyMs - endedAtMs >= Math.max(pauseMs, RETRY_AFTER_MS.least) ? duty : undefined;
 }
 
-function afterRun(before: StandbyMemory, { jobs, situation }: Occasion): StandbyMemory {
+function afterRun(before: StandbyMemory, { jobs, situation, now }: Occasion): StandbyMemory {
   const end = jobs.ended.standBy;
   const run = end ?? jobs.running.standBy;
   if (!run?.key.startsWith(`${before.token} `)) return before;
@@ -93,7 +97,8 @@ function afterRun(before: StandbyMemory, { jobs, situation }: Occasion): Standby
     ? ({ kind: 'lost', reason: end.result } as const)
     : (passing ?? (run.progress ? undefined : before.trouble));
   const isOwn = followerOf(situation.record) === situation.self.volumeId;
-  return { ...before, progress, trouble: isOwn ? trouble : undefined, endedAtMs: end?.atMs };
+  const troubledSinceMs = isOwn && trouble ? (before.troubledSinceMs ?? now.steadyMs) : undefined;
+  return { ...before, progress, trouble: isOwn ? trouble : undefined, troubledSinceMs, endedAtMs: end?.atMs };
 }
 
 function takingOver({ takeOver: before }: StandbyMemory, { situation, jobs }: Occasion): StandbyMemory['takeOver'] {

@@ -41,7 +41,8 @@ export function tendSuccession(
     announced: announced?.isDone ? announced.terms.word.id : before.announced,
   };
 
-  const { succeeded: word } = record;
+  // The word cannot be taken back, so it waits until the promotion can no longer be given up.
+  const word = record.restore ? undefined : record.succeeded;
   const place = spec.standby;
   const isFailing = jobs.running.announce?.progress?.hasFailed && jobs.running.announce.terms.word.id === word?.id;
   const isAnnounced = word !== undefined && memory.announced === word.id;
