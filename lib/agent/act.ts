@@ -6,6 +6,9 @@ import { peerUrl } from '../model/layout';
 import { etcdCommand } from './etcd-command';
 import type { Node } from './node';
 
+/** Once the quorum has gone, etcd would wait seven seconds for calls that cannot end. It commits to its file ten times a second. */
+const LAST_COMMIT_MS = 500;
+
 /** What the round had read. */
 export interface Grounds {
   readonly members?: readonly EtcdMember[];
@@ -39,7 +42,7 @@ export async function act(node: Node, step: ShortStep, { members = [], recordEta
     case 'startEtcd':
       return startEtcd(node, step);
     case 'stopEtcd':
-      return host.stopEtcd();
+      return host.stopEtcd(step.isOneOfAll ? LAST_COMMIT_MS : undefined);
     case 'killEtcd':
       return host.killEtcd();
     case 'setDataAside':

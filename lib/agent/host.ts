@@ -35,7 +35,8 @@ export interface Host {
 
   /** etcd must outlive the agent, and be started again when it crashes. */
   startEtcd(command: EtcdCommand): Promise<void>;
-  stopEtcd(): Promise<void>;
+  /** With `killAfterMs` it waits no longer than that for etcd to go by itself. */
+  stopEtcd(killAfterMs?: number): Promise<void>;
   /** As a crash would, so it is started again. */
   killEtcd(): Promise<void>;
   etcdState(): Promise<ServiceState>;

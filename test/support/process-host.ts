@@ -75,9 +75,10 @@ export class ProcessHost implements Host {
     writeFileSync(this.path('etcd.pid'), String(supervisor.pid));
   }
 
-  async stopEtcd() {
+  async stopEtcd(killAfterMs?: number) {
     if (this.isSupervised()) process.kill(Number(this.read('etcd.pid')), 'SIGTERM');
-    await until('etcd to stop', () => !this.isSupervised());
+    const killing = killAfterMs && setTimeout(() => this.killEtcd().catch(() => undefined), killAfterMs);
+    await until('etcd to stop', () => !this.isSupervised()).finally(() => clearTimeout(killing));
   }
 
   async killEtcd() {

@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { basename } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { run } from '../../os/run';
 import type { VolumeState } from '../../model/agent/decide/observation';
@@ -63,8 +64,13 @@ export class LinuxHost implements Host {
     await run(['systemctl', 'start', ETCD_UNIT]);
   }
 
-  async stopEtcd(): Promise<void> {
-    await run(['systemctl', 'stop', ETCD_UNIT]);
+  async stopEtcd(killAfterMs?: number): Promise<void> {
+    const stopping = run(['systemctl', 'stop', ETCD_UNIT]);
+    const isOverdue =
+      killAfterMs !== undefined && (await Promise.race([stopping.then(() => false), sleep(killAfterMs, true)]));
+    // It may have gone just now, and the stop says how it ended.
+    if (isOverdue) await this.killEtcd().catch(() => undefined);
+    await stopping;
   }
 
   async killEtcd(): Promise<void> {

@@ -11,6 +11,7 @@ export function closeClientPort(situation: Situation): Step | undefined {
   return shutsClientsOut(situation) && service.state !== 'stopped' && disk.note.started?.acceptsClients
     ? {
         kind: 'stopEtcd',
+        isOneOfAll: true,
         reason: steppedDownOf(situation)
           ? 'another cluster has taken over'
           : 'to close the client port before the fence',

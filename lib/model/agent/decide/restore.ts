@@ -99,7 +99,8 @@ function hasOwnData(situation: Situation): boolean {
 /** The record is on the volume by now, so this member stays stopped through a reboot with S3 out of reach. */
 export function followRestore(situation: Situation, restore: Restore): Step {
   const { self, service, record } = situation;
-  if (service.state !== 'stopped') return { kind: 'stopEtcd', reason: 'the cluster is being restored' };
+  if (service.state !== 'stopped')
+    return { kind: 'stopEtcd', reason: 'the cluster is being restored', isOneOfAll: true };
   if (!restore.fenced.some(({ volumeId }) => volumeId === self.volumeId)) return fence(situation, restore);
 
   const fenced = restore.fenced.map(({ volumeId }) => volumeId);

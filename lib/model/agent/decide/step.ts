@@ -91,8 +91,13 @@ export type Step =
   | { readonly kind: 'remember' | 'issueCertificates'; readonly spec: Spec; readonly record: ClusterRecord }
   | { readonly kind: 'installEtcd'; readonly release: Release }
   | { readonly kind: 'startEtcd'; readonly config: EtcdConfig; readonly bootstrap?: Bootstrap }
-  /** `isLostCopy` lets the data take the place of an earlier copy's. */
-  | { readonly kind: 'stopEtcd' | 'setDataAside'; readonly reason: string; readonly isLostCopy?: boolean }
+  /** `isLostCopy` lets the data take the place of an earlier copy's. With `isOneOfAll` every member is stopping. */
+  | {
+      readonly kind: 'stopEtcd' | 'setDataAside';
+      readonly reason: string;
+      readonly isLostCopy?: boolean;
+      readonly isOneOfAll?: boolean;
+    }
   | { readonly kind: 'writeRecord'; readonly record: ClusterRecord; readonly reason: string }
   | { readonly kind: 'answer'; readonly answer: Answer }
   | { readonly kind: 'noteSuccessor'; readonly word: NonNullable<VolumeNote['superseded']> }
