@@ -57,7 +57,7 @@ test("the list is that of the services in the members' policy, and of the docs",
   const [, policy] = policies.find(([id]) => id.startsWith('EtcdMemberRole'))!;
   const actions: string[] = policy.Properties.PolicyDocument.Statement.flatMap(({ Action }: any) => Action);
   expect(new Set(actions.map((action) => action.split(':')[0]))).toEqual(new Set(ENDPOINT_SERVICES));
-  const docs = readFileSync(join(__dirname, '../../docs/networks.md'), 'utf8');
+  const docs = readFileSync(join(__dirname, '../../docs/cluster.md'), 'utf8');
   expect([...docs.matchAll(/^\| `(\w+)` +\| (?:Gateway|Interface)/gm)].map((row) => row[1])).toEqual(ENDPOINT_SERVICES);
 });
 

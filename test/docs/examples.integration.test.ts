@@ -13,7 +13,7 @@ const APPS = ['bin/app.ts', ...readdirSync(join(ROOT, 'examples')).map((name) =>
 );
 Object.assign(process.env, { CDK_DEFAULT_ACCOUNT: ENV.account, CDK_DEFAULT_REGION: ENV.region });
 
-/** docs/linters.md gives users the same list. */
+/** docs/security.md gives users the same list. */
 const ACKNOWLEDGED = {
   'The CDK writes a DependsOn for every resource of a construct, and for the role of every function': /^W3005 /,
   "The CDK's Vpc names its zones wherever the stack has a Region, and a volume must be in its subnet's": /^W3010 /,

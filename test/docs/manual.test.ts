@@ -3,7 +3,7 @@ import { dirname, join } from 'node:path';
 import { agentProgram } from '../../lib/agent/program';
 import { cliProgram } from '../../lib/cli/program';
 import { parseOnly } from '../support/commands';
-import { blocksOf, PAGES, ROOT, textOf } from './pages';
+import { blocksOf, DEV_PAGES, PAGES, ROOT, textOf, USER_PAGES } from './pages';
 
 function anchorsOf(page: string): string[] {
   const slug = (heading: string) =>
@@ -25,7 +25,7 @@ test('every link leads to a file, and to a heading in it', () => {
   const isBroken = ({ target, anchor }: { target: string; anchor?: string }) =>
     !existsSync(join(ROOT, target)) || (anchor && !anchorsOf(target).includes(anchor));
   expect(
-    PAGES.flatMap((page) =>
+    [...PAGES, 'CHANGELOG.md'].flatMap((page) =>
       linksOf(page)
         .filter(isBroken)
         .map((link) => ({ page, ...link })),
@@ -33,13 +33,22 @@ test('every link leads to a file, and to a heading in it', () => {
   ).toEqual([]);
 });
 
-test('the README links to every page', () => {
-  expect(['README.md', ...linksOf('README.md').map(({ target }) => target)]).toEqual(expect.arrayContaining(PAGES));
+test.each([
+  ['README.md', USER_PAGES],
+  ['docs/dev/contributing.md', DEV_PAGES],
+])('%s links to every page of its kind', (index, pages) => {
+  expect([index, ...linksOf(index).map(({ target }) => target)]).toEqual(expect.arrayContaining(pages));
+});
+
+test("users' pages link only to what the npm package holds", () => {
+  const packed = [...USER_PAGES, 'API.md', 'CHANGELOG.md', 'LICENSE'];
+  const targets = USER_PAGES.flatMap(linksOf).map(({ target }) => target);
+  expect(targets.filter((target) => !packed.includes(target) && !target.startsWith('examples'))).toEqual([]);
 });
 
 /** Each call of one of the two commands, as its words. */
 function callsIn(script: string): string[][] {
-  const call = /(?:^\$? *|npx |[;&] |then |else |\$\()(cdk-etcd(?:-agent)? (?:'[^']*'|"[^"]*"|[^\n#|;&)])*)/gm;
+  const call = /(?:^\$? *|npx |" |[;&] |then |else |\$\()(cdk-etcd(?:-agent)? (?:'[^']*'|"[^"]*"|[^\n#|;&)])*)/gm;
   return [...script.replaceAll('\\\n', '').matchAll(call)].map(([, line]) =>
     line!.match(/'[^']*'|"[^"]*"|\S+/g)!.map((word) => word.replace(/^['"]|['"]$/g, '')),
   );

@@ -2,7 +2,16 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 export const ROOT = join(__dirname, '../..');
-export const PAGES = ['README.md', ...readdirSync(join(ROOT, 'docs')).map((name) => `docs/${name}`)];
+
+const pagesIn = (folder: string): string[] =>
+  readdirSync(join(ROOT, folder))
+    .filter((name) => name.endsWith('.md'))
+    .map((name) => `${folder}/${name}`);
+
+/** These are in the npm package. */
+export const USER_PAGES = ['README.md', ...pagesIn('docs')];
+export const DEV_PAGES = pagesIn('docs/dev');
+export const PAGES = [...USER_PAGES, ...DEV_PAGES];
 
 export const textOf = (page: string): string => readFileSync(join(ROOT, page), 'utf8');
 

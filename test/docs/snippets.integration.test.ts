@@ -52,7 +52,7 @@ function moduleOf(block: string): string {
 const SNIPPETS = PAGES.flatMap((page) =>
   blocksOf(page, 'ts').map((block, index) => {
     // That page shows a test, which only has to compile.
-    const isTest = page === 'docs/sandbox.md';
+    const isTest = page === 'docs/dev/sandbox.md';
     const path = join(ROOT, 'test/docs', `${page.replace(/\W/g, '-')}-${index + 1}.ts`);
     return { name: `${page}, block ${index + 1}`, path, isTest, source: isTest ? block : moduleOf(block) };
   }),

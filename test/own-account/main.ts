@@ -1,4 +1,4 @@
-// `npm run test:own-account`: the core scenarios on a real AWS account. See docs/real-aws.md.
+// `npm run test:own-account`: the core scenarios on a real AWS account. See docs/reliability.md.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';

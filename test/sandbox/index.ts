@@ -25,7 +25,7 @@ export interface SandboxOptions {
 }
 
 /**
- * A Region of a bootstrapped AWS account on this computer, to which the real CDK CLI can deploy. See docs/sandbox.md.
+ * A Region of a bootstrapped AWS account on this computer, to which the real CDK CLI can deploy. See docs/dev/sandbox.md.
  * `clock`, `unmodelled`, `audit` and `stop` are the whole account's.
  */
 export class Sandbox {

@@ -41,7 +41,7 @@ export const ALARM_ADVICE = {
 
 export type AlarmName = keyof typeof ALARM_ADVICE;
 
-/** Each of `snapshots.copies` has these, with its name after theirs. docs/copies.md has the rest. */
+/** Each of `snapshots.copies` has these, with its name after theirs. docs/standby.md has the rest. */
 export const COPY_ALARM_ADVICE = {
   CopyBehind:
     'Backups are not reaching a copy, so the loss of this Region would lose them. Run `cdk-etcd status` for the error, and mend the bucket, key or route that it names.',

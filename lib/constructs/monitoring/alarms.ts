@@ -40,7 +40,7 @@ export class ClusterAlarms extends Construct {
     });
     const ofCopies = copies.map(({ copy, name, rule }): Entry => {
       const advice = `This is about the copy ${copy}. ${COPY_ALARM_ADVICE[name]}`;
-      return { id: `${name}-${copy}`, rule, advice, page: "cdk-etcd's docs/copies.md" };
+      return { id: `${name}-${copy}`, rule, advice, page: "cdk-etcd's docs/standby.md" };
     });
     for (const entry of [...own, ...ofCopies]) {
       const alarm = this.newAlarm(cluster, entry);

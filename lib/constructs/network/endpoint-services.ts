@@ -1,6 +1,6 @@
 import type { DesiredCluster } from '../../model/state/spec';
 
-/** All that a machine calls, by the last part of each endpoint's name. docs/networks.md says what for. */
+/** All that a machine calls, by the last part of each endpoint's name. docs/cluster.md says what for. */
 export const ENDPOINT_SERVICES = [
   's3',
   'ec2',
