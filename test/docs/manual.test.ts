@@ -48,7 +48,7 @@ test("users' pages link only to what the npm package holds", () => {
 
 /** Each call of one of the two commands, as its words. */
 function callsIn(script: string): string[][] {
-  const call = /(?:^\$? *|npx |" |[;&] |then |else |\$\()(cdk-etcd(?:-agent)? (?:'[^']*'|"[^"]*"|[^\n#|;&)])*)/gm;
+  const call = /(?:^\$? *|npx |[;&] |then |else |\$\()(cdk-etcd(?:-agent)? (?:'[^']*'|"[^"]*"|[^\n#|;&)])*)/gm;
   return [...script.replaceAll('\\\n', '').matchAll(call)].map(([, line]) =>
     line!.match(/'[^']*'|"[^"]*"|\S+/g)!.map((word) => word.replace(/^['"]|['"]$/g, '')),
   );
