@@ -8,6 +8,7 @@ export * from './constructs/cluster/etcd-version';
 export { EtcdClusterGrants } from './constructs/cluster/grants';
 export type { EtcdClusterAttributes, EtcdClusterImportOptions } from './constructs/cluster/imported-cluster';
 export * from './constructs/cluster/initial-data';
+export * from './constructs/cluster/initial-data-options';
 export * from './constructs/cluster/upkeep-options';
 export * from './constructs/exports/stable-exports';
 export { EtcdNodeGroup } from './constructs/members/etcd-node-group';

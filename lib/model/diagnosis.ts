@@ -27,7 +27,7 @@ const FIXES = {
   'alarm-nospace': `${RECLAIM}, then 'etcdctl alarm disarm'.`,
   'alarm-corrupt': `Save a snapshot from a sound member. For the one named, ${REPLACE}. Then run 'etcdctl alarm disarm'.`,
   fenced:
-    "Use the cluster that took over, or run 'cdk-etcd cutover --undo' on it. Disarming this lets both take writes.",
+    "Use the cluster that took over. To go back, run 'cdk-etcd cutover --undo' on it after a migration, or make this one its standby and promote that. Disarming this lets both take writes.",
   'quota-use': `${RECLAIM}. If it stays as large, raise the quota.`,
   diverged: `Save a snapshot from each member. For each that disagrees with the majority, ${REPLACE}.`,
 } as const;
@@ -50,7 +50,11 @@ export function diagnose(seen: Examination): Finding[] {
     ...seen.alarms.map(({ memberId, kind }) => {
       const member = seen.members.find(({ id }) => id === memberId);
       if (!member && memberId.startsWith(FENCE_MARK))
-        return finding('fenced', 'cluster', 'cdk-etcd has stopped its writes, for a cutover or before deleting it.');
+        return finding(
+          'fenced',
+          'cluster',
+          'cdk-etcd has stopped its writes, for a cutover or a switchover, or before deleting it.',
+        );
       const id = kind === 'NOSPACE' ? 'alarm-nospace' : 'alarm-corrupt';
       return finding(id, member ? label(member) : memberId, `The ${kind} alarm is raised, so etcd refuses writes.`);
     }),

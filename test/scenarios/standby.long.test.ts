@@ -193,7 +193,6 @@ story.chapter('the way back is the same command, with auth on', async () => {
 
   expect(await eastEtcd.etcdctl(['--user', 'app:first', 'get', '/late', '--print-value-only'])).toBe('after it');
   await west.untilStandby();
-  console.log('pauses', writer.pausesMs(eastEtcd.addresses()));
 });
 
 story.fullRunChapter('the standby follows a restore of the primary', async () => {

@@ -16,7 +16,7 @@ import { minorOf } from '../../model/upgrades/version';
 import { allow, allowKeysOfBuckets, allowReadingSecret } from '../common/allow';
 import { invalid, secondsWithin } from '../common/validation';
 import type { ClusterNetwork } from '../network/cluster-network';
-import type { InitialSnapshotOptions, SourceClusterOptions, StandbyOptions } from './initial-data';
+import type { InitialSnapshotOptions, SourceClusterOptions, StandbyOptions } from './initial-data-options';
 
 interface Destination {
   readonly scope: Construct;

@@ -28,6 +28,7 @@ const GRAPHS: readonly (readonly [string, ...AlarmName[]])[] = [
   ['Certificates (days left)', 'CertificateExpiring', 'AuthorityExpiring'],
   ['Snapshot age (s)', 'SnapshotOld'],
   ['Oldest unshipped write (s)', 'ChangeLogBehind'],
+  ['Standby lag (s)', 'StandbyBehind'],
   ['Drill age (s)', 'DrillOverdue'],
   ['Hourly jobs', 'PrunerFailing', 'RenewalFailing'],
 ];

@@ -5,7 +5,7 @@ import { versionOf, type Access, type Leases } from '../../model/history/roster'
 import { inSlices } from '../../os/in-slices';
 import type { WatchEvent } from '../grpc/data-protocol';
 import type { Entry } from './bolt-layout';
-import { BoltFile, BusyDatabaseError, DamagedDatabaseError, entriesOf, readBolt } from './bolt-reader';
+import { BoltFile, DamagedDatabaseError, entriesOf, readBolt } from './bolt-reader';
 import { replaceBuckets, spliceBucket } from './bolt-writer';
 import { changesIn, compactedIn, entriesFor, KEY_BUCKET, revisionIn, revisionOf, type StoredChange } from './revisions';
 

@@ -1,6 +1,5 @@
 import { mkdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import * as z from 'zod';
 import { exitReason } from './exit-reason';
 import { run, RunError } from '../../os/run';
 import { programEnvironment } from './environment';

@@ -1,5 +1,5 @@
 import { followerOf, isInReserve } from '../../standby/role';
-import { rankOf } from '../duties/turns';
+import { rankOf } from './rank';
 import type { Situation } from './situation';
 
 /** Long enough for machines to be replaced. The others then each give the first a head start. */

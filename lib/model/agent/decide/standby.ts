@@ -2,7 +2,7 @@
 import { followerOf, isStandby, nextTenure, primaryOf } from '../../standby/role';
 import type { RequestOf } from '../../state/operator-request';
 import { succeededBy } from '../../state/record';
-import { rankOf } from '../duties/turns';
+import { rankOf } from './rank';
 import { freshStartOf } from './fresh-start';
 import { amendRecord, answerTo, wait, type Situation } from './situation';
 import { stagedFor, stageStandby } from './stage';

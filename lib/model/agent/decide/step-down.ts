@@ -2,7 +2,7 @@
 import { ownPlace } from '../../standby/config';
 import type { RequestOf } from '../../state/operator-request';
 import type { RecordedFence, SteppedDown } from '../../state/record';
-import { rankOf } from '../duties/turns';
+import { rankOf } from './rank';
 import { awaitProof } from './await-proof';
 import { amendRecord, answerTo, steppedDownOf, type Situation } from './situation';
 import type { Step } from './step';

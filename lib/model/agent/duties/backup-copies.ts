@@ -1,6 +1,7 @@
 import type { Duties } from '../jobs';
 import { keyOf } from '../supervision';
-import { rankOf, type Occasion } from './turns';
+import { rankOf } from '../decide/rank';
+import type { Occasion } from './turns';
 
 /** Every member copies what it has written. That needs no etcd, and so goes on while it is down or being deleted. */
 export function tendBackupCopies({ situation }: Occasion): Duties {

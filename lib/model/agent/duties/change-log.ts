@@ -5,7 +5,8 @@ import type { MemberStatus } from '../../state/status';
 import type { Situation } from '../decide/situation';
 import type { Duties, JobNews, Shipping } from '../jobs';
 import { keyOf, wanted } from '../supervision';
-import { rankOf, type Occasion, type Tended } from './turns';
+import { rankOf } from '../decide/rank';
+import type { Occasion, Tended } from './turns';
 
 const RETRY_AFTER_MS = { shipping: 2_000, bridging: 30_000 };
 /** Beyond the delay, for a stand-in to ship what it holds when it gives way. */

@@ -6,7 +6,8 @@ import { isInReserve } from '../../standby/role';
 import { minorOf } from '../../upgrades/version';
 import { mayHoldRevokedConnections, type Situation } from '../decide/situation';
 import { keyOf, wanted } from '../supervision';
-import { rankOf, type Occasion, type Tended } from './turns';
+import { rankOf } from '../decide/rank';
+import type { Occasion, Tended } from './turns';
 
 const RECHECK_MS = { settled: 5 * 60_000, unsettled: 500, failed: 3_000 };
 /** The first in rank may have no agent. */

@@ -1,7 +1,8 @@
 import { describeDivergence } from '../../upkeep/divergence';
 import type { Situation } from '../decide/situation';
 import { wanted } from '../supervision';
-import { rankOf, type Occasion, type Tended } from './turns';
+import { rankOf } from '../decide/rank';
+import type { Occasion, Tended } from './turns';
 
 /** Also the wait for the first, so that agents that are replaced often still get to it. */
 const RETRY_AFTER_MS = 5 * 60_000;

@@ -4,7 +4,8 @@ import type { Holder } from '../../upkeep/hung-machines';
 import { canRestart } from '../decide/claim';
 import type { Situation } from '../decide/situation';
 import { wanted } from '../supervision';
-import { rankOf, type Occasion, type Tended } from './turns';
+import { rankOf } from '../decide/rank';
+import type { Occasion, Tended } from './turns';
 
 const LOOK_EVERY_MS = 30_000;
 /** On top of the 90 s after which a report is stale. A reboot is over well before. */

@@ -1,6 +1,7 @@
 import { hasOutgrown } from '../../history/log-volume';
 import { wanted } from '../supervision';
-import { rankOf, turnAtMs, type Occasion, type Tended } from './turns';
+import { rankOf } from '../decide/rank';
+import { turnAtMs, type Occasion, type Tended } from './turns';
 
 const RETRY_AFTER_MS = 30_000;
 

@@ -1,5 +1,6 @@
 // Who does what only one member should. None of it takes a lock, so it outlives any member.
 import { passesClientsOn } from '../decide/copy';
+import { rankOf } from '../decide/rank';
 import { shutsClientsOut, type Situation } from '../decide/situation';
 import type { Duties, JobNews } from '../jobs';
 import type { Now } from '../readings';
@@ -30,17 +31,6 @@ export function ableSince(beforeMs: number | undefined, situation: Situation, no
     (situation.disk.note.started?.acceptsClients || passesClientsOn(situation) || shutsClientsOut(situation));
   // The clock may have been set back since.
   return isAble ? Math.min(beforeMs ?? Infinity, now.wallMs) : undefined;
-}
-
-/** How many healthy members come before this one. Work that lasts ignores leadership, so that an election changes nothing. */
-export function rankOf(
-  { members = [], listed }: Pick<Situation, 'members' | 'listed'>,
-  { sparesLeader = false } = {},
-): number {
-  if (!listed?.healthy) return Infinity;
-  const comesFirst = ({ id, isLeader }: typeof listed): boolean =>
-    sparesLeader && isLeader !== listed.isLeader ? listed.isLeader : id < listed.id;
-  return members.filter((other) => other.healthy && comesFirst(other)).length;
 }
 
 /** When this member should do scheduled work, unless another has by then. Each has a head start on the next. */
