@@ -112,6 +112,15 @@ describe('the next command', () => {
     expect(commands(reports(status(0), wiped, status(2)))).toEqual(['cdk-etcd member replace Main/Etcd a-1']);
   });
 
+  test('for wiped volumes with no quorum is a recovery, or a restore if all are wiped', () => {
+    const wiped = (index: number) => status(index, { phase: 'preparing', fault: 'it reads as blank', volume: 'blank' });
+    expect(commands(reports(down(0), wiped(1), wiped(2)))).toEqual(['cdk-etcd recover Main/Etcd']);
+    expect(commands(reports(wiped(0), wiped(1), wiped(2)))).toEqual([
+      'cdk-etcd member replace Main/Etcd a-0',
+      'cdk-etcd restore Main/Etcd --at latest',
+    ]);
+  });
+
   test('is a recovery only if a member says that there is no quorum', () => {
     expect(commands(reports(down(0)))).toEqual(['cdk-etcd recover Main/Etcd']);
     expect(commands(reports([down(0), 600]))).toEqual(['aws ssm start-session --target i-1']);

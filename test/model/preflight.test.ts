@@ -110,7 +110,7 @@ Cluster Etcd: healthy, leader a-1, last snapshot 60 s ago
   5. restart a-0, a-2, a-3, a-4, a-1: a fresh raft snapshot for the next hop
   6. restart a-0, a-2, a-3, a-4, a-1: the upgrade to etcd 3.6.14
 
-WARNING  Etcd: Deploy the new volumeSize alone. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.
+WARNING  Etcd: Make the volumes larger in a deploy of its own, by volumeSize or by quota. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.
 
 Safe to deploy.`,
   );

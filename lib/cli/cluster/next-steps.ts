@@ -19,6 +19,7 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
     if (when) steps.push({ command: `${command} ${commandLine(awsFlags)}`.trimEnd(), why });
   };
 
+  const hasQuorum = members.some(({ state }) => state === 'serving');
   for (const { name, state, instanceId } of members) {
     const { answer, volume, fault } = freshStatus(reports, name) ?? {};
     const wasWiped = fault && volume === 'blank';
@@ -27,7 +28,11 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
       `cdk-etcd unlock ${target} --identity FILE`,
       `${name} cannot open its snapshot`,
     );
-    suggest(wasWiped, `cdk-etcd member replace ${target} ${name}`, `the volume of ${name} has lost its data`);
+    suggest(
+      wasWiped && hasQuorum,
+      `cdk-etcd member replace ${target} ${name}`,
+      `the volume of ${name} has lost its data`,
+    );
     const machine = instanceId ?? reports.get(name)?.status.instanceId;
     const needsLook = machine && !wasWiped && (fault ?? state === 'unreachable');
     suggest(needsLook, `aws ssm start-session --target ${machine}`, `to run journalctl -u 'cdk-etcd-*' on ${name}`);
@@ -49,14 +54,18 @@ export function nextSteps(status: Standing, reports: Reports, awsFlags: readonly
   suggest(!isDeploying && status.following?.caughtUp, `cdk-etcd cutover ${target}`, 'to open the copy to clients');
   // With no member reporting, the fault may be S3's or the agents', and nobody would hear the request.
   const isHeard = members.some(({ name }) => freshStatus(reports, name));
+  const isStuck = !isDeploying && health === 'unavailable' && !status.standby && isHeard && !hasQuorum;
+  const hasNoData = members.every(({ name }) => {
+    const { volume, hasData } = freshStatus(reports, name) ?? {};
+    return volume === 'blank' || hasData === false;
+  });
+  suggest(isStuck && !hasNoData, `cdk-etcd recover ${target}`, 'only if the members that are down will never be back');
+  const areAllBlank = members.every(({ name }) => freshStatus(reports, name)?.volume === 'blank');
   suggest(
-    !isDeploying &&
-      health === 'unavailable' &&
-      !status.standby &&
-      isHeard &&
-      !members.some(({ state }) => state === 'serving'),
-    `cdk-etcd recover ${target}`,
-    'only if the members that are down will never be back',
+    isStuck && areAllBlank,
+    `cdk-etcd member replace ${target} ${members[0]?.name}`,
+    'to have a disk to restore on',
   );
+  suggest(isStuck && hasNoData, `cdk-etcd restore ${target} --at latest`, 'since no member has any data');
   return steps;
 }

@@ -41,7 +41,7 @@ export interface Judgement extends Pick<ClusterPreflight, 'upgrade' | 'steps' | 
 const SNAPSHOT_GRACE_SECONDS = 300;
 
 const RESIZE_ALONE =
-  'Deploy the new volumeSize alone. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.';
+  'Make the volumes larger in a deploy of its own, by volumeSize or by quota. If the rest failed, the rollback could wait hours for EBS, and the volumes would stay large.';
 const TRUST_OUTAGE = 'With skipStages all members restart at once, and clients must read the client secret again.';
 
 /** What a deploy does to a cluster that is in both templates. */

@@ -122,8 +122,8 @@ function warning(view: ClusterView, { snapshot, replay }: Target, staged: Staged
       : "It is not known to be of this cluster's current history. All that the cluster holds will be lost.";
   return [
     staged.time
-      ? `${location}${taken} is whole, and the change log takes it to revision ${staged.revision}, of ${staged.time}.`
-      : `${location}${taken} is whole, and holds revision ${staged.revision}.`,
+      ? `${location}${taken} has passed its checks, and the change log takes it to revision ${staged.revision}, of ${staged.time}.`
+      : `${location}${taken} has passed its checks, and holds revision ${staged.revision}.`,
     ...(replay?.notes ?? []),
     loss,
     ...ofAccess,
