@@ -5,7 +5,7 @@ import { Match, Template } from 'aws-cdk-lib/assertions';
 import { Peer } from 'aws-cdk-lib/aws-ec2';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Topic } from 'aws-cdk-lib/aws-sns';
-import type { MonitoringOptions } from '../../lib';
+import { InitialData, type MonitoringOptions } from '../../lib';
 import { ALARM_ADVICE } from '../../lib/constructs/monitoring/alarm-advice';
 import { situationOf } from '../../lib/model/agent/decide/situation';
 import { downSince, observedFigures, reportingShare, type DownSince } from '../../lib/model/monitoring/figures';
@@ -14,7 +14,8 @@ import { identity, member, observation, present, record, spec, status } from '..
 import { alarmsOf, breaches, extractPoints, seriesNamedIn, textOf, widgetsOf } from '../support/cloudwatch';
 import { newCluster, templateOf } from '../support/synth';
 
-const { stack, cluster } = newCluster();
+// Only a standby has every alarm.
+const { stack, cluster } = newCluster({ initialData: InitialData.standbyOf('s3://vault/etcd') });
 cluster.allowMetricsFrom(Peer.ipv4('10.9.0.0/16'));
 const template = Template.fromStack(stack);
 const alarms = alarmsOf(template.toJSON());
@@ -61,6 +62,11 @@ describe('by default', () => {
       expect(AlarmDescription).toContain(`\`cdk-etcd status Main/Etcd --region us-east-1\`, and see ${name} in`);
       expect(AlarmDescription.length).toBeLessThanOrEqual(1024);
     }
+  });
+
+  test('a cluster that is no standby lacks only the alarm on its lag', () => {
+    const names = newCluster().cluster.alarms.map(({ node }) => node.id);
+    expect(names).toEqual(Object.keys(ALARM_ADVICE).filter((name) => name !== 'StandbyBehind'));
   });
 
   test('every metric has a method, an alarm, a graph and a row in the docs', () => {
@@ -128,7 +134,7 @@ test("the user's topic, log group and thresholds are used, and the topic's polic
   });
   // Their metrics would be missing for ever.
   const gone = Object.keys(alarms).filter((name) => !(name in set));
-  expect(gone).toEqual(['ChangeLogBehind', 'DrillFailed', 'DrillOverdue', 'PrunerFailing']);
+  expect(gone).toEqual(['ChangeLogBehind', 'StandbyBehind', 'DrillFailed', 'DrillOverdue', 'PrunerFailing']);
   const { alarms: watched, graphs } = seriesNamedIn(own.toJSON());
   expect(graphs).toEqual(watched);
 });

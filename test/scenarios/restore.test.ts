@@ -70,9 +70,11 @@ story.chapter('a restore goes through though each agent is killed at each step, 
     result = await story.json(...restore(snapshot, '--yes', ...withKey()));
   });
 
-  for (const step of ['staging', 'stopped for the restore', 'generation 2 begins', 'staged data in place', 'learner']) {
+  for (const step of ['staging', 'stopped for the restore', 'generation 2 begins', 'staged data in place']) {
     expect(kills).toContainEqual(expect.stringContaining(step));
   }
+  // All start together, so none waits to be sent the data.
+  expect(kills).not.toContainEqual(expect.stringContaining('learner'));
   expect(result).toMatchObject({ generation: 2, source: snapshot, restoredRevision: 2, complete: true });
   for (const member of MEMBERS) {
     expect(await etcd.readAt(addressOf(member), 'state')).toBe('good');
@@ -97,8 +99,8 @@ story.chapter("the operator's private key has reached neither a machine nor a bu
     .map((key) => Buffer.from(key, 'base64'));
 
   expect(handedOver.length).toBeGreaterThan(0);
-  // An age header for one recipient, a nonce, and 16 bytes with their tag.
-  expect(new Set(handedOver.map(({ length }) => length))).toEqual(new Set([168 + 16 + 16 + 16]));
+  // An age header with a stanza for each member, a nonce, and 16 bytes with their tag.
+  expect(new Set(handedOver.map(({ length }) => length))).toEqual(new Set([70 + 98 * MEMBERS.length + 16 + 16 + 16]));
   expect(requests.join() + (await logsOfAllMachines())).not.toContain(identity);
   expect((await run('grep', ['-rlF', identity, story.onVolume('a-0', '..')])).stdout).toBe('');
   expect(story.sandbox.calls.filter(({ service }) => service === 'kms')).toEqual([]);
