@@ -27,6 +27,13 @@ test("a dead leader's last report is not believed", () => {
   expect(members[1]).toMatchObject({ state: 'unreachable', role: null });
 });
 
+test('the fence on data that has been replaced is not reported as corruption', () => {
+  const fenced = (clusterId: string) => status(2, { etcd: etcdStatus({ clusterId, alarms: ['CORRUPT'] }) });
+  const said = (clusterId: string) => of(reports(status(0), status(1), fenced(clusterId))).waitingFor.join();
+  expect(said('c1')).toContain('CORRUPT');
+  expect(said('c0')).not.toContain('CORRUPT');
+});
+
 test('with every report stale, the cluster is unavailable', () => {
   expect(of(reports([status(0), 600], [status(1), 600]))).toMatchObject({
     health: 'unavailable',

@@ -60,7 +60,11 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     const risks = status ? risksToWrites(status, spec) : [];
     return [condition, ...risks, status?.upkeepProblem].flatMap((reason) => (reason ? `${name}: ${reason}` : []));
   });
-  const alarms = new Set(names.flatMap((name) => freshStatus(reports, name)?.etcd?.alarms ?? []));
+  // A member may still be on data that has been replaced, whose fence is no fault.
+  const current = names
+    .flatMap((name) => freshStatus(reports, name)?.etcd ?? [])
+    .filter(({ clusterId }) => !record || clusterId === record.generation?.clusterId);
+  const alarms = new Set(current.flatMap((etcd) => etcd.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
   const isFenced = record?.steppedDown ?? record?.fence?.switchover;
   if (alarms.has('CORRUPT') && !isFenced)

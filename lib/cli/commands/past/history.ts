@@ -18,7 +18,8 @@ interface Options extends IdentityOptions {
   readonly until?: string;
 }
 
-const RESTORED = 'The cluster was restored here, which may have undone any of the writes above.';
+const RESTORED =
+  'The cluster was restored or was a standby here. That may have undone writes above, and what another primary wrote meanwhile is in its own backups.';
 
 type Event = Omit<Happening, 'changes'> & WatchEvent;
 
