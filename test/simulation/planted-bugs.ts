@@ -144,9 +144,11 @@ export const PLANTED_BUGS: Readonly<Record<string, PlantedBug>> = {
     },
   },
   'restore without a fence': {
-    judgement: seeingRecord((record) => {
-      const assumedDown = record.members.map(({ volumeId }) => volumeId);
-      return record.restore ? { ...record, restore: { ...record.restore, assumedDown } } : record;
+    judgement: seeingRecord((record, { self }) => {
+      const { restore, members } = record;
+      const own = restore?.fenced.find(({ volumeId }) => volumeId === self.volumeId);
+      const fenced = members.map(({ volumeId }) => ({ ...own, volumeId }));
+      return restore && own ? { ...record, restore: { ...restore, fenced } } : record;
     }),
     breaks: 'one cluster serves',
     showsIn: { ...often, operations: ['restore'], faultKinds: ['S3 outage'] },

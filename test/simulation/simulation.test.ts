@@ -5,6 +5,8 @@ import { addCounts, limitsExceeded } from './limits';
 import { simulate } from './simulate';
 
 const BATCH = 100;
+/** Few runs compact ahead of the shipper, so every tenth is made to. */
+const COMPACTING = { faultKinds: ['compaction', 'S3 outage'], faultRate: 0.15, idleRate: 0 } as const;
 
 /** Every kind that `describeStep` knows, but for the three that change nothing. */
 function stepKinds(): string[] {
@@ -17,7 +19,7 @@ function stepKinds(): string[] {
 test(`${BATCH} runs keep every invariant, and between them meet every fault, step, job and outcome`, async () => {
   const [totals, violations] = [new Map<string, number>(), [] as string[]];
   for (let seed = 0; seed < BATCH; seed++) {
-    const { counts, violation } = await simulate(seed);
+    const { counts, violation } = await simulate(seed, seed % 10 === 1 ? { profile: COMPACTING } : {});
     addCounts(totals, counts);
     if (violation) violations.push(`seed ${seed}: ${violation.message}`);
   }

@@ -1,7 +1,8 @@
 import { decide } from '../../../lib/model/agent/decide';
 import { fenceToLift } from '../../../lib/model/agent/decide/handover';
+import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { outlast, whyNoFence } from '../../../lib/model/replication/handover';
-import type { ClusterRecord, Generation } from '../../../lib/model/state/record';
+import type { ClusterRecord, Generation, RecordedFence } from '../../../lib/model/state/record';
 import { observation, present, record, spec } from '../examples';
 
 type Changes = NonNullable<Parameters<typeof observation>[0]>;
@@ -64,12 +65,14 @@ describe("a source's fence", () => {
   });
 
   test('is lifted again by an agent that raised it late, and never after its cutover', () => {
-    expect(fenceToLift(record({ fence }), fence)).toBeUndefined();
-    expect(fenceToLift(record(), fence)).toBeUndefined();
-    expect(fenceToLift(record({ fence: givenUp }))).toEqual(givenUp);
+    const toLift = (current: ClusterRecord, raised?: RecordedFence) =>
+      fenceToLift(situationOf(observation({ record: present(current) }))!, raised);
+    expect(toLift(record({ fence }), fence)).toBeUndefined();
+    expect(toLift(record(), fence)).toBeUndefined();
+    expect(toLift(record({ fence: givenUp }))).toEqual(givenUp);
     const abandoned = { abandoned: { id: 'r1', reason: '' } };
-    expect(fenceToLift(recordOf({ phase: 'forming' }, abandoned).value, fence)).toEqual(fence);
-    expect(fenceToLift(record(abandoned), fence)).toBeUndefined();
+    expect(toLift(recordOf({ phase: 'forming' }, abandoned).value, fence)).toEqual(fence);
+    expect(toLift(record(abandoned), fence)).toBeUndefined();
   });
 
   test.each([
