@@ -10,6 +10,7 @@ import { compareKeys } from '../../lib/replication/compare';
 import { until, type Call } from '../sandbox';
 import { ApiServer } from '../support/api-server';
 import type { EtcdAccess } from '../support/etcd-access';
+import { FULL_RUN } from '../support/long-run';
 import { RoamingWriter } from '../support/roaming-writer';
 import { startCdkEtcd } from '../support/run';
 import { MAX_DELAY_SECONDS, Site } from '../support/standby-pair';
@@ -75,7 +76,12 @@ async function switchTo(site: Site, etcd: EtcdAccess): Promise<void> {
 
 story.chapter("a standby in another Region follows its primary's writes and leases, and is closed", async () => {
   [east, west] = await Site.pair(story);
-  succeeded(await story.tryDeploy(east.props(undefined, ONE), (cluster) => cluster.addClient('old', { admin: true })));
+  succeeded(
+    await story.tryDeploy(
+      east.props(undefined, ONE),
+      (cluster) => FULL_RUN && cluster.addClient('old', { admin: true }),
+    ),
+  );
   eastEtcd = await story.etcd();
   await eastEtcd.put('/early', 'before the standby');
   await west.rig.deploy(west.props({}));
