@@ -84,7 +84,7 @@ story.chapter("a standby in another Region follows its primary's writes and leas
   );
   eastEtcd = await story.etcd();
   await eastEtcd.put('/early', 'before the standby');
-  await west.rig.deploy(west.props({}));
+  await west.rig.deploy(west.props({}, FULL_RUN ? {} : ONE));
   westEtcd = await west.rig.etcd();
 
   const addresses = [...eastEtcd.addresses(), ...westEtcd.addresses()];
