@@ -185,7 +185,9 @@ export class Story {
   *deploy(template: Template): Activity<Outcome> {
     const { world } = this;
     const { faults, invariants, stack } = world;
-    const isWhole = faults.lasting === 0 && (!stack.template || !whyNotConverged(world));
+    // Until a comparison has found it, diverged data rightly fails an upgrade.
+    const isDiverged = world.members.some(({ volume }) => volume.data?.isDiverged);
+    const isWhole = faults.lasting === 0 && !isDiverged && (!stack.template || !whyNotConverged(world));
     invariants.calmAtFaults = isWhole ? faults.struck : undefined;
     world.note(`DEPLOY ${JSON.stringify({ ...template, badRelease: faults.badRelease })}`);
     const isCreation = !stack.template;

@@ -43,16 +43,14 @@ export function localAmong(answers: readonly EtcdAnswer[], self: BootConfig): Et
   return answers.find(({ address }) => address === self.address)?.status;
 }
 
-/** Until the record has the id, only the seed knows it. */
-function clusterIdOf(
-  { generation }: ClusterRecord,
-  self: BootConfig,
-  answers: readonly EtcdAnswer[],
-): string | undefined {
-  return (
-    generation?.clusterId ??
-    (generation?.seedVolumeId === self.volumeId ? localAmong(answers, self)?.clusterId : undefined)
-  );
+/** Founders need no seed for a quorum, so they must not wait for one whose disk is lost as they start. */
+function startsIt({ generation }: ClusterRecord, { volumeId }: BootConfig): boolean {
+  return generation?.seedVolumeId === volumeId || generation?.origin?.founders?.includes(volumeId) === true;
+}
+
+/** Until the record has the id, only those that start the generation know it. */
+function clusterIdOf(record: ClusterRecord, self: BootConfig, answers: readonly EtcdAnswer[]): string | undefined {
+  return record.generation?.clusterId ?? (startsIt(record, self) ? localAmong(answers, self)?.clusterId : undefined);
 }
 
 /** The addresses that may speak for the recorded cluster: they are of it, and have just shown that they are up to date. */
@@ -64,8 +62,8 @@ export function witnessesAmong(answers: readonly EtcdAnswer[], self: BootConfig,
 }
 
 /** Alarms travel in a snapshot, and the seed clears them before anyone joins. */
-export function needsAlarms(answers: readonly EtcdAnswer[], self: BootConfig, { generation }: ClusterRecord): boolean {
-  const isSeeding = generation?.seedVolumeId === self.volumeId && generation.startsFrom && !generation.clusterId;
+export function needsAlarms(answers: readonly EtcdAnswer[], self: BootConfig, record: ClusterRecord): boolean {
+  const isSeeding = startsIt(record, self) && record.generation?.startsFrom && !record.generation.clusterId;
   return Boolean(isSeeding && localAmong(answers, self));
 }
 
