@@ -53,6 +53,24 @@ function arnOf(scope: Construct, bucket: string): string {
   return Stack.of(scope).formatArn({ service: 's3', region: '', account: '', resource: bucket });
 }
 
+/** Lets the members read those objects of a bucket. Returns the keys that they open them with. */
+function allowReadingBackups(
+  { scope, members, ownKeys }: Destination,
+  bucket: string,
+  objects: readonly string[],
+  keys: InitialSnapshotOptions['keys'],
+): EncryptionConfig[] {
+  const arn = arnOf(scope, bucket);
+  allow(
+    members,
+    ['s3:GetObject'],
+    objects.map((key) => `${arn}/${key}`),
+  );
+  allow(members, ['s3:ListBucket'], [arn]);
+  allowKeysOfBuckets(members, [arn]);
+  return keys?.flatMap((key) => key._bindForReading(members)) ?? ownKeys;
+}
+
 export function standbyBinding(
   where: string,
   { bucket, path, region }: Address & { region?: string },
@@ -64,17 +82,14 @@ export function standbyBinding(
   // By default the log is kept for two.
   const limits = { least: Duration.seconds(0), most: Duration.days(1) };
   const delaySeconds = options.delay ? secondsWithin(where, 'delay', options.delay, limits) : 0;
-  return ({ scope, members, ownKeys, version }) => {
+  return (to) => {
+    const { scope, members, version } = to;
     if (minorOf(version) < 5)
       throw invalid(scope, 'version', version, "A standby needs etcd 3.5 or later, to take its primary's passwords.");
-    const arn = arnOf(scope, bucket);
-    allow(members, ['s3:GetObject'], [`${arn}/${prefix}*`]);
-    allow(members, ['s3:ListBucket'], [arn]);
-    allow(members, ['s3:PutObject'], [`${arn}/${prefix}${HANDOVER_FOLDER}*`], {
+    const keys = allowReadingBackups(to, bucket, [`${prefix}*`], options.keys);
+    allow(members, ['s3:PutObject'], [`${arnOf(scope, bucket)}/${prefix}${HANDOVER_FOLDER}*`], {
       Null: { 's3:if-none-match': 'false' },
     });
-    allowKeysOfBuckets(members, [arn]);
-    const keys = options.keys?.flatMap((key) => key._bindForReading(members)) ?? ownKeys;
     if (!keys.some(canDecrypt))
       throw invalid(
         where,
@@ -94,16 +109,8 @@ export function snapshotBinding(where: string, { bucket, path }: Address, option
     beside.push(...['*Z-*.json', `${LOG_FOLDER}*`].map((name) => path.replace(/[^/]*\.db\.zst(\.age)?$/, name)));
   const objects = new Set(path ? [path, `${path}/*`, ...beside] : ['*']);
 
-  return ({ scope, members, ownKeys }) => {
-    const arn = arnOf(scope, bucket);
-    allow(
-      members,
-      ['s3:GetObject'],
-      [...objects].map((key) => `${arn}/${key}`),
-    );
-    allow(members, ['s3:ListBucket'], [arn]);
-    allowKeysOfBuckets(members, [arn]);
-    const keys = options.keys?.flatMap((key) => key._bindForReading(members)) ?? ownKeys;
+  return (to) => {
+    const keys = allowReadingBackups(to, bucket, [...objects], options.keys);
     return { initialData: { location: `s3://${bucket}/${path}`, keys, moment } };
   };
 }
