@@ -4,6 +4,16 @@ import { FULL_RUN, LONG_RUN } from './long-run';
 export { MEMBERS, STACK, succeeded } from './cluster-rig';
 
 const CHAPTER_TIMEOUT_MS = 8 * 60_000;
+const DIAGNOSTICS_TIMEOUT_MS = 30_000;
+
+/** Jest's own timeout would end a chapter that hangs without a word of what it was waiting for. */
+async function withinTime(work: Promise<void>, ms: number): Promise<void> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<never>((_, reject) => {
+    timer = setTimeout(() => reject(new Error(`The chapter did not end within ${ms / 1000} s`)), ms);
+  });
+  await Promise.race([work, late]).finally(() => clearTimeout(timer));
+}
 
 /** A scenario about one cluster, told in chapters that build on each other. */
 export class Story extends ClusterRig {
@@ -23,14 +33,14 @@ export class Story extends ClusterRig {
     const told = async () => {
       if (this.failedChapter) throw new Error(`This builds on "${this.failedChapter}", which failed`);
       this.failedChapter = title;
-      await body().catch(async (error) => {
+      await withinTime(body(), timeoutMs).catch(async (error) => {
         process.stderr.write(await this.diagnostics());
         throw error;
       });
       this.failedChapter = undefined;
       await this.sandbox.audit.throwIfAnyDenied();
     };
-    test(title, told, timeoutMs);
+    test(title, told, timeoutMs + DIAGNOSTICS_TIMEOUT_MS);
   }
 
   /** A chapter that `npm test` has no time for. The story must hold without it. */
