@@ -5,7 +5,7 @@ import { STATE_KEYS } from '../../model/layout';
 import { chooseWorker, type ClusterView } from '../../model/restore/rebuild';
 import type { EncryptionConfig } from '../../model/snapshots/config';
 import { REQUEST_FORMAT, type Answer, type OperatorRequest } from '../../model/state/operator-request';
-import { conditionOf, freshStatus } from '../../model/state/status';
+import { conditionOf, workingStatus } from '../../model/state/status';
 import { REQUEST_LIFE_SECONDS } from '../../model/state/stored-request';
 import type { FoundCluster } from './find';
 
@@ -136,10 +136,10 @@ export async function requestSnapshot(
     const { name, volumeId } = worker.member;
     const body = { kind: 'snapshot', volumeId, pin, extraKeys } as const;
     const answer = await PlacedRequest.during(cluster, view, body, (request) =>
-      request.untilAnswered(name, ({ reports }) => !freshStatus(reports, name)),
+      request.untilAnswered(name, ({ reports }) => !workingStatus(reports, name)),
     );
     if (answer) return answer.location ?? '';
-    console.error(`${name} has stopped reporting, so another member is asked.`);
+    console.error(`${name} has gone down, so another member is asked.`);
   }
   throw new Error('No member is serving. See cdk-etcd status.');
 }

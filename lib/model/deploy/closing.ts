@@ -2,7 +2,7 @@ import { describeStep } from '../agent/decide/step';
 import { chooseWorker, type ClusterView } from '../restore/rebuild';
 import type { ClusterRecord } from '../state/record';
 import type { Closing, Spec } from '../state/spec';
-import { conditionOf, freshStatus, type Reports } from '../state/status';
+import { conditionOf, freshStatus, workingStatus, type Reports } from '../state/status';
 
 /** Several rounds of an idle agent, or an election. An agent of a release that cannot close never shows more. */
 export const QUIET_SECONDS = 45;
@@ -69,7 +69,7 @@ function followClosing(view: ClosingView, { member, passedOver }: Closing): Clos
 
   const condition = conditionOf(reports, member);
   const failure = answers.find(({ name }) => name === member)?.failure;
-  if (!failure && freshStatus(reports, member) && quietSeconds < QUIET_SECONDS) {
+  if (!failure && workingStatus(reports, member) && quietSeconds < QUIET_SECONDS) {
     return { kind: 'wait', reason: `${member}: ${condition}` };
   }
   const passed = [...passedOver, { member, reason: failure ?? `no sign of its work (${condition})` }];

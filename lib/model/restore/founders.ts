@@ -1,8 +1,8 @@
 // A restore onto a whole cluster is staged on every member, so that all start at once and none waits to be sent the data.
 import { isDeepStrictEqual } from 'node:util';
 import { quorumOf, type Staged } from '../state/record';
-import { conditionOf, freshStatus } from '../state/status';
-import { servesClients, type ClusterView } from './rebuild';
+import { conditionOf, freshStatus, workingStatus } from '../state/status';
+import { servesClients, unhealthyIn, type ClusterView } from './rebuild';
 
 export interface Founder {
   readonly name: string;
@@ -16,7 +16,8 @@ export function foundersFor(view: ClusterView): Founder[] | undefined {
     const { canFound, transferKey } = freshStatus(view.reports, name) ?? {};
     return canFound && transferKey && servesClients(view, name) ? { name, volumeId, transferKey } : [];
   });
-  return founders.length > 1 && founders.length === view.members.length ? founders : undefined;
+  const isWhole = founders.length === view.members.length && unhealthyIn(view).length === 0;
+  return isWhole && founders.length > 1 ? founders : undefined;
 }
 
 /** Whether two members have staged the same data, but for its users and roles. */
@@ -33,24 +34,29 @@ export function isSameData(one: Staged, other: Staged): boolean {
 
 /** Who has yet to stage a restore. Throws if its seed cannot, or too few founders for a quorum. */
 export function stagingWaitsFor(
-  { reports }: ClusterView,
+  view: ClusterView,
   id: string,
   seed: string,
   founders?: readonly Founder[],
 ): string | undefined {
+  const { reports } = view;
   const names = founders?.map(({ name }) => name) ?? [seed];
+  const quorum = quorumOf(names.length);
   const failureOf = (name: string): string | undefined => {
-    const { answer } = reports.get(name)?.status ?? {};
-    if (answer?.id === id) return answer.failure;
-    return name === seed || freshStatus(reports, name) ? undefined : conditionOf(reports, name);
+    const status = workingStatus(reports, name);
+    if (!status) return `it went down (${conditionOf(reports, name)}), so run the restore again`;
+    return status.answer?.id === id ? status.answer.failure : undefined;
   };
   const failed = names.filter(failureOf);
-  if (failed.includes(seed) || names.length - failed.length < quorumOf(names.length)) {
+  if (failed.includes(seed) || names.length - failed.length < quorum) {
     const blamed = failed.includes(seed) ? [seed] : failed;
     throw new Error(blamed.map((name) => `${name}: ${failureOf(name)}`).join('; '));
   }
-  const awaited = [seed, ...names].find(
-    (name) => !failed.includes(name) && reports.get(name)?.status.staged?.token !== id,
-  );
+  const able = names.filter((name) => !failed.includes(name));
+  const pending = able.filter((name) => freshStatus(reports, name)?.staged?.token !== id);
+  // Waiting for one more founder only spares it a join, so it is not done for one that may never finish.
+  const isSound = (name: string): boolean => !unhealthyIn(view).includes(name) && !freshStatus(reports, name)?.fault;
+  const hasQuorum = able.length - pending.length >= quorum;
+  const awaited = pending.includes(seed) ? seed : pending.find((name) => !hasQuorum || isSound(name));
   return awaited && `${awaited} to check the snapshot (${conditionOf(reports, awaited)})`;
 }

@@ -1,6 +1,14 @@
 import { isVoter, quorumWithout, type ClusterRecord, type EnrolledMember } from '../state/record';
 import type { SpecMember } from '../state/spec';
-import { canJoin, conditionOf, freshStatus, isAtHand, type MemberStatus, type Reports } from '../state/status';
+import {
+  canJoin,
+  conditionOf,
+  freshStatus,
+  isAtHand,
+  unhealthyMembers,
+  type MemberStatus,
+  type Reports,
+} from '../state/status';
 import { minorOf } from '../upgrades/version';
 
 /** A cluster as an operator's command sees it. */
@@ -60,13 +68,23 @@ export function disksToRecoverFrom(
   return survivors;
 }
 
+/** A member's last report outlives its machine, so the others' word counts too. */
+export function unhealthyIn({ members, reports }: ClusterView): string[] {
+  return unhealthyMembers(
+    members.map(({ name }) => name),
+    reports,
+  ).map(({ name }) => name);
+}
+
 /** The member that is best placed for some work: a serving follower, so that the leader is spared. */
 export function chooseWorker(
-  { members, reports }: ClusterView,
+  view: ClusterView,
   qualifies: (status: MemberStatus) => boolean,
 ): { member: SpecMember; status: MemberStatus } | undefined {
-  const rank = ({ phase, fault, etcd }: MemberStatus): number =>
-    phase === 'serving' ? Number(etcd?.isLeader ?? false) : 2 + Number(fault !== undefined);
+  const { members, reports } = view;
+  const unhealthy = unhealthyIn(view);
+  const rank = ({ name, fault, etcd }: MemberStatus): number =>
+    unhealthy.includes(name) ? 2 + Number(fault !== undefined) : Number(etcd?.isLeader ?? false);
   return members
     .flatMap((member) => {
       const status = freshStatus(reports, member.name);

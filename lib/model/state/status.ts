@@ -100,6 +100,12 @@ export function freshStatus(reports: Reports, member: string): MemberStatus | un
   return report && report.ageSeconds <= STALE_AFTER_SECONDS ? report.status : undefined;
 }
 
+/** Undefined once work that a member was asked for is not worth waiting on. A new machine reports before it has the volume. */
+export function workingStatus(reports: Reports, member: string): MemberStatus | undefined {
+  const status = freshStatus(reports, member);
+  return status?.volume === 'detached' ? undefined : status;
+}
+
 /** A few words on where a member stands. */
 export function conditionOf(reports: Reports, member: string): string {
   const status = freshStatus(reports, member);

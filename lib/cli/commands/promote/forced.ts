@@ -11,7 +11,14 @@ import { followerIn, whyBehind } from '../../../model/standby/follower';
 import { isStandby, mayHaveSuccessor, primaryOf } from '../../../model/standby/role';
 import { hasVoterOn, isVoter } from '../../../model/state/record';
 import type { SpecMember } from '../../../model/state/spec';
-import { ABOUT_TO_RETRY, canJoin, conditionOf, freshStatus, type MemberStatus } from '../../../model/state/status';
+import {
+  ABOUT_TO_RETRY,
+  canJoin,
+  conditionOf,
+  freshStatus,
+  workingStatus,
+  type MemberStatus,
+} from '../../../model/state/status';
 import { requireIdle, type FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../../cluster/requests';
 import type { Context } from '../../context';
@@ -136,7 +143,7 @@ async function catchUp(cluster: FoundCluster, promised: number): Promise<Cluster
       waitOn(
         cluster,
         (view) => {
-          const status = freshStatus(view.reports, name);
+          const status = workingStatus(view.reports, name);
           const { applied, caughtUpFor, trouble } = status?.standby ?? {};
           if (trouble?.kind !== 'passing') untroubledAtMs = performance.now();
           if (isAfresh(view) || caughtUpFor === id || performance.now() - untroubledAtMs > TROUBLE_PASSES_MS)

@@ -7,7 +7,7 @@ import type { Survey } from '../../../model/standby/handover';
 import { isStandby, nextTenure } from '../../../model/standby/role';
 import { switchedAt, whyNoSwitchover, type Side } from '../../../model/standby/switchover';
 import type { SpecMember } from '../../../model/state/spec';
-import { freshStatus } from '../../../model/state/status';
+import { workingStatus } from '../../../model/state/status';
 import { minorOf } from '../../../model/upgrades/version';
 import { requireIdle, type FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf, waitOn } from '../../cluster/requests';
@@ -100,8 +100,8 @@ async function bringTogether(
     const doing = (view: ClusterView, { name }: SpecMember, side: Side): string => {
       handOver.answerOf(view, name);
       if (view.record.abandoned?.id === id) throw new Error(view.record.abandoned.reason);
-      const status = freshStatus(view.reports, name);
-      if (!status) throw new Error(`${name} of ${side.name} has stopped reporting.`);
+      const status = workingStatus(view.reports, name);
+      if (!status) throw new Error(`${name} of ${side.name} has gone down.`);
       const proof = [status.handOver, status.standby?.takeOver].find((each) => each?.id === id);
       const at = proof?.phase === 'catching up' ? `, at revision ${status.lastRevision}` : '';
       return `${name} of ${side.name} (${status.waitingFor ?? proof?.phase ?? status.phase}${at})`;

@@ -6,7 +6,7 @@ import { STATE_KEYS } from '../../../model/layout';
 import { chooseWorker, liveClusterId, servesClients, type ClusterView } from '../../../model/restore/rebuild';
 import { PresentKey, Skipped, Standing, Written, type Question, type Write } from '../../../model/revert/messages';
 import type { RequestOf } from '../../../model/state/operator-request';
-import { freshStatus } from '../../../model/state/status';
+import { workingStatus } from '../../../model/state/status';
 import type { FoundCluster } from '../../cluster/find';
 import { PlacedRequest, viewOf } from '../../cluster/requests';
 import { withUpload } from '../../cluster/uploads';
@@ -45,7 +45,7 @@ export class RevertWorker {
     if (liveClusterId(view) !== clusterId) throw new Error('The cluster has been restored meanwhile.');
     const { name, volumeId, transferKey } = chooseMember(view);
     const isLost = (seen: ClusterView): boolean =>
-      !freshStatus(seen.reports, name) || liveClusterId(seen) !== clusterId;
+      !workingStatus(seen.reports, name) || liveClusterId(seen) !== clusterId;
     const identity = await generateX25519Identity();
     const asked = { kind: 'revert', part, volumeId, replyTo: await identityToRecipient(identity) } as const;
     return withUpload(
