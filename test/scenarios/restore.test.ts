@@ -109,13 +109,14 @@ story.chapter("the operator's private key has reached neither a machine nor a bu
 story.longChapter("a restore of etcdctl's file, alarm and all, goes on without a member that is offline", async () => {
   await etcd.put('state', 'full');
   const first = [addressOf('a-0')];
-  // As etcd raises it when the quota is full.
   const connection = new Connection({ url: `https://${first[0]}:2379`, tls: etcd.pems });
-  await connection
-    .call(METHODS.alarm, { action: 1, memberId: '7', alarm: 1 }, 10_000)
-    .finally(() => connection.close());
-  expect(await etcd.etcdctl(['alarm', 'list'])).toContain('NOSPACE');
-  await etcd.etcdctl(['snapshot', 'save', story.file('full.db')], first);
+  // The agents clear it whenever they notice that there is room.
+  await until('an alarm to outlast a snapshot', async () => {
+    // As etcd raises it when the quota is full.
+    await connection.call(METHODS.alarm, { action: 1, memberId: '7', alarm: 1 }, 10_000);
+    await etcd.etcdctl(['snapshot', 'save', story.file('full.db')], first);
+    return (await etcd.etcdctl(['alarm', 'list'], first)).includes('NOSPACE');
+  }).finally(() => connection.close());
   await etcd.etcdctl(['del', 'state']);
   const [seen, comeBack] = [await revision(), await story.takeOffline('a-2')];
 
