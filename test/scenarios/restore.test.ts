@@ -9,6 +9,8 @@ import type { EtcdAccess } from '../support/etcd-access';
 import { run } from '../support/run';
 import { MEMBERS, STACK, Story } from '../support/story';
 
+const SLOW_DOWN = { status: 503, code: 'SlowDown' };
+
 const story = new Story();
 
 let etcd: EtcdAccess;
@@ -118,9 +120,20 @@ story.longChapter("a restore of etcdctl's file, alarm and all, goes on without a
     return (await etcd.etcdctl(['alarm', 'list'], first)).includes('NOSPACE');
   }).finally(() => connection.close());
   await etcd.etcdctl(['del', 'state']);
-  const [seen, comeBack] = [await revision(), await story.takeOffline('a-2')];
+  const seen = await revision();
+  // The command begins before any report says that the machine has died.
+  const hearReports = story.sandbox.failRequests(
+    ({ method, path }) => method === 'PUT' && path.includes('/status/'),
+    SLOW_DOWN,
+  );
+  const comeBack = await story.takeOffline('a-2');
+  const earlier = story.sandbox.calls.length;
 
-  const { code, stdout } = await story.cli(...restore(story.file('full.db'), '--yes', '--json'));
+  const restoring = story.cli(...restore(story.file('full.db'), '--yes', '--json'));
+  await until('the request', () =>
+    story.sandbox.calls.slice(earlier).some(({ method, path }) => method === 'PUT' && path.endsWith('/request.json')),
+  ).finally(hearReports);
+  const { code, stdout } = await restoring;
 
   expect([code, JSON.parse(stdout)]).toMatchObject([1, { complete: false, missing: [{ name: 'a-2' }] }]);
   expect(JSON.parse(stdout).revision).toBeGreaterThan(seen);
@@ -129,10 +142,10 @@ story.longChapter("a restore of etcdctl's file, alarm and all, goes on without a
 
   // It returns with S3 out of reach, so its volume still tells it to serve the old generation.
   const isMember = (principal: string) => principal.includes('MemberRole');
-  const mendS3 = story.sandbox.failRequests(({ service, principal }) => service === 's3' && isMember(principal), {
-    status: 503,
-    code: 'SlowDown',
-  });
+  const mendS3 = story.sandbox.failRequests(
+    ({ service, principal }) => service === 's3' && isMember(principal),
+    SLOW_DOWN,
+  );
   comeBack();
   const log = () => story.machineOf('a-2').machine.log();
   await until('it to notice', async () => (await log()).includes('serves another cluster'));
