@@ -44,7 +44,7 @@ export function whyNotConverged({ store, members, lastResults, source }: World):
     if (revoked.some(({ serial }) => !volume.note.revokedAtStart?.includes(serial)))
       return `${name} may have a revoked client's connections`;
     if (server.data.isFragmented) return `${name} is fragmented`;
-    if (server.data.isDiverged && members.length > 1 && !isStandby(record)) return `${name} serves diverged data`;
+    if (server.data.isDiverged && members.length > 1) return `${name} serves diverged data`;
     if (volume.setAside.length > 1) return `${name} keeps too many old directories`;
   }
   return undefined;

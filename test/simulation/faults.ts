@@ -100,6 +100,8 @@ export class Faults {
       yield seconds;
       end?.();
     }
+    // An idle pair may not have been looked at while the fault lasted.
+    for (const side of [world, world.other]) side?.region.noteHindrance();
     this.lasting--;
     world.clock.stir();
   }

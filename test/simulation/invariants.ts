@@ -142,7 +142,8 @@ export class Invariants {
   checkRecordChange(before: ClusterRecord, after: ClusterRecord): void {
     const { other, region } = this.world;
     if (isStandby(before) && after.generation?.phase === 'live') {
-      this.promise(other!.invariants.promised);
+      // While this side was away, the other may have been opened again, and taken writes that this one never had.
+      this.promise(region.isVouchedGone ? this.newestLog()!.history : other!.invariants.promised);
       this.promisedAccess = 0;
     }
     if (!before.generation || before.generation.token === after.generation?.token) return;

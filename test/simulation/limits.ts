@@ -1,6 +1,7 @@
 /** Outcomes that are beyond the agents, each with how often it may come up in 1,000 runs. */
 const CEILINGS = {
   'every volume is gone': 30,
+  'one Region is lost, and all the data of the other': 3,
   'a member is deleted before it could leave': 10,
   'a stalled member adds itself after leaving': 3,
   'with no quorum to ask, a crashing member tries the old binary': 0.5,

@@ -1,9 +1,10 @@
 import { chooseWorker } from '../../lib/model/restore/rebuild';
 import { followerIn } from '../../lib/model/standby/follower';
-import { isInReserve, isStandby, mayHaveSuccessor, nextTenure } from '../../lib/model/standby/role';
+import { isStandby, mayHaveSuccessor, nextTenure } from '../../lib/model/standby/role';
 import { whyNoSwitchover, type Side } from '../../lib/model/standby/switchover';
 import { hasVoterOn } from '../../lib/model/state/record';
 import { freshStatus } from '../../lib/model/state/status';
+import { minorOf } from '../../lib/model/upgrades/version';
 import type { Activity } from './clock';
 import { includes } from './history';
 import { Violation } from './invariants';
@@ -53,6 +54,7 @@ class Party {
 /** A primary and a standby in two Regions: they change places under faults, and in the end must do so calmly. */
 export class PairStory {
   private readonly parties: readonly [Party, Party];
+  private isBeyondHelp = false;
 
   constructor(private readonly world: World) {
     const west = world.addOther({ size: world.random.pick([1, 3, 3]) });
@@ -62,7 +64,7 @@ export class PairStory {
   /** The primary first. */
   private get roles(): [Party, Party] {
     const [east, west] = this.parties;
-    return isInReserve(east.record) ? [west, east] : [east, west];
+    return mayHaveSuccessor(east.record) ? [west, east] : [east, west];
   }
 
   *run(): Activity {
@@ -81,6 +83,7 @@ export class PairStory {
       }
       yield random.between(0, 30);
       yield* this.play(random.pick(EVENTS));
+      if (this.isBeyondHelp) return this.world.excuse('one Region is lost, and all the data of the other');
       yield* this.mend();
     }
     const [, standby] = this.roles;
@@ -121,13 +124,7 @@ export class PairStory {
           random.pick(['machines', 'rename', 'resize', 'settings', 'replace', 'restore', 'wait']),
         );
       case 'upgrade':
-        for (const { story, world } of [standby, primary]) {
-          const upgrade = () => story.deploy({ ...story.current(), version: '3.6.14' });
-          if ((yield* upgrade()).result === 'complete') continue;
-          // Neither could start again from the snapshots of a newer other.
-          yield* this.mend();
-          if (world.store.record!.version !== '3.6.14') yield* upgrade();
-        }
+        for (const { story } of [standby, primary]) yield* story.deploy({ ...story.current(), version: '3.6.14' });
     }
   }
 
@@ -140,9 +137,10 @@ export class PairStory {
       this.parties.every(({ record }) => !record.promotion);
     if (!(yield* clock.until(isDecided, PATIENCE_SECONDS)))
       throw new Violation('one side is writable', 'neither is the primary, or both are');
-    for (const { story } of this.roles) yield* story.mend();
-
     const [primary, standby] = this.roles;
+    yield* primary.story.mend();
+    yield* this.upgradeIfOlder(standby, primary);
+    yield* standby.story.mend();
     const { promised } = primary.world.invariants;
     const isLevel = () =>
       isStandby(standby.record) &&
@@ -154,6 +152,15 @@ export class PairStory {
         `the standby is not level: ${whyNoSwitchover(standby.side, primary.side)}`,
       );
     yield* standby.story.mend();
+  }
+
+  /** As its status advises, since it could not start again from the other's snapshots. */
+  private *upgradeIfOlder(standby: Party, primary: Party): Activity {
+    const { version } = primary.record;
+    for (let tries = 0; tries < MOST_TRIES && minorOf(standby.record.version) < minorOf(version); tries++) {
+      if (tries > 0) yield SECONDS_BETWEEN_TRIES;
+      yield* standby.story.deploy({ ...standby.story.current(), version });
+    }
   }
 
   /** As `promote --from`. One who is not `determined` kills the command at some point, and its two requests lapse apart. */
@@ -223,7 +230,11 @@ export class PairStory {
     const comesBackEarly = random.chance(0.4);
     if (comesBackEarly) clock.spawn(comeBack(), random.between(0, 40));
     for (let tries = 0; mayHaveSuccessor(survivor.record); tries++) {
-      if (tries === MOST_TRIES) throw new Violation('the cluster converges', 'a promotion fails');
+      if (tries === MOST_TRIES) {
+        this.isBeyondHelp = survivor.world.members.every(({ volume: { data } }) => !data || data.isDamaged);
+        if (this.isBeyondHelp) return;
+        throw new Violation('the cluster converges', 'a promotion fails');
+      }
       if (tries > 0) yield* survivor.world.faults.heal();
       if (tries > 0) yield SECONDS_BETWEEN_TRIES;
       lost.world.region.isVouchedGone = true;

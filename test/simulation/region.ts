@@ -57,8 +57,8 @@ export class Region {
       throw new Violation('one side is writable', 'both take writes');
   }
 
-  private noteHindrance(): void {
+  noteHindrance(): void {
     const { faults, other, clock } = this.world;
-    if (this.isAway || faults.lasting + other!.faults.lasting > 0) this.hinderedAt = clock.now;
+    if (this.isAway || faults.lasting + (other?.faults.lasting ?? 0) > 0) this.hinderedAt = clock.now;
   }
 }

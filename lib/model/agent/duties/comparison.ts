@@ -1,5 +1,6 @@
 import { describeDivergence } from '../../upkeep/divergence';
 import type { Situation } from '../decide/situation';
+import { holdsStandby } from '../decide/standby';
 import { wanted } from '../supervision';
 import { rankOf } from '../decide/rank';
 import type { Occasion, Tended } from './turns';
@@ -27,8 +28,9 @@ export function tendComparison(
     description: describeDivergence(end.result, end.terms.situation.members ?? []),
   };
   const memory = { last, finding: end?.isDone ? found : before.finding };
-  if (jobs.running.compare || ableSinceMs === undefined)
-    return { memory, duties: { compare: wanted(jobs.running.compare) } };
+  // A standby takes no other turns, but any of its disks may be the one that a promotion opens.
+  const isAble = ableSinceMs !== undefined || (holdsStandby(situation) && situation.listed?.healthy);
+  if (jobs.running.compare || !isAble) return { memory, duties: { compare: wanted(jobs.running.compare) } };
 
   const everyMs = (situation.spec.upkeep?.compareEverySeconds ?? Infinity) * 1000;
   const isDue = now.steadyMs - last.atMs >= (last.isConclusive ? everyMs : Math.min(everyMs, RETRY_AFTER_MS));
