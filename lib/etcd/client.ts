@@ -53,6 +53,7 @@ export class EtcdClient {
       databaseBytesInUse: Number(dbSizeInUse) || Number(dbSize),
       // Read from here because listing them is a write to every member's log.
       alarms: ALARM_KINDS.filter((kind) => errors.some((error) => error.includes(`alarm:${kind}`))),
+      corruptIds: errors.flatMap((error) => /memberID:(\d+)\s+alarm:CORRUPT/.exec(error)?.[1] ?? []).map(toHex),
     };
   }
 

@@ -1,4 +1,5 @@
 import { clusterStatus } from '../../lib/cli/cluster/status';
+import { FENCE_MARK } from '../../lib/model/layout';
 import { etcdStatus, record, reports, spec, status } from '../model/examples';
 
 const logging = { ...spec(), snapshots: { ...spec().snapshots, changeLogSeconds: 10 } };
@@ -22,7 +23,7 @@ test("a dead leader's last report is not believed", () => {
   expect({ health, leader, waitingFor }).toEqual({
     health: 'degraded',
     leader: null,
-    waitingFor: ['a-1: a-0 cannot reach it'],
+    waitingFor: ['a-1: it does not answer a-0'],
   });
   expect(members[1]).toMatchObject({ state: 'unreachable', role: null });
 });
@@ -32,6 +33,22 @@ test('the fence on data that has been replaced is not reported as corruption', (
   const said = (clusterId: string) => of(reports(status(0), status(1), fenced(clusterId))).waitingFor.join();
   expect(said('c1')).toContain('CORRUPT');
   expect(said('c0')).not.toContain('CORRUPT');
+});
+
+test.each([
+  [['id1'], /^etcd has raised CORRUPT for a-1, /],
+  [[`${FENCE_MARK}00000001`], /^cdk-etcd has fenced the cluster/],
+  [['0'], /^etcd has raised CORRUPT and /],
+  [undefined, /^etcd has raised CORRUPT and /],
+])('CORRUPT for %j is put down to what raised it', (corruptIds, said) => {
+  const raised = (index: number) =>
+    status(index, { etcd: etcdStatus({ memberId: `id${index}`, alarms: ['CORRUPT'], corruptIds }) });
+  expect(of(reports(raised(0), raised(1), raised(2))).waitingFor).toEqual([expect.stringMatching(said)]);
+});
+
+test('without its record a cluster serves, and is degraded', () => {
+  const sources = { stack: { name: 'Main', status: 'CREATE_COMPLETE' }, spec: logging };
+  expect(clusterStatus({ ...sources, reports: reports(status(0), status(1), status(2)) }).health).toBe('degraded');
 });
 
 test('with every report stale, the cluster is unavailable', () => {

@@ -12,7 +12,7 @@ import { downSince, observedFigures, reportingShare, type DownSince } from '../.
 import { embeddedMetrics, METRICS } from '../../lib/model/monitoring/metrics';
 import { identity, member, observation, present, record, spec, status } from '../model/examples';
 import { alarmsOf, breaches, extractPoints, seriesNamedIn, textOf, widgetsOf } from '../support/cloudwatch';
-import { newCluster, templateOf } from '../support/synth';
+import { ENV, newCluster, templateOf } from '../support/synth';
 
 // Only a standby has every alarm.
 const { stack, cluster } = newCluster({ initialData: InitialData.standbyOf('s3://vault/etcd') });
@@ -53,12 +53,31 @@ describe('by default', () => {
     });
   });
 
+  test('every command in a description names the cluster and its Region', () => {
+    const commands = Object.values(alarms).flatMap(({ AlarmDescription }) => AlarmDescription.match(/`cdk-etcd .*?`/g));
+    expect(commands.filter((command) => !/ Main\/Etcd .*--region us-east-1`$/.test(command))).toEqual([]);
+    expect(commands).toContain('`cdk-etcd member replace Main/Etcd MEMBER --region us-east-1`');
+    expect(commands).toContain('`cdk-etcd status Main/Etcd --json --region us-east-1`');
+  });
+
+  test("the longest name of a stack leaves every description within CloudWatch's limit", () => {
+    const long = templateOf(
+      { initialData: InitialData.standbyOf('s3://vault/etcd') },
+      { env: ENV, stackName: 'S'.repeat(128) },
+    );
+    for (const { AlarmDescription } of Object.values(alarmsOf(long.toJSON()))) {
+      expect(AlarmDescription).toContain(`cdk-etcd status ${'S'.repeat(128)}/Etcd --region us-east-1`);
+      expect(AlarmDescription.length).toBeLessThanOrEqual(1024);
+    }
+  });
+
   test('the runbook has one entry for each alarm, which starts as its description does', () => {
     const [, ...entries] = doc('runbook.md').split(/^### /m);
     expect(entries.map((entry) => entry.split('\n')[0])).toEqual(Object.keys(alarms));
     for (const [name, advice = ''] of entries.map((entry) => entry.split('\n\n'))) {
       const { AlarmDescription } = alarms[name!];
-      expect(AlarmDescription).toContain(`etcd Main/Etcd: ${advice.replaceAll('\n', ' ').trim()} Missing data`);
+      const plain = AlarmDescription.replace(/ Main\/Etcd( MEMBER)?(?= --)| --region us-east-1/g, '');
+      expect(plain).toContain(`etcd Main/Etcd: ${advice.replaceAll('\n', ' ').trim()} Missing data`);
       expect(AlarmDescription).toContain(`\`cdk-etcd status Main/Etcd --region us-east-1\`, and see ${name} in`);
       expect(AlarmDescription.length).toBeLessThanOrEqual(1024);
     }

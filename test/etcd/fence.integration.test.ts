@@ -52,6 +52,8 @@ describe.each(['3.3', '3.4', 'default'] as const)('on etcd %s', (minor) => {
     expect(await fence.hasRival()).toBe(false);
     await fence.lift();
     expect(await client.alarms()).toEqual([real]);
+    // 3.3 tells of no alarm in its status.
+    expect((await client.status()).corruptIds).toEqual(minor === '3.3' ? [] : [real.memberId]);
     await client.disarm();
     expect(await data.put('key', 'after')).toBe(3);
   });

@@ -81,8 +81,9 @@ story.chapter('a missing record freezes changes, and never leads to a new cluste
 
   const status = await story.untilStatus(
     'a replacement that serves',
-    ({ health, members }) => health === 'healthy' && members[2]!.instanceId !== instanceId,
+    ({ members }) => members.every(({ state }) => state === 'serving') && members[2]!.instanceId !== instanceId,
   );
+  expect(status.health).toBe('degraded');
   expect(status.waitingFor).toContain('a-2: waiting for the record, which is missing from the state bucket');
   expect(await (await story.etcd()).readAt(interfaceAddresses[0]!, 'outage')).toBe('survived');
   await s3.send(new PutObjectCommand({ ...record, Body }));

@@ -158,6 +158,9 @@ export class PairStory {
   private *upgradeIfOlder(standby: Party, primary: Party): Activity {
     const { version } = primary.record;
     for (let tries = 0; tries < MOST_TRIES && minorOf(standby.record.version) < minorOf(version); tries++) {
+      // A failed upgrade names it. Nothing compares the members of a cluster that has stepped down.
+      const diverged = standby.world.members.find(({ volume }) => volume.data?.isDiverged);
+      if (tries > 0 && diverged && standby.record.steppedDown) yield* standby.operator.replace(diverged);
       if (tries > 0) yield SECONDS_BETWEEN_TRIES;
       yield* standby.story.deploy({ ...standby.story.current(), version });
     }

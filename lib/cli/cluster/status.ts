@@ -1,12 +1,12 @@
 import { isBusy } from '../../model/deploy/stack-status';
-import { endpointOf } from '../../model/layout';
+import { endpointOf, FENCE_MARK } from '../../model/layout';
 import { isCopying } from '../../model/replication/copy';
 import type { Point } from '../../model/history/windows';
 import { isStandby } from '../../model/standby/role';
 import type { Drill } from '../../model/state/drill';
 import { healthOf, risksToWrites, type HealthSources } from '../../model/state/health';
 import { seedAmong, type ClusterRecord } from '../../model/state/record';
-import { conditionOf, freshStatus, unhealthyMembers, type Reports } from '../../model/state/status';
+import { conditionOf, freshStatus, unhealthyMembers, type MemberStatus, type Reports } from '../../model/state/status';
 import { describeRoll, driftOf } from '../../model/upgrades/roll';
 import type { DeployStanding } from './deploy-progress';
 import { nextSteps } from './next-steps';
@@ -67,8 +67,7 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
   const alarms = new Set(current.flatMap((etcd) => etcd.alarms ?? []));
   if (alarms.has('NOSPACE')) waitingFor.push('the database is full and takes no writes: delete keys, or raise quota');
   const isFenced = record?.steppedDown ?? record?.fence?.switchover;
-  if (alarms.has('CORRUPT') && !isFenced)
-    waitingFor.push('etcd has raised CORRUPT and takes no writes: run etcdctl alarm list');
+  if (alarms.has('CORRUPT') && !isFenced) waitingFor.push(...corruptionsIn(current, reports));
   if (record?.fence && !isFenced)
     waitingFor.push(`the ${record.fence.on} is fenced until a cutover ends, or a member lifts the fence`);
   const view = record && { members: spec.members, record, reports };
@@ -105,6 +104,18 @@ export function clusterStatus(sources: StatusSources): ClusterStatus {
     waitingFor,
   };
   return { ...status, next: nextSteps(status, reports, sources.awsFlags ?? []) };
+}
+
+function corruptionsIn(current: readonly NonNullable<MemberStatus['etcd']>[], reports: Reports): string[] {
+  const ids = [...new Set(current.flatMap(({ corruptIds = [] }) => corruptIds))];
+  const describe = (id?: string): string => {
+    const [name] = [...reports].find(([, { status }]) => id && status.etcd?.memberId === id) ?? [];
+    if (name) return `etcd has raised CORRUPT for ${name}, and takes no writes: see Corrupt in the runbook`;
+    return id?.startsWith(FENCE_MARK)
+      ? 'cdk-etcd has fenced the cluster with a CORRUPT alarm, for a cutover or before deleting it'
+      : 'etcd has raised CORRUPT and takes no writes: see Corrupt in the runbook';
+  };
+  return ids.length > 0 ? [...new Set(ids.map(describe))] : [describe()];
 }
 
 function followingRow(record: ClusterRecord, reports: Reports): FollowingRow {

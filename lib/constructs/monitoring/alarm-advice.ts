@@ -26,7 +26,7 @@ export const ALARM_ADVICE = {
   NoSpace:
     'etcd has reached its quota and refuses writes. Run `cdk-etcd usage` to see what fills it. Delete keys, or raise `quota` and deploy. The members then clear the alarm themselves.',
   Corrupt:
-    'etcd has found that its members hold different data, and refuses writes. Run `etcdctl alarm list` to see which differs, replace it with `cdk-etcd member replace`, and run `etcdctl alarm disarm`. If `cdk-etcd doctor` says `fenced`, another cluster has taken over: leave the alarm.',
+    'etcd has found that its members hold different data, and refuses writes. Run `cdk-etcd status` to see which differs, replace it with `cdk-etcd member replace`, and run `etcdctl alarm disarm`. If `status` says that the cluster is fenced, leave the alarm.',
   CertificateExpiring:
     "A member has failed to renew its certificates, and stops serving when they expire. Run `cdk-etcd status` for the error, and restore the members' access to the CA's secret.",
   AuthorityExpiring:
@@ -47,3 +47,11 @@ export const COPY_ALARM_ADVICE = {
     'Backups are not reaching a copy, so the loss of this Region would lose them. Run `cdk-etcd status` for the error, and mend the bucket, key or route that it names.',
   PrunerFailing: ALARM_ADVICE.PrunerFailing,
 } as const;
+
+/** Makes each command in a text ready to paste, but for the name of a member. */
+export function withCluster(text: string, cluster: string, region: string): string {
+  return text.replace(/`cdk-etcd ([a-z ]+?)( --[^`]+)?`/g, (_, command: string, flags = '') => {
+    const member = command === 'member replace' ? ' MEMBER' : '';
+    return `\`cdk-etcd ${command} ${cluster}${member}${flags} --region ${region}\``;
+  });
+}

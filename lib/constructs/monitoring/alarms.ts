@@ -1,10 +1,10 @@
-import { Stack } from 'aws-cdk-lib';
+import { Stack, Token } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import * as iam from 'aws-cdk-lib/aws-iam';
 import * as sns from 'aws-cdk-lib/aws-sns';
 import { Construct, type IDependable } from 'constructs';
-import { ALARM_ADVICE, COPY_ALARM_ADVICE, type AlarmName } from './alarm-advice';
+import { ALARM_ADVICE, COPY_ALARM_ADVICE, withCluster, type AlarmName } from './alarm-advice';
 import type { AlarmRule, CopyRule } from './alarm-rules';
 
 interface Props {
@@ -25,6 +25,7 @@ interface Entry {
 
 /** Time for the first points to pass through CloudWatch Logs, and for a schedule's first run. */
 const WARM_UP_MARGIN_MINUTES = 10;
+const LONGEST_DESCRIPTION = 1024;
 
 /** One alarm for each rule, and the topic that they go to. */
 export class ClusterAlarms extends Construct {
@@ -52,11 +53,11 @@ export class ClusterAlarms extends Construct {
     }
   }
 
-  private newAlarm(cluster: string, { id, rule, advice, page }: Entry): cloudwatch.Alarm {
+  private newAlarm(cluster: string, entry: Entry): cloudwatch.Alarm {
+    const { id, rule } = entry;
     const { GREATER_THAN_THRESHOLD, LESS_THAN_THRESHOLD } = cloudwatch.ComparisonOperator;
-    const status = `cdk-etcd status ${cluster} --region ${Stack.of(this).region}`;
     const alarm = new cloudwatch.Alarm(this, id, {
-      alarmDescription: `etcd ${cluster}: ${advice} Missing data sets this off too. Start with \`${status}\`, and see ${page}.`,
+      alarmDescription: this.describe(cluster, entry),
       metric: rule.metric,
       threshold: 'above' in rule ? rule.above : rule.below,
       comparisonOperator: 'above' in rule ? GREATER_THAN_THRESHOLD : LESS_THAN_THRESHOLD,
@@ -70,6 +71,16 @@ export class ClusterAlarms extends Construct {
       OnlyStartEvaluatingAfterWarmUpPeriodEnds: true,
     });
     return alarm;
+  }
+
+  /** A long name, or one that only a deploy can tell, goes into just the first command to run. */
+  private describe(cluster: string, { advice, page }: Entry): string {
+    const complete = (text: string): string => withCluster(text, cluster, Stack.of(this).region);
+    const rest = complete(`Missing data sets this off too. Start with \`cdk-etcd status\`, and see ${page}.`);
+    const full = `etcd ${cluster}: ${complete(advice)} ${rest}`;
+    return full.length <= LONGEST_DESCRIPTION && !Token.isUnresolved(cluster)
+      ? full
+      : `etcd ${cluster}: ${advice} ${rest}`;
   }
 
   private newTopic(): sns.Topic {

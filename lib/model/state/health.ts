@@ -21,33 +21,30 @@ export interface HealthSources {
   readonly logLoss?: string;
 }
 
-/** `healthy` means that clients can write, and that what they write is being backed up. */
+/** `healthy` means that clients can write, and that what they write is being backed up. `standby` means ready to be promoted. */
 export function healthOf({ spec, record, reports, logLoss }: HealthSources): Health {
   if (record && isRestoring(record)) return 'restoring';
   if (record && isCopying(record)) return 'following';
   if (record?.steppedDown) return 'stepped-down';
-  if (record && isStandby(record) && record.generation?.clusterId) return healthOfStandby(spec, record, reports);
-  if (record && record.generation?.phase !== 'live') return 'forming';
+  const standsBy = record && isStandby(record) && record.generation?.clusterId !== undefined;
+  if (record && !standsBy && record.generation?.phase !== 'live') return 'forming';
   const names = spec.members.map(({ name }) => name);
-  const statuses = names.flatMap((name) => freshStatus(reports, name) ?? []);
   const unhealthy = unhealthyMembers(names, reports).length;
-  // A member serves only while its quorum reads work, so one is proof of a quorum. Any alarm stops writes.
-  if (unhealthy === names.length || statuses.some(({ etcd }) => etcd?.alarms?.length)) return 'unavailable';
+  // A member serves only while its quorum reads work, so one is proof of a quorum.
+  if (unhealthy === names.length) return 'unavailable';
+  if (standsBy) return unhealthy === 0 && keepsUp(spec, record, reports) ? 'standby' : 'degraded';
+  const statuses = names.flatMap((name) => freshStatus(reports, name) ?? []);
+  // Any alarm stops writes.
+  if (statuses.some(({ etcd }) => etcd?.alarms?.length)) return 'unavailable';
   if (!statuses.some(({ acceptsClients }) => acceptsClients)) return 'unavailable';
   const isAtRisk = logLoss !== undefined || statuses.some((status) => risksToWrites(status, spec).length > 0);
-  return unhealthy > 0 || isAtRisk ? 'degraded' : 'healthy';
+  // Without the record nothing is repaired.
+  return unhealthy > 0 || isAtRisk || !record ? 'degraded' : 'healthy';
 }
 
-/** `standby` means that it is whole and keeps up, and so is ready to be promoted. */
-function healthOfStandby(spec: Spec, record: ClusterRecord, reports: Reports): Health {
-  const { members, standby } = spec;
-  const unhealthy = unhealthyMembers(
-    members.map(({ name }) => name),
-    reports,
-  ).length;
-  if (unhealthy === members.length) return 'unavailable';
+function keepsUp({ members, standby }: Spec, record: ClusterRecord, reports: Reports): boolean {
   const report = followerIn({ members, record, reports })?.report;
-  return unhealthy > 0 || !report?.applied || whyBehind(report, standby?.delaySeconds) ? 'degraded' : 'standby';
+  return report?.applied !== undefined && !whyBehind(report, standby?.delaySeconds);
 }
 
 /** Why, by one member's word, an acknowledged write may be missing from a place that should have it. */

@@ -49,6 +49,7 @@ export const MemberStatus = z.looseObject({
       revision: z.number(),
       databaseBytes: z.number(),
       alarms: z.array(z.string()).readonly().optional(),
+      corruptIds: z.array(z.string()).readonly().optional(),
     })
     .optional(),
   snapshotError: z.string().optional(),
@@ -126,7 +127,7 @@ export function unhealthyMembers(members: readonly string[], reports: Reports): 
     // If it were still there, it would have missed a member that is cut off.
     const unmissed = members.find((other) => freshStatus(reports, other)?.isCutOff && !witnesses(other).includes(name));
     const accuser = witness ?? unmissed;
-    return accuser ? [{ name, reason: `${accuser} cannot reach it` }] : [];
+    return accuser ? [{ name, reason: `it does not answer ${accuser}` }] : [];
   });
 }
 

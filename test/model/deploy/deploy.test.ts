@@ -98,7 +98,7 @@ test("a member is unhealthy by its own word, by its silence, or by another's wor
   expect(unhealthyMembers(['a-0', 'a-1', 'a-2', 'a-3', 'a-4'], all)).toEqual([
     { name: 'a-0', reason: 'attaching vol-0' },
     { name: 'a-1', reason: 'no report for 120 s' },
-    { name: 'a-2', reason: 'a-3 cannot reach it' },
+    { name: 'a-2', reason: 'it does not answer a-3' },
     { name: 'a-4', reason: 'no report from its machine' },
   ]);
 });

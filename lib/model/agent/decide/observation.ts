@@ -46,6 +46,8 @@ export interface EtcdStatus extends DatabaseSize {
   readonly revision: number;
   /** The kinds that are raised in the cluster: NOSPACE, CORRUPT. */
   readonly alarms: readonly string[];
+  /** Whom CORRUPT is raised for: a member, or a fence. */
+  readonly corruptIds?: readonly string[];
 }
 
 export interface EtcdMember {
