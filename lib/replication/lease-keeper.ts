@@ -9,11 +9,17 @@ import { inGroups } from './in-groups';
 
 /** For a lease that had gone before its time could be looked up. Later revisions delete its keys. */
 const UNKNOWN_SECONDS = 60;
+/** etcd's least TTL, with an election timeout of up to 10 seconds. */
+const LONGEST_MINIMUM_SECONDS = 15;
 const LOOK_EVERY_MS = 100;
 const RENEW_AFTER_SHARE = 0.25;
 
 /** Keeps every lease of a copy alive, since one that ended there with keys would add a revision of its own. */
 export class LeaseKeeper {
+  /** The source's latest, for a lease that is shown with no time. */
+  expected: Leases = new Map();
+  /** What each was granted for. */
+  private readonly seconds = new Map<string, number>();
   /** On the monotonic clock: a wall clock that is set back would let every lease run out. */
   private readonly dueAtMs = new Map<string, number>();
   private readonly stopping = new AbortController();
@@ -40,10 +46,13 @@ export class LeaseKeeper {
   async ensure(leases: readonly SeenLease[]): Promise<void> {
     if (this.failure) throw this.failure;
     // The first word on a lease is the one that has its time.
-    const wanted = new Map(leases.toReversed().map(({ id, time }) => [id, time?.grantedSeconds ?? UNKNOWN_SECONDS]));
+    const wanted = new Map(
+      leases.toReversed().map(({ id, time }) => [id, time?.grantedSeconds ?? this.expected.get(id) ?? UNKNOWN_SECONDS]),
+    );
     const missing = [...wanted].filter(([id]) => !this.dueAtMs.has(id));
     await inGroups(missing, async ([id, seconds]) => {
       await grantLease(this.copy, id, seconds);
+      this.seconds.set(id, seconds);
       this.dueAtMs.set(id, 0);
     });
   }
@@ -58,13 +67,18 @@ export class LeaseKeeper {
     });
   }
 
-  /** The same, by a list of the source's. Returns the leases that stay all the same, since they have keys. */
-  async match(theirs: Leases): Promise<string[]> {
+  /** The same, by a list of the source's. Returns the leases that differ all the same, since they have keys. */
+  async match(theirs: Leases): Promise<{ spent: string[]; mistimed: string[] }> {
     await this.learn();
+    const ids = (): string[] => [...this.dueAtMs.keys()];
+    const isSpent = (id: string): boolean => !theirs.has(id);
+    const isMistimed = (id: string): boolean => !isSpent(id) && isOtherTime(this.seconds.get(id), theirs.get(id));
+    await inGroups(
+      ids().filter((id) => isSpent(id) || isMistimed(id)),
+      (id) => this.revokeIfKeyless(id),
+    );
     await this.ensure([...theirs].map(([id, grantedSeconds]) => ({ id, time: { grantedSeconds } })));
-    const spent = [...this.dueAtMs.keys()].filter((id) => !theirs.has(id));
-    await inGroups(spent, (id) => this.revokeIfKeyless(id));
-    return spent.filter((id) => this.dueAtMs.has(id));
+    return { spent: ids().filter(isSpent), mistimed: ids().filter(isMistimed) };
   }
 
   async stop(): Promise<void> {
@@ -76,7 +90,7 @@ export class LeaseKeeper {
     const { keys } = await this.copy.call(DATA_METHODS.leaseTime, { id, keys: true });
     // The revision that deletes them has yet to be replayed.
     if (keys.length > 0) return;
-    this.dueAtMs.delete(id);
+    this.forget(id);
     await this.copy.call(DATA_METHODS.revoke, { id }).catch((error: unknown) => {
       if (!isRefusal(error, LEASE_NOT_FOUND)) throw error;
     });
@@ -92,8 +106,20 @@ export class LeaseKeeper {
     for (const [id, atMs] of this.dueAtMs) if (atMs <= nowMs) due.push(id);
     for (const [id, seconds] of await renewLeases(this.copy, due)) {
       // If it had keys, the next revision's check tells.
-      if (seconds === 0) this.dueAtMs.delete(id);
-      else if (this.dueAtMs.has(id)) this.dueAtMs.set(id, nowMs + seconds * 1000 * RENEW_AFTER_SHARE);
+      if (seconds === 0) this.forget(id);
+      if (!this.dueAtMs.has(id)) continue;
+      this.dueAtMs.set(id, nowMs + seconds * 1000 * RENEW_AFTER_SHARE);
+      if (!this.seconds.has(id)) this.seconds.set(id, seconds);
     }
   }
+
+  private forget(id: string): void {
+    this.dueAtMs.delete(id);
+    this.seconds.delete(id);
+  }
+}
+
+/** etcd lengthens a lease that is short beside its election timeout, and that may differ between the two sides. */
+function isOtherTime(own: number | undefined, theirs = 0): boolean {
+  return own !== undefined && (own < theirs || (own > theirs && own > LONGEST_MINIMUM_SECONDS));
 }

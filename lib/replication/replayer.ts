@@ -18,6 +18,9 @@ type Planned = Revision & { readonly steps: readonly Step[] };
 /** The copy has a history of its own now. Only a new restore mends that. */
 export class DivergedError extends PermanentError {}
 
+/** etcd takes no transaction that repeats this revision. Only a snapshot from after it leads on. */
+export class UnrepeatableError extends PermanentError {}
+
 /** Gives a copy the leases that revisions need. None of them may end there while it has keys. */
 interface LeaseSupply {
   /** Grants those that the copy lacks, under their own ids. An id may come many times: first with its time, if at all. */
@@ -123,14 +126,10 @@ export class Replayer {
     const { header, succeeded } = await this.copy
       .call(DATA_METHODS.write, { compare, success: steps })
       .catch((cause: unknown) => {
-        const flag = isRefusal(cause, TOO_MANY)
-          ? '--max-txn-ops'
-          : isRefusal(cause, TOO_LARGE) && '--max-request-bytes';
-        if (!flag) throw cause;
-        throw new PermanentError(
-          `Revision ${revision}, of ${changes.length} keys, needs a higher ${flag} on ${this.copy.name}`,
-          { cause },
-        );
+        const reason = whyUnrepeatable(cause, this.copy.name);
+        throw reason
+          ? new UnrepeatableError(`Revision ${revision}, of ${changes.length} keys, ${reason}`, { cause })
+          : cause;
       });
     if (succeeded && Number(header.revision) !== revision) {
       throw this.diverged(`revision ${revision} became ${header.revision}`);
@@ -141,6 +140,13 @@ export class Replayer {
   private diverged(how: string): DivergedError {
     return new DivergedError(`Something else wrote to ${this.copy.name}, or a lease ended there: ${how}.`);
   }
+}
+
+function whyUnrepeatable(error: unknown, copy: string): string | undefined {
+  if (isRefusal(error, TOO_MANY)) return `needs a higher --max-txn-ops on ${copy}`;
+  if (isRefusal(error, TOO_LARGE)) return `needs a higher --max-request-bytes on ${copy}`;
+  // etcd's check for this misses a deletion whose range has no end, and some nested transactions.
+  return isRefusal(error, /duplicate key/) ? 'both deletes and writes one key' : undefined;
 }
 
 /** Holds just before a change and not after it, which makes its transaction safe to repeat. */

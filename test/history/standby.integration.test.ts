@@ -6,7 +6,9 @@ import { changeAuth, takesPassword } from '../../lib/etcd/auth-changes';
 import { Database } from '../../lib/etcd/database';
 import { DATA_METHODS } from '../../lib/etcd/grpc/data-protocol';
 import { currentRevision } from '../../lib/etcd/kv';
-import { grantLease, listLeases } from '../../lib/etcd/leases';
+import { grantLease, leaseTime, listLeases } from '../../lib/etcd/leases';
+import { replayOnto } from '../../lib/history/replay-onto';
+import { SegmentReader } from '../../lib/history/segment-reader';
 import { countKeys, digestOfKeys } from '../../lib/history/standby/digest';
 import { LogFollower, type FollowerParts } from '../../lib/history/standby/follower';
 import { currentAuth, currentLeases } from '../../lib/history/standby/roster';
@@ -28,7 +30,7 @@ afterEach(async () => {
   for (const step of cleanUp.splice(0).reverse()) await step();
 });
 
-async function pair(release: 'default' | '3.4' = 'default') {
+async function pair(release: 'default' | '3.4' = 'default', standbyFlags: string[] = []) {
   const { etcd: builds } = await ensureTools();
   const etcd = await LocalEtcd.start({ build: builds[release], tls: true, flags: QUICK });
   const primary = await LoggedEtcd.start(etcd);
@@ -41,7 +43,7 @@ async function pair(release: 'default' | '3.4' = 'default') {
   printedBy(
     await run(join(builds.default.directory, 'etcdutl'), ['snapshot', 'restore', file, `--data-dir=${dataDirectory}`]),
   );
-  const standby = await LocalEtcd.start({ tls: true, flags: QUICK, dataDirectory });
+  const standby = await LocalEtcd.start({ tls: true, flags: [...QUICK, ...standbyFlags], dataDirectory });
   const data = new EtcdData(standby);
   cleanUp.push(() => (data.close(), standby.stop()));
   const origin = {
@@ -57,7 +59,12 @@ async function pair(release: 'default' | '3.4' = 'default') {
     const follower = await LogFollower.start({
       ...{ cluster: data, database: Database.inDataDirectory(dataDirectory), origin, owner: 'standby' },
       ...{ catalogue: new Catalogue(primary.store, ''), identities: [primary.identity], delayMs: 0, compacts: true },
-      ...{ hurry: async () => ({ id: 'r1', kind: 'catchUp' as const }), onNews() {}, signal: NEVER },
+      ...{
+        hurry: async () => ({ id: 'r1', kind: 'catchUp' as const }),
+        onNews() {},
+        signal: NEVER,
+        quotaBytes: 2 ** 31,
+      },
       ...more,
     });
     const ended = follower.run();
@@ -69,7 +76,7 @@ async function pair(release: 'default' | '3.4' = 'default') {
     for (const line of lines) await etcd.etcdctl(...line.split(' '));
   };
   const own = { cluster: primary.data, database: Database.inDataDirectory(etcd.dataDirectory) };
-  return { primary, own, standby, data, follow, commands };
+  return { primary, own, standby, data, follow, commands, base: file };
 }
 
 const NEVER = new AbortController().signal;
@@ -156,6 +163,80 @@ test.each(['default', '3.4'] as const)(
   },
 );
 
+test('a permission that etcd has stored twice gives the same rights, and the same digest', async () => {
+  const { own, data, follow, commands } = await pair();
+  const { follower } = await follow();
+  const setUp = ['role grant-permission r readwrite /app', 'role grant-permission r read /app --prefix'];
+  const after = async (...lines: string[]) => {
+    await commands(...lines);
+    await until('the access', async () => follower.accessDigest === digestOfAuth(await currentAuth(own, NEVER)));
+    return (await readAuth(data)).roles.get('r')!.map(({ access, rangeEnd }) => `${access} ${rangeEnd}`);
+  };
+  await after('role add r', ...setUp);
+
+  expect((await after(...setUp)).sort()).toEqual(['read /apq', 'readwrite ']);
+  expect((await readAuth(own.cluster)).roles.get('r')!.length).toBeGreaterThan(2);
+  expect((await after('role grant-permission r write /app --prefix')).sort()).toEqual(['readwrite ', 'readwrite /apq']);
+});
+
+test('a lease that had no key when the standby was staged gets its own time', async () => {
+  const { primary, data, follow } = await pair();
+  await grantLease(primary.data, '7', 3600);
+  await primary.data.put('lock', 'x', '7');
+  await primary.data.removeUnder('lock');
+  const first = await follow();
+  await untilAt(data, await primary.untilShipped());
+  await first.stop();
+  await data.call(DATA_METHODS.revoke, { id: '7' });
+  await primary.data.put('lock', 'again', '7');
+  const revision = await primary.untilShipped();
+
+  await follow();
+
+  await untilAt(data, revision);
+  expect(await leaseTime(data, '7')).toMatchObject({ grantedSeconds: 3600 });
+});
+
+test('a transaction that etcd took and will not take again has it start again, and goes into a staged file', async () => {
+  const { primary, follow, base } = await pair();
+  await primary.data.put('a', 'first');
+  await primary.data.put('b', 'first');
+  const [key, value] = [Buffer.from('a'), Buffer.from('second')];
+  const replaceAll = [{ remove: { key, rangeEnd: Buffer.from([0]) } }, { put: { key, value } }];
+  await primary.data.call(DATA_METHODS.write, { compare: [], success: replaceAll } as any);
+  const revision = await primary.untilShipped();
+
+  expect(await (await follow()).ended).toMatch(/^Revision 4, of 3 keys, both deletes and writes one key/);
+
+  const segments = ofKind(await primary.log.all(), 'changes');
+  const changes = new SegmentReader(primary.store, [primary.identity]).revisions(segments, {
+    after: 1,
+    last: Infinity,
+  });
+  expect(await replayOnto(base, { changes }, { signal: NEVER })).toMatchObject({ revision });
+});
+
+test('a backlog of several times its quota is applied, and the revision to be compared stays readable', async () => {
+  const quotaBytes = 16 * 2 ** 20;
+  const { primary, data, follow } = await pair('default', [`--quota-backend-bytes=${quotaBytes}`]);
+  const overwrite = async (times: number) => {
+    for (let left = times; left > 0; left--) await primary.data.put('key', String(left).padEnd(100_000));
+    return primary.untilShipped();
+  };
+  const keepsFrom = await overwrite(500);
+  const revision = await overwrite(50);
+
+  const { follower, stop } = await follow({
+    quotaBytes,
+    hurry: async () => ({ id: 'r1', kind: 'takeOver', keepsFrom }),
+  });
+
+  await until('the backlog', () => follower.isStopped || follower.progress?.applied?.revision === revision);
+  await stop();
+  expect(await currentRevision(data)).toBe(revision);
+  expect(await countKeys(data, keepsFrom)).toBe(1);
+});
+
 test('a delay holds a write back, and not the removal of a user', async () => {
   const { primary, data, follow, commands } = await pair();
   const { follower } = await follow({ delayMs: 3_600_000, hurry: async () => undefined });
@@ -170,20 +251,33 @@ test('a delay holds a write back, and not the removal of a user', async () => {
   expect(await currentRevision(data)).toBe(revision - 1);
 });
 
-test("a revision that it made by itself while no agent ran is not taken for the primary's", async () => {
-  const { primary, data, follow } = await pair();
-  await grantLease(primary.data, '1', 300);
-  await primary.data.put('leased', 'x', '1');
-  const first = await follow();
-  await untilAt(data, await primary.untilShipped());
-  await first.stop();
+describe('two leases that end while no agent runs', () => {
+  async function verdictAfter(...lines: string[]) {
+    const { primary, data, follow, commands } = await pair();
+    await Promise.all([grantLease(primary.data, '1', 300), grantLease(primary.data, '2', 300)]);
+    await commands('put k1 x --lease 1', 'put k2 x --lease 1', 'put last x --lease 2');
+    const first = await follow();
+    await untilAt(data, await primary.untilShipped());
+    await first.stop();
+    for (const id of ['1', '2']) await data.call(DATA_METHODS.revoke, { id });
+    await commands(...lines, 'put next x');
+    const revision = await primary.untilShipped();
+    const { follower, stop } = await follow();
+    await until('a verdict', () => follower.isStopped || follower.progress?.applied?.revision === revision);
+    return stop();
+  }
 
-  await data.call(DATA_METHODS.revoke, { id: '1' });
-  await primary.data.put('would be passed over', 'x');
-  await primary.data.put('next', 'x');
-  await primary.untilShipped();
+  test.each([
+    ['put other x', 'put another x'],
+    ['put other x', 'del last'],
+    ['del k1', 'del last'],
+  ])("are not taken for the primary's %s and %s", async (...lines) => {
+    expect(await verdictAfter(...lines)).toMatch(/not the primary's/);
+  });
 
-  expect(await (await follow()).ended).toMatch(/not the primary's/);
+  test('do no harm if they have also ended on the primary', async () => {
+    expect(await verdictAfter('lease revoke 1', 'lease revoke 2')).toBeUndefined();
+  });
 });
 
 describe('taking over', () => {
@@ -225,6 +319,12 @@ describe('taking over', () => {
     const { survey, prove, ended } = await ready();
     await expect(prove({ ...survey, digest: 'another' })).rejects.toThrow(/differs from the primary/);
     expect(await ended).toMatch(/differs/);
+  });
+
+  test('a lease with keys and another time has it start again', async () => {
+    const { survey, prove, ended } = await ready();
+    await expect(prove(survey, { leases: [['1', 900]] })).rejects.toThrow(/Lease 1 has another TTL/);
+    expect(await ended).toMatch(/another TTL/);
   });
 
   test.each([

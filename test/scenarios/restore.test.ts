@@ -43,6 +43,7 @@ story.chapter('a bad file, a missing key and a missing --yes are each refused, a
   await story.json('snapshot', 'fetch', snapshot, '--out', story.file('plain.db'), ...withKey());
   writeFileSync(story.file('short.db'), readFileSync(story.file('plain.db')).subarray(0, 10_000));
   const stops = async () => (await logsOfAllMachines()).split('stopping etcd').length;
+  await story.untilHealthy();
   const before = await stops();
 
   const refusals = [
@@ -65,6 +66,7 @@ story.chapter('a bad file, a missing key and a missing --yes are each refused, a
 });
 
 story.chapter('a restore goes through though each agent is killed at each step, and a watcher is told', async () => {
+  await story.untilHealthy();
   const seen = await revision();
   let result: any;
 

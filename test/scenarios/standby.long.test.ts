@@ -13,7 +13,7 @@ import type { EtcdAccess } from '../support/etcd-access';
 import { FULL_RUN } from '../support/long-run';
 import { RoamingWriter } from '../support/roaming-writer';
 import { startCdkEtcd } from '../support/run';
-import { MAX_DELAY_SECONDS, Site } from '../support/standby-pair';
+import { Site } from '../support/standby-pair';
 import { Story, succeeded } from '../support/story';
 import { knock } from '../support/tls-probe';
 
@@ -189,7 +189,10 @@ story.chapter('the old primary becomes the standby, and takes the users that are
   await westEtcd.etcdctl(['user', 'add', 'later:second']);
 
   const standby = await peek(east);
-  await until('the last user', async () => (await readAuth(standby)).users.has('later'));
+  await until('the last user, and auth', async () => {
+    const { users, enabled } = await readAuth(standby);
+    return enabled && users.has('later');
+  });
   expect(await takesPassword(standby, 'app', 'first')).toBe(true);
   expect(await takesPassword(standby, 'app', 'second')).toBe(false);
 });
@@ -224,11 +227,13 @@ story.chapter("with the primary's Region gone, the standby opens with all but th
   const before = await versions();
   const level = writer.acknowledged.length + 100;
   await until('more writes', () => writer.acknowledged.length > level);
+  // How soon a write gets there is the benchmark's to say.
+  const [standby, shipped] = [await peek(west), writer.acknowledged.at(-1)!.revision];
+  await until('the standby to have them', async () => (await currentRevision(standby)) >= shipped);
   const mend = story.sandbox.failRequests(({ method, path }) => method === 'PUT' && path.includes('/log/'), {
     status: 503,
     code: 'SlowDown',
   });
-  const cutOffAtMs = Date.now();
   await eastEtcd.put((stranded = '/stranded'), 'only in the east');
   bringBack = await story.sandbox.takeAway().finally(mend);
   const written = writer.acknowledged.slice(from);
@@ -239,7 +244,7 @@ story.chapter("with the primary's Region gone, the standby opens with all but th
   expect(asked).toMatchObject({ code: 1, stderr: expect.stringMatching(/will be lost[^]*add --yes/) });
   expect(result.revision).toBeGreaterThan(written.at(-1)!.revision + 1e8);
   const lost = await missingFrom(westEtcd, written);
-  expect(lost.filter(({ atMs }) => atMs < cutOffAtMs - MAX_DELAY_SECONDS * 1000)).toEqual([]);
+  expect(lost.filter(({ revision }) => revision <= shipped)).toEqual([]);
   expect(await westEtcd.get(stranded)).toBe('');
   await makeObject();
   expect(await versions()).toEqual(expect.arrayContaining(before));

@@ -8,7 +8,7 @@ import { whyNoFence } from '../../model/replication/handover';
 import type { RequestOf } from '../../model/state/operator-request';
 import { DifferenceError, proveEqual, type ProofTools } from '../../replication/copy/cutover';
 import { LiveCopy } from '../../replication/copy/live-copy';
-import { DivergedError } from '../../replication/replayer';
+import { DivergedError, UnrepeatableError } from '../../replication/replayer';
 import type { Node } from '../node';
 import { connectToSource, requireOrigin } from './sides';
 import { stopped, using, type Result, type Terms, type Tools } from './tools';
@@ -77,7 +77,7 @@ export class SourceFollower {
 }
 
 function differs(error: unknown): boolean {
-  return error instanceof DifferenceError || error instanceof DivergedError;
+  return error instanceof DifferenceError || error instanceof DivergedError || error instanceof UnrepeatableError;
 }
 
 async function describeSource(source: ClusterConnection): Promise<{ version: string; hasAuth: boolean }> {

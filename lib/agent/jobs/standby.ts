@@ -3,6 +3,7 @@ import { LogFollower } from '../../history/standby/follower';
 import { proveLevel, type TakeOverTools } from '../../history/standby/take-over';
 import type { Proving } from '../../model/agent/jobs';
 import type { Offer, Switchover } from '../../model/standby/handover';
+import { compactsByItself } from '../../model/state/spec';
 import type { Handovers } from '../../snapshots/handovers';
 import type { Node } from '../node';
 import { catalogueAt, handoversAt, using, type Result, type Terms, type Tools } from './tools';
@@ -40,7 +41,8 @@ export class StandingByWork {
           origin,
           owner: self.stateBucket,
           delayMs: standby.delaySeconds * 1000,
-          compacts: record.settings.historySeconds === undefined,
+          compacts: !compactsByItself(record.settings),
+          quotaBytes: record.settings.quotaBytes,
           hurry: async () => (await until(() => true)).hurry,
           onNews: wake,
           signal,

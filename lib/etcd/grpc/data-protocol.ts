@@ -67,7 +67,7 @@ export interface DataMessages {
   WatchResponse: { canceled: boolean; compactRevision: string; cancelReason: string; fragment: boolean };
   WatchEvents: { events: { isDelete: boolean; kv: KeyValue | null }[] };
   Empty: object;
-  CompactRequest: { revision: number };
+  CompactRequest: { revision: number; physical?: boolean };
   LeaseId: { id: string };
   GrantRequest: { ttl: number; id: string };
   LeaseTimeRequest: { id: string; keys: boolean };
@@ -104,7 +104,7 @@ const method = methodsOf<DataMessages>(`
   message TxnResponse { Header header = 1; bool succeeded = 2; repeated Result responses = 3; }
   message Outcome { Header header = 1; bool succeeded = 2; }
 
-  message CompactRequest { int64 revision = 1; }
+  message CompactRequest { int64 revision = 1; bool physical = 2; }
 
   message WatchCreate { bytes key = 1; bytes rangeEnd = 2; int64 startRevision = 3; bool fragment = 8; }
   message WatchRequest { WatchCreate create = 1; }

@@ -3,7 +3,7 @@ import { decodeAccess } from '../../etcd/database/stored-auth';
 import type { StandbyTerms, StandingBy } from '../../model/agent/jobs';
 import { revokedByOthers } from '../../model/clients/auth-plan';
 import { messageOf } from '../../model/errors';
-import { leasesAfter } from '../../model/history/roster';
+import { leasesAfter, type Leases } from '../../model/history/roster';
 import { lastRoster } from '../../model/history/roster-choice';
 import { ofKind, type Segment } from '../../model/history/segments';
 import type { Manifest } from '../../model/snapshots/manifest';
@@ -11,22 +11,21 @@ import { digestOfAuth } from '../../model/standby/access-mirror';
 import { whyStalled } from '../../model/standby/base';
 import { LogPosition, type Move } from '../../model/standby/log-position';
 import type { Staged } from '../../model/state/record';
-import { compactTo } from '../../replication/copy/mirror-compaction';
+import { bytesOf, type Revision } from '../../replication/change-stream';
 import { LeaseKeeper } from '../../replication/lease-keeper';
-import { DivergedError, Replayer } from '../../replication/replayer';
-import { hasTaken, stepOf } from '../../replication/revision-steps';
+import { DivergedError, Replayer, UnrepeatableError } from '../../replication/replayer';
 import type { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotIdentity } from '../../snapshots/format/age-header';
 import { BadFileError, WrongKeyError } from '../../snapshots/format/errors';
 import { SegmentReader } from '../segment-reader';
+import { Compactor } from './compactor';
+import { fitsLog } from './own-revisions';
 import { currentAuth, mirrorAuth, type OwnEtcd } from './roster';
 
 /** A shipper takes four fifths of its delay, and a listing costs as much as a segment. */
 const LOOK_EVERY_MS = { usual: 1_500, hurried: 100 };
 const SNAPSHOTS_EVERY_MS = { usual: 15_000, hurried: 2_000 };
-/** As Kubernetes does. The log does not show compactions. */
-const COMPACT_EVERY_MS = 5 * 60_000;
 
 export interface FollowerParts extends OwnEtcd {
   readonly catalogue: Catalogue;
@@ -37,6 +36,7 @@ export interface FollowerParts extends OwnEtcd {
   readonly delayMs: number;
   /** False if etcd compacts by itself. */
   readonly compacts: boolean;
+  readonly quotaBytes: number;
   readonly hurry: () => Promise<StandbyTerms['hurry']>;
   readonly onNews: () => void;
   readonly signal: AbortSignal;
@@ -50,6 +50,7 @@ export class LogFollower {
   accessDigest?: string;
   private readonly position: LogPosition;
   private readonly reader: SegmentReader;
+  private readonly compactor: Compactor;
   private readonly stopping = new AbortController();
   private readonly signal: AbortSignal;
   private turn: Promise<unknown> = Promise.resolve();
@@ -62,7 +63,7 @@ export class LogFollower {
   private hurriedFor?: string;
   private readonly matched: { access?: string; leases?: string } = {};
   private revoked?: string[];
-  private compaction: { readonly revision: number; readonly atMs: number };
+  private lastRead?: { readonly key: string; readonly leases: Leases };
 
   static async start(parts: FollowerParts): Promise<LogFollower> {
     const leases = new LeaseKeeper(parts.cluster);
@@ -79,7 +80,7 @@ export class LogFollower {
     this.position = new LogPosition(parts.origin);
     this.reader = new SegmentReader(parts.catalogue.store, parts.identities);
     this.signal = AbortSignal.any([parts.signal, this.stopping.signal]);
-    this.compaction = { revision: replayer.revision, atMs: performance.now() };
+    this.compactor = new Compactor(parts.cluster, parts.quotaBytes, replayer.revision);
   }
 
   get isStopped(): boolean {
@@ -139,21 +140,26 @@ export class LogFollower {
     await replayer.checkUntouched();
     let move = next();
     await this.matchAccess(this.laterRoster ?? move.forAccess);
+    await this.matchLeases(move.forLeases);
+    // The log gives a lease's time only once, and that may have been before the standby's revision.
+    if (move.forAccess) this.leases.expected = await this.leasesOf(move.forAccess);
     try {
       for await (const batch of this.reader.revisions(move.segments, { after: replayer.revision, last: Infinity })) {
         this.signal.throwIfAborted();
         await replayer.apply(batch);
         const last = batch.at(-1);
         if (last) this.note({ ...move, lackingSinceMs: last.atMs }, listedAtMs, last.atMs);
+        const bytes = batch.reduce((sum, each) => sum + bytesOf(each), 0);
+        await this.compactor.afterApplying(replayer.revision, bytes, hurry?.keepsFrom);
       }
     } catch (error) {
-      if (error instanceof DivergedError) return error.message;
+      if (error instanceof DivergedError || error instanceof UnrepeatableError) return error.message;
       if (isUnreadable(error) && Number(this.newest?.revision) > replayer.revision) return messageOf(error);
       throw error;
     }
     move = next();
     await this.matchLeases(move.forLeases);
-    if (parts.compacts && !hurry) await this.compact();
+    await this.compactor.whenLevel(replayer.revision, parts.compacts && !hurry);
     this.note(move, listedAtMs, undefined, move.lackingSinceMs === undefined ? hurry?.id : undefined);
     return move.lost;
   }
@@ -182,15 +188,24 @@ export class LogFollower {
     this.laterRoster = lastRoster(ofKind(await log.from(clusterId, known?.last ?? 0), 'roster')) ?? this.laterRoster;
   }
 
-  /** A lease that ended while no agent ran has added a revision, and the log's of that number would be passed over. */
   private async headFits(): Promise<boolean> {
     const { revision } = this.replayer;
     const { cluster, origin } = this.parts;
     if (this.isHeadChecked || revision === origin.revision) return (this.isHeadChecked = true);
-    const holder = this.position.holderOf(revision);
-    if (!holder) return (this.isHeadChecked = this.position.knowsOf(revision));
-    const logged = (await this.reader.changes(holder)).revisions.find((each) => each.revision === revision);
-    return (this.isHeadChecked = await hasTaken(cluster, revision, logged?.changes.map(stepOf) ?? []));
+    if (!this.position.holderOf(revision)) return (this.isHeadChecked = this.position.knowsOf(revision));
+    return (this.isHeadChecked = await fitsLog(cluster, revision, this.loggedBackFrom(revision)));
+  }
+
+  private async *loggedBackFrom(head: number): AsyncGenerator<Revision> {
+    const { origin } = this.parts;
+    for (
+      let next = head, holder;
+      next > origin.revision && (holder = this.position.holderOf(next));
+      next = holder.first - 1
+    ) {
+      const { revisions } = await this.reader.changes(holder);
+      yield* revisions.filter(({ revision }) => revision > origin.revision && revision <= next).reverse();
+    }
   }
 
   private async matchAccess(roster: Segment | undefined): Promise<void> {
@@ -205,15 +220,14 @@ export class LogFollower {
 
   private async matchLeases(roster: Segment | undefined): Promise<void> {
     if (!roster || this.matched.leases === roster.key) return;
-    await this.leases.match(leasesAfter(await this.reader.roster(roster)));
+    await this.leases.match(await this.leasesOf(roster));
     this.matched.leases = roster.key;
   }
 
-  private async compact(): Promise<void> {
-    const { revision, atMs } = this.compaction;
-    if (performance.now() - atMs < COMPACT_EVERY_MS) return;
-    await compactTo(this.parts.cluster, revision);
-    this.compaction = { revision: this.replayer.revision, atMs: performance.now() };
+  private async leasesOf(roster: Segment): Promise<Leases> {
+    if (this.lastRead?.key !== roster.key)
+      this.lastRead = { key: roster.key, leases: leasesAfter(await this.reader.roster(roster)) };
+    return this.lastRead.leases;
   }
 
   private note({ end, lackingSinceMs }: Move, listedAtMs: number, writtenAtMs?: number, caughtUpFor?: string): void {

@@ -62,8 +62,15 @@ export async function proveLevel(
   );
   const isLevel = await follower.betweenRevisions(async () => {
     if (replayer.revision > offer.revision) throw new Error('The primary went on past its fence.');
-    const [left] = await leases.match(new Map(offer.leases));
+    const {
+      spent: [left],
+      mistimed: [wrong],
+    } = await leases.match(new Map(offer.leases));
     if (left) throw new Error(`Lease ${showLease(left)} has keys on the standby, and the primary lacks it.`);
+    if (wrong) {
+      follower.giveUp(`lease ${showLease(wrong)} has another TTL than on the primary`);
+      throw new Error(`Lease ${showLease(wrong)} has another TTL on the standby, which starts again from a snapshot.`);
+    }
     const keys = await countKeys(cluster, offer.revision);
     if (keys !== offer.keys) throw new Error(`The primary has ${offer.keys} keys, and the standby ${keys}.`);
     await replayer.checkUntouched();

@@ -103,7 +103,10 @@ export type ProofResult =
 export interface StandbyTerms {
   readonly standby: StandbyConfig;
   /** Set while a request has it apply all that there is, at once. */
-  readonly hurry?: Pick<RequestOf<'catchUp' | 'takeOver'>, 'id' | 'kind'>;
+  readonly hurry?: Pick<RequestOf<'catchUp' | 'takeOver'>, 'id' | 'kind'> & {
+    /** The revision at which the two sides are compared, which must stay readable. */
+    readonly keepsFrom?: number;
+  };
 }
 
 export interface StandingBy extends Pick<StandbyReport, 'applied' | 'logged' | 'caughtUpFor'> {

@@ -49,19 +49,24 @@ function rangeOf({ key, rangeEnd }: Permission): string {
   return `${key.toString('base64')} ${rangeEnd.toString('base64')}`;
 }
 
+/** Where a role has a key and also a range from that key, etcd adds a permission that is granted again. They all count. */
+function byRange(permissions: readonly Permission[] = []): Map<string, Permission> {
+  const merged = new Map<string, Permission>();
+  for (const each of permissions) {
+    const { access = each.access } = merged.get(rangeOf(each)) ?? {};
+    merged.set(rangeOf(each), access === each.access ? each : { ...each, access: 'readwrite' });
+  }
+  return merged;
+}
+
 function forRole(role: string, held: readonly Permission[] | undefined, wanted: readonly Permission[]): AuthChange[] {
-  const accessIn = (permissions: readonly Permission[] = []): Map<string, string> =>
-    new Map(permissions.map((each) => [rangeOf(each), each.access]));
-  const [before, after] = [accessIn(held), accessIn(wanted)];
+  const [before, after] = [byRange(held), byRange(wanted)];
+  const lacking = (these: Map<string, Permission>, those: Map<string, Permission>): Permission[] =>
+    [...these].flatMap(([range, permission]) => (those.get(range)?.access === permission.access ? [] : permission));
   return [
     ...(held ? [] : [{ kind: 'addRole', role } as const]),
-    ...(held ?? [])
-      // Where a role has a key and also a range from that key, etcd may add to a permission and not change it.
-      .filter((permission) => after.get(rangeOf(permission)) !== permission.access)
-      .map((permission): AuthChange => ({ kind: 'forbid', role, permission })),
-    ...wanted
-      .filter((permission) => before.get(rangeOf(permission)) !== permission.access)
-      .map((permission): AuthChange => ({ kind: 'permit', role, permission })),
+    ...lacking(before, after).map((permission): AuthChange => ({ kind: 'forbid', role, permission })),
+    ...lacking(after, before).map((permission): AuthChange => ({ kind: 'permit', role, permission })),
   ];
 }
 
@@ -70,7 +75,11 @@ export function digestOfAuth({ enabled, users, roles, hashes }: StoredAuth): str
   const lines = [
     ...[...users].map(([user, held]) => JSON.stringify(['user', user, hashes.get(user), held.toSorted()])),
     ...[...roles].map(([role, permissions]) =>
-      JSON.stringify(['role', role, permissions.map((each) => `${each.access} ${rangeOf(each)}`).sort()]),
+      JSON.stringify([
+        'role',
+        role,
+        [...byRange(permissions)].map(([range, { access }]) => `${access} ${range}`).sort(),
+      ]),
     ),
   ];
   return createHash('sha256')

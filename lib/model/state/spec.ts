@@ -43,6 +43,10 @@ export const Settings = z.looseObject({
 });
 export type Settings = z.infer<typeof Settings>;
 
+export function compactsByItself({ historySeconds, extraFlags = {} }: Settings): boolean {
+  return historySeconds !== undefined || /[1-9]/.test(extraFlags['auto-compaction-retention'] ?? '');
+}
+
 const Moment = z.union([z.object({ at: z.string() }), z.object({ revision: z.coerce.number() })]);
 
 /** What the template asks for: the properties of the spec resource. */

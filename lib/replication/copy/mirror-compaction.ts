@@ -18,9 +18,13 @@ export async function mirrorCompaction(
   if (oldest > 1) await compactTo(copy, oldest);
 }
 
-/** It is no failure if the cluster has been compacted further. */
-export async function compactTo(cluster: ClusterConnection, revision: number): Promise<void> {
-  await cluster.call(DATA_METHODS.compact, { revision }).catch((error: unknown) => {
+/** It is no failure if the cluster has been compacted further. With `physical`, it ends only once the room is free. */
+export async function compactTo(
+  cluster: ClusterConnection,
+  revision: number,
+  { physical = false } = {},
+): Promise<void> {
+  await cluster.call(DATA_METHODS.compact, { revision, physical }).catch((error: unknown) => {
     if (!isRefusal(error, /has been compacted/)) throw error;
   });
 }

@@ -46,6 +46,11 @@ export async function promoteAlone(context: Context, cluster: FoundCluster, opti
   requireMembers(view.record, without);
   const { report } = followerIn(view) ?? {};
   const catchesUp = isStandby(view.record) && !options.asItIs && mayServe(view);
+  if (catchesUp && isFull(view)) {
+    throw new Error(
+      "The standby's database is full, so it cannot apply the rest of the log. Its members are making room: see cdk-etcd status, and run this again. To open it without that rest, add --as-it-is.",
+    );
+  }
   const promised = (catchesUp && report?.trouble?.kind !== 'passing' ? report?.logged : report?.applied) ?? {
     revision: highestRevision(view),
   };
@@ -90,6 +95,10 @@ function workerIn(view: ClusterView): SpecMember | undefined {
     chooseWorker(view, (status) => serves(status) && status.name === follower?.name)?.member ??
     chooseWorker(view, serves)?.member
   );
+}
+
+function isFull({ members, reports }: ClusterView): boolean {
+  return members.some(({ name }) => freshStatus(reports, name)?.etcd?.alarms?.includes('NOSPACE'));
 }
 
 /** It has a quorum, or is about to have one on new data. */

@@ -46,7 +46,7 @@ export function seedFromData(situation: Situation, generation: Generation): Step
  */
 export function joinAsFounder(
   situation: Situation,
-  { token, origin, access, accessReaders: readers, seedVolumeId }: Generation,
+  { token, origin, access, accessReaders: readers, seedVolumeId, clusterId }: Generation,
 ): Step | undefined {
   const staged = stagedFor(situation, token);
   const isInEtcd = !situation.members || situation.listed?.isLearner === false;
@@ -54,7 +54,7 @@ export function joinAsFounder(
     !staged ||
     !origin?.founders ||
     !isSameData(staged, origin) ||
-    seedVolumeId === situation.self.volumeId ||
+    (seedVolumeId === situation.self.volumeId && !clusterId) ||
     !isInEtcd
   )
     return undefined;
@@ -67,7 +67,12 @@ export function joinAsFounder(
 export function stageStandby(situation: Situation, token: string): Step {
   const { spec, record, gateOpen } = situation;
   if (!spec.standby) return blocked(STANDBY_HAS_LEFT);
-  const source = { standby: spec.standby, expected: primaryOf(record) };
+  // What stopped the follower may be a revision that the delay has yet to reach.
+  const isHurried = situation.request?.kind === 'catchUp';
+  const source = {
+    standby: isHurried ? { ...spec.standby, delaySeconds: 0 } : spec.standby,
+    expected: primaryOf(record),
+  };
   const keepsTrying = !gateOpen || token !== record.generation?.token;
   const job = { id: token, token, source, version: record.version, revisionFloor: 0, keepsTrying };
   return stage(situation, job) ?? blocked(`${answerTo(situation, token)?.failure}`);

@@ -75,7 +75,8 @@ function standingBy(
   const isFollower = isStandby(record) && followerOf(record) === self.volumeId && !record.restore;
   if (!standby || !isFollower || trouble?.kind === 'lost' || situation.service.state !== 'running') return undefined;
   const asked = hurryAskedFor(situation);
-  const terms = { situation, standby, hurry: asked && { id: asked.id, kind: asked.kind } };
+  const keepsFrom = asked?.kind === 'takeOver' ? asked.survey.revision : undefined;
+  const terms = { situation, standby, hurry: asked && { id: asked.id, kind: asked.kind, keepsFrom } };
   const duty = { key: `${token} ${keyOf(standby)}`, terms };
   if (wanted(jobs.running.standBy)?.key === duty.key) return duty;
   // Without the record it cannot know that the cluster is still closed. In a switchover, a write now could follow the ruling.

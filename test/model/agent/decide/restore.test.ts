@@ -273,3 +273,15 @@ test('a disk has the latest changes for sure only if the others are no quorum', 
   });
   expect([having(), having(2), having(0, 2)].map(hasLatestDisk)).toEqual([false, false, true]);
 });
+
+test('a seed that comes after the other founders have formed the cluster takes its place among them', () => {
+  const founded = { ...staged, founders: ['vol-0', 'vol-1', 'vol-2'] };
+  const generation = { ...record().generation!, token: 'r1', startsFrom: 'restore', origin: founded } as const;
+  const members = record().members.map((each, index) => ({ ...each, joined: true, rejoining: index === 0 }));
+  const late = { ...down, disk: { hasData: false, hasStaging: true, staged: founded } };
+
+  expect(next({ ...late, record: present(record({ generation, members })) })).toEqual({
+    kind: 'adoptStaged',
+    token: 'r1',
+  });
+});
