@@ -26,6 +26,7 @@ const NOT_IN_CI = [
   'gray-failures',
   'guards',
   'idle',
+  'idle-standby',
   'initial-data',
   'kubernetes',
   'long-log',

@@ -80,10 +80,12 @@ export class Site {
   }
 
   /** On the agents' port, a test can read a cluster that is closed to clients. */
-  async peek(): Promise<EtcdData> {
+  async peek(addresses?: string[]): Promise<EtcdData> {
     const etcd = await this.rig.etcd();
     return new EtcdData(
-      ...etcd.addresses().map((address) => ({ target: { url: `https://${address}:${PORTS.agent}`, tls: etcd.pems } })),
+      ...(addresses ?? etcd.addresses()).map((address) => ({
+        target: { url: `https://${address}:${PORTS.agent}`, tls: etcd.pems },
+      })),
     );
   }
 }

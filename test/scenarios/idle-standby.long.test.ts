@@ -1,0 +1,96 @@
+// A primary and its standby that nobody writes to, so that no segment of the change log moves things on.
+import { Duration } from 'aws-cdk-lib';
+import { read } from '../../lib/etcd/kv';
+import { until } from '../sandbox';
+import { damage } from '../support/damage';
+import type { EtcdAccess } from '../support/etcd-access';
+import { Site } from '../support/standby-pair';
+import { Story } from '../support/story';
+
+const story = new Story();
+const ONE = { nodeGroups: [{ name: 'a', members: 1 }] };
+
+let [east, west]: Site[] = [];
+let [eastEtcd, westEtcd]: EtcdAccess[] = [];
+
+const revisionOf = async (etcd: EtcdAccess): Promise<number> =>
+  JSON.parse(await until('a read', () => etcd.etcdctl(['get', 'x', '-w', 'json']), 60_000, 500)).header.revision;
+
+async function switchTo(site: Site): Promise<void> {
+  await site.untilStandby();
+  await site.other.rig.untilHealthy();
+  const revision = await revisionOf(await site.other.rig.etcd());
+
+  expect(await site.rig.json(...site.promotion)).toMatchObject({ planned: true, revision });
+
+  expect(await revisionOf(await site.rig.etcd())).toBe(revision);
+}
+
+story.chapter('a cluster that was never written to has a standby', async () => {
+  [east, west] = await Site.pair(story);
+  await story.deploy(east.props(undefined, ONE));
+  await west.rig.deploy(west.props({}, { upkeep: { compareEvery: Duration.minutes(1) } }));
+  await story.deploy(east.props({}, ONE));
+  [eastEtcd, westEtcd] = [await story.etcd(), await west.rig.etcd()];
+
+  expect(await west.untilStandby()).toMatchObject({ revision: 1 });
+});
+
+story.chapter('they change places and change back, with no write between', async () => {
+  await switchTo(west);
+  await switchTo(east);
+
+  expect(await revisionOf(eastEtcd)).toBe(1);
+});
+
+story.chapter("a standby's member whose data has diverged joins anew, with the majority's", async () => {
+  await eastEtcd.put('precious', 'genuine-article');
+  const [address] = west.rig.machineOf('a-1').interfaceAddresses;
+  const readThere = async () => {
+    const data = await west.peek([address!]);
+    const { kvs } = await read(data, { key: Buffer.from('precious') }).finally(() => data.close());
+    return kvs[0]?.value.toString();
+  };
+  await until('the write', async () => (await readThere()) === 'genuine-article', 120_000);
+  // etcd answers from a buffer until another write has been committed.
+  const revision = await eastEtcd.put('other', 'write');
+  await west.untilStandby((status) => status.revision === revision);
+
+  await until('the damage', () => damage(west.rig.onVolume('a-1', 'data'), 'genuine-article', 'counterfeit-one'));
+  expect(await readThere()).toBe('counterfeit-one');
+
+  await until('the true value', async () => (await readThere()) === 'genuine-article', 240_000, 1_000);
+  await west.rig.untilStatus('three voters', ({ health }) => health === 'standby');
+});
+
+story.chapter('a switchover takes a lease that has no key, from a primary that is compacted to its head', async () => {
+  const lease = /lease (\w+)/.exec(await eastEtcd.etcdctl(['lease', 'grant', '3000']))![1]!;
+  await eastEtcd.etcdctl(['compact', String(await revisionOf(eastEtcd)), '--physical']);
+
+  await switchTo(west);
+
+  expect(await westEtcd.etcdctl(['lease', 'timetolive', lease])).toContain('granted with TTL(3000s)');
+  expect(await westEtcd.get('precious')).toBe('genuine-article');
+});
+
+story.chapter('a switchover follows a restore, with no write after the jump in revision', async () => {
+  await west.rig.untilHealthy();
+  const { generation } = await east.untilStandby();
+  const { revision } = await west.rig.json('restore', west.rig.stackName, '--at', 'latest', '--yes');
+  await east.untilStandby((status) => status.generation! > generation!);
+
+  await switchTo(east);
+
+  expect(await eastEtcd.put('precious', 'newer')).toBe(revision + 1);
+});
+
+story.chapter("with the idle primary's Region gone, the standby opens with everything", async () => {
+  const revision = await revisionOf(eastEtcd);
+  await west.untilStandby((status) => status.revision === revision);
+  await story.sandbox.takeAway();
+
+  const { code, stdout } = await west.rig.cli('promote', west.rig.stackName, '--primary-is-gone', '--yes');
+
+  expect([code, stdout]).toEqual([0, expect.stringContaining(`every write up to revision ${revision}.`)]);
+  expect(await westEtcd.get('precious')).toBe('newer');
+});
