@@ -1,8 +1,9 @@
 import { situationOf } from '../../../lib/model/agent/decide/situation';
 import { tendChangeLog, type LogMemory } from '../../../lib/model/agent/duties/change-log';
+import { tendComparison } from '../../../lib/model/agent/duties/comparison';
 import { tendSnapshots } from '../../../lib/model/agent/duties/snapshots';
 import { MOST_TO_REPLAY, withShipped, type Weight } from '../../../lib/model/history/log-volume';
-import { observation, present, spec } from '../examples';
+import { observation, present, record, spec } from '../examples';
 
 const MINUTE = 60_000;
 const NOW = 1_000 * MINUTE;
@@ -68,5 +69,24 @@ describe('a log that would take long to replay', () => {
 
   test('is weighed in bounded memory', () => {
     expect(shipped(3000, 1e6).volume.length).toBeLessThanOrEqual(101);
+  });
+});
+
+describe('a comparison that is overdue', () => {
+  const overdue = { token: 'token', last: { atMs: 0, isConclusive: true } };
+  const hourly = { ...spec(), upkeep: { compareEverySeconds: 3600, keepSetAside: 3 } };
+  const isHeld = (change: object, ableSinceMs?: number) => {
+    const generation = { ...record().generation!, ...change };
+    const situation = situationOf(observation({ spec: present(hourly), record: present(record({ generation })) }))!;
+    return tendComparison(overdue, { ...occasion(), situation, ableSinceMs }).duties.compare !== undefined;
+  };
+
+  test('is held on a standby too, though that serves no client', () => {
+    expect(isHeld({ phase: 'forming', startsFrom: 'standby' })).toBe(true);
+    expect(isHeld({ phase: 'forming', startsFrom: 'cluster' })).toBe(false);
+  });
+
+  test('waits after a restore', () => {
+    expect([isHeld({}, 0), isHeld({ token: 'restored' }, 0)]).toEqual([true, false]);
   });
 });
