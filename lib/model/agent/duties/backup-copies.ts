@@ -7,5 +7,7 @@ import type { Occasion } from './turns';
 export function tendBackupCopies({ situation }: Occasion): Duties {
   const { snapshots } = situation.spec;
   if (!snapshots.copies?.length) return {};
-  return { copyBackups: { key: keyOf(snapshots), terms: { situation, isFirst: rankOf(situation) === 0 } } };
+  // With no healthy member there are no ranks, and the copy may soon be all that is left.
+  const isFirst = rankOf(situation) === 0 || !situation.members?.some(({ healthy }) => healthy);
+  return { copyBackups: { key: keyOf(snapshots), terms: { situation, isFirst } } };
 }
