@@ -32,7 +32,7 @@ export async function prune(
   retention: Retention,
   { dryRun = false } = {},
 ): Promise<PruneReport> {
-  // Before the snapshots, so that a new cluster's log is never seen without its first one.
+  // Before the snapshots, so that a segment is judged by every snapshot that was there before it.
   const log = await new ChangeLog(store, prefix).all();
   const all = await new Catalogue(store, prefix).survey();
   const everyones = all.filter(isWhole);
@@ -71,10 +71,11 @@ export async function prune(
     }
   }
 
-  const clustersOf = (snapshots: Snapshot[]): Set<string> =>
-    new Set(snapshots.map(({ manifest }) => manifest.clusterId));
-  const known = damaged.length === 0 ? clustersOf(everyones) : undefined;
-  const spent = spentSegments(log, { anchors, own: clustersOf(own), known });
+  const spent = spentSegments(log, {
+    anchors,
+    own: new Set(own.map(({ manifest }) => manifest.clusterId)),
+    everyones: damaged.length === 0 ? everyones : undefined,
+  });
   while (spent.length > 0) {
     const batch = spent.splice(0, AT_ONCE).map(({ key }) =>
       attempt(

@@ -32,8 +32,8 @@ export function logForCopy(log: readonly Segment[], snapshots: Sides<Snapshot>, 
   const kept = [...keptInCopy(snapshots, retention)];
   const anchors = kept.flatMap(([snapshot, reasons]) => (reasons.some(keepsLog) ? snapshot : []));
   const own = new Set(kept.map(([{ manifest }]) => manifest.clusterId));
-  const spent = new Set(spentSegments(log, { anchors, own, known: own }));
-  return log.filter((segment) => !spent.has(segment));
+  const spent = new Set(spentSegments(log, { anchors, own }));
+  return log.filter((segment) => own.has(segment.clusterId) && !spent.has(segment));
 }
 
 export function segmentsToCopy({ source, copy }: Sides<Segment>): Segment[] {

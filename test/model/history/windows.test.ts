@@ -1,6 +1,7 @@
 import { spentSegments } from '../../../lib/model/history/retention';
 import { describeHoles, holesIn, parseSegment } from '../../../lib/model/history/segments';
 import { joinWindows, windowOf } from '../../../lib/model/history/windows';
+import { HOUR, snapshot, START } from '../snapshots/examples';
 import { log, segment, snapshots, taken } from './examples';
 
 test('windows join across snapshots and overlaps, and part at a gap', () => {
@@ -24,12 +25,24 @@ test('only objects with our very names are segments', () => {
 
 test("the log is kept from its oldest anchor, and a stranger's is left alone", () => {
   const others = ['c2', 'c3', 'c4'].map((clusterId) => segment(1, 2, { clusterId }));
-  const spent = (known?: Set<string>) =>
-    spentSegments([...log, ...others], { anchors: [taken(60), taken(30)], own: new Set(['c1', 'c2']), known }).map(
+  const anchors = [taken(60), taken(30)];
+  const spent = (everyones?: typeof anchors) =>
+    spentSegments([...log, ...others], { anchors, own: new Set(['c1', 'c2']), everyones }).map(
       ({ clusterId, last }) => `${clusterId} ${last}`,
     );
-  expect(spent(new Set(['c1', 'c2', 'c3']))).toEqual(['c1 25', 'c1 30', 'c2 2', 'c4 2']);
+  expect(spent([...anchors, snapshot(25, { clusterId: 'c3' })])).toEqual(['c1 25', 'c1 30', 'c2 2', 'c4 2']);
   expect(spent(undefined)).toEqual(['c1 25', 'c1 30', 'c2 2']);
+});
+
+test('a log with no snapshot stays until another snapshot is a day newer, by both of its times', () => {
+  const early = [segment(1, 2, { clusterId: 'c2' })];
+  const spent = (...everyones: typeof snapshots) => spentSegments(early, { anchors: [], own: new Set(), everyones });
+  const [copiedLate, postdated] = [
+    snapshot(0, {}, { storedAtMs: START + 25 * HOUR }),
+    snapshot(25, {}, { storedAtMs: START }),
+  ];
+  expect([spent(), spent(snapshot(23)), spent(copiedLate), spent(postdated)]).toEqual([[], [], [], []]);
+  expect(spent(snapshot(1), snapshot(25))).toEqual(early);
 });
 
 test("a roster with an anchor's revision is kept, since an idle cluster's users may have changed after it", () => {
