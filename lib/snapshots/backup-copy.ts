@@ -1,7 +1,7 @@
 import { hasErrorName } from '../aws/client-config';
 import { ObjectExistsError } from '../aws/transfer';
 import { parseSegment, segmentName, type Segment } from '../model/history/segments';
-import { logForCopy, segmentsToCopy, snapshotsToCopy, stemInCopy, type Sides } from '../model/snapshots/copies';
+import { floorsOf, identityOf, logForCopy, snapshotsToCopy, stemInCopy, type Sides } from '../model/snapshots/copies';
 import { PIN_FORMAT, type Manifest, type Snapshot } from '../model/snapshots/manifest';
 import { parseName, SUFFIXES } from '../model/snapshots/names';
 import type { Retention } from '../model/snapshots/prune-job';
@@ -17,6 +17,8 @@ export interface CopyParts {
   readonly retention?: Retention;
   /** Absent if files keep their keys. */
   readonly keys?: { readonly from: readonly SnapshotIdentity[]; readonly to: () => Promise<Recipients> };
+  /** Whether another member should be given time to copy it. */
+  readonly isLeft: (newest: Snapshot) => boolean;
   readonly signal: AbortSignal;
 }
 
@@ -29,24 +31,27 @@ export class BackupCopy {
 
   /** The keys of their manifests at the source. */
   async missingSnapshots(scope: Scope): Promise<string[]> {
-    const missing = snapshotsToCopy(await this.snapshots(scope), this.parts.retention);
+    const snapshots = await this.snapshots(scope);
+    const [newest] = snapshots.source;
+    // Only the newest is looked for again within a minute.
+    const left = newest && this.parts.isLeft(newest) ? newest.key : undefined;
+    const missing = snapshotsToCopy(snapshots, this.parts.retention).filter(({ key }) => key !== left);
     return missing.map(({ key }) => keyBeside(key, 'manifest'));
   }
 
   /** Their keys at the source, each cluster's in order. */
   async missingSegments(scope: Scope): Promise<string[]> {
-    const snapshots = await this.snapshots(scope);
-    const read = async ({ store, prefix }: Catalogue): Promise<Segment[]> => {
-      const log = new ChangeLog(store, prefix);
-      if (scope === 'all') return log.all();
-      // After a restore, the end of the cluster before it counts too.
-      const floors = [...snapshots.source, ...snapshots.copy].map(({ manifest }) => manifest);
-      const distinct = floors.filter((each, index) => index === 0 || each.clusterId !== floors[0]?.clusterId);
-      return (await Promise.all(distinct.map(({ clusterId, revision }) => log.from(clusterId, revision)))).flat();
-    };
-    const { source, copy } = await this.onBoth(read);
-    const wanted = scope === 'all' ? logForCopy(source, snapshots, this.parts.retention) : source;
-    return segmentsToCopy({ source: wanted, copy }).map(({ key }) => key);
+    const { copy, signal } = this.parts;
+    const wanted = await this.wantedSegments(scope);
+    const missing = new Map(wanted.map((segment) => [identityOf(segment), segment.key]));
+    // The copy may keep far more than the source does, so little of it is listed and none is held.
+    for (const [clusterId, revision] of floorsOf(wanted)) {
+      for await (const page of new ChangeLog(copy.store, copy.prefix).pagesFrom(clusterId, revision)) {
+        signal.throwIfAborted();
+        for (const segment of page) missing.delete(identityOf(segment));
+      }
+    }
+    return [...missing.values()];
   }
 
   /** The manifest goes last, as at the source. One that has been pruned meanwhile is passed over. */
@@ -116,12 +121,21 @@ export class BackupCopy {
     return true;
   }
 
-  private snapshots(scope: Scope): Promise<Sides<Snapshot>> {
-    return this.onBoth(async (side) => (scope === 'all' ? side.list() : [(await side.newest()) ?? []].flat()));
+  private async wantedSegments(scope: Scope): Promise<Segment[]> {
+    const { source, retention } = this.parts;
+    const snapshots = await this.snapshots(scope);
+    const log = new ChangeLog(source.store, source.prefix);
+    if (scope === 'all') return logForCopy(await log.all(), snapshots, retention);
+    // After a restore, the end of the cluster before it counts too.
+    const floors = [...snapshots.source, ...snapshots.copy].map(({ manifest }) => manifest);
+    const distinct = floors.filter((each, index) => index === 0 || each.clusterId !== floors[0]?.clusterId);
+    return (await Promise.all(distinct.map(({ clusterId, revision }) => log.from(clusterId, revision)))).flat();
   }
 
   /** The copy is read first, so that it has nothing newer than the source. */
-  private async onBoth<T>(read: (side: Catalogue) => Promise<T[]>): Promise<Sides<T>> {
+  private async snapshots(scope: Scope): Promise<Sides<Snapshot>> {
+    const read = async (side: Catalogue): Promise<Snapshot[]> =>
+      scope === 'all' ? side.list() : [(await side.newest()) ?? []].flat();
     const copy = await read(this.parts.copy);
     return { copy, source: await read(this.parts.source) };
   }

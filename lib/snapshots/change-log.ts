@@ -23,7 +23,10 @@ export class ChangeLog {
 
   /** Every cluster's, each by its last revision. */
   async all(): Promise<Segment[]> {
-    return this.parse(await this.store.keys(this.prefix + LOG_FOLDER));
+    const pages: Segment[][] = [];
+    // Parsing a long log at one go would hold up the event loop.
+    for await (const keys of this.store.pagesOfKeys(this.prefix + LOG_FOLDER)) pages.push(this.parse(keys));
+    return pages.flat();
   }
 
   /** One cluster's that end at this revision or later. */
@@ -33,14 +36,20 @@ export class ChangeLog {
 
   /** The same, as far as the first changes that end after `last`. It may give more. */
   async between(clusterId: string, first: number, last: number): Promise<Segment[]> {
-    const { store, prefix } = this;
     const segments: Segment[] = [];
-    for await (const keys of store.pagesOfKeys(folderOf(prefix, clusterId), keyAt(prefix, clusterId, first))) {
-      const page = this.parse(keys);
+    for await (const page of this.pagesFrom(clusterId, first)) {
       for (const segment of page) segments.push(segment);
       if (page.some((segment) => segment.kind === 'changes' && segment.last > last)) break;
     }
     return segments;
+  }
+
+  /** What `from` gives, a page at a time. */
+  async *pagesFrom(clusterId: string, revision: number): AsyncGenerator<Segment[]> {
+    const { store, prefix } = this;
+    for await (const keys of store.pagesOfKeys(folderOf(prefix, clusterId), keyAt(prefix, clusterId, revision))) {
+      yield this.parse(keys);
+    }
   }
 
   async add(

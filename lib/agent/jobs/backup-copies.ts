@@ -1,7 +1,7 @@
 import { messageOf } from '../../model/errors';
 import { parseSegment } from '../../model/history/segments';
 import type { CopyConfig } from '../../model/snapshots/config';
-import { stemInCopy } from '../../model/snapshots/copies';
+import { isLeftToTaker, stemInCopy } from '../../model/snapshots/copies';
 import type { Manifest } from '../../model/snapshots/manifest';
 import { parseName, SUFFIXES } from '../../model/snapshots/names';
 import type { Spec } from '../../model/state/spec';
@@ -70,6 +70,7 @@ function lanesTo(node: Node, spec: Spec, config: CopyConfig, { signal, until }: 
       from: node.keyring.identities(spec.snapshots.encryption),
       to: lastingRecipients(node, encryption),
     },
+    isLeft: (newest) => isLeftToTaker(newest, node.self.name, node.clock.now().wallMs),
     signal,
   });
   const complain = (problem: string): void =>
@@ -97,9 +98,11 @@ function lanesTo(node: Node, spec: Spec, config: CopyConfig, { signal, until }: 
     missing: (scope) => copy.missingSegments(scope),
     // Rosters go first here too, so that no write is there without the access that guarded it.
     async copy(keys, { inOrder }): Promise<void> {
-      const changes = keys.filter(holdsWrites);
-      const parts = [keys.filter((key) => !holdsWrites(key)), ...(inOrder ? changes.map((key) => [key]) : [changes])];
-      for (const part of parts) await copyAll(part, (key) => copy.copySegment(key));
+      const copyPart = (part: readonly string[]): Promise<void> => copyAll(part, (key) => copy.copySegment(key));
+      const [others, changes] = [keys.filter((key) => !holdsWrites(key)), keys.filter(holdsWrites)];
+      // An old roster that can never be copied must not keep the rest of its batch out for good.
+      if (!inOrder) return copyPart(others).finally(() => copyPart(changes));
+      for (const part of [others, ...changes.map((key) => [key])]) await copyPart(part);
     },
   });
   return { name, snapshots, log };

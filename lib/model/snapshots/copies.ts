@@ -1,10 +1,13 @@
 // What a copy of a cluster's backups lacks. The two buckets are the only record of that.
 import { spentSegments } from '../history/retention';
-import { segmentName, type Segment } from '../history/segments';
+import type { Segment } from '../history/segments';
 import type { Manifest, Snapshot } from './manifest';
 import { stemOf } from './names';
 import type { Retention } from './prune-job';
 import { keepsLog, reasonsToKeep, type Reason } from './retention';
+
+/** What a slow member needs to copy a snapshot. */
+const TAKER = { headStartMs: 60_000, bytesPerMs: 5_000 };
 
 export interface Sides<T> {
   /** At the cluster's own location. */
@@ -36,9 +39,25 @@ export function logForCopy(log: readonly Segment[], snapshots: Sides<Snapshot>, 
   return log.filter((segment) => own.has(segment.clusterId) && !spent.has(segment));
 }
 
-export function segmentsToCopy({ source, copy }: Sides<Segment>): Segment[] {
-  const held = new Set(copy.map((segment) => segmentName('', segment)));
-  return source.filter((segment) => !held.has(segmentName('', segment)));
+/** For each cluster, the revision from which a listing covers all of these, of whatever kind. */
+export function floorsOf(log: readonly Segment[]): Map<string, number> {
+  const floors = new Map<string, number>();
+  for (const { clusterId, last } of log) floors.set(clusterId, Math.min(last, floors.get(clusterId) ?? Infinity));
+  return floors;
+}
+
+/** The same for a segment and its copy, which may be packed otherwise. */
+export function identityOf({ clusterId, key }: Segment): string {
+  return clusterId + key.slice(key.lastIndexOf('/')).replace(/\.zst(\.age)?$/, '');
+}
+
+/** Whether the member that took it is likely to be copying it still. */
+export function isLeftToTaker({ manifest, storedAtMs }: Snapshot, member: string, nowMs: number): boolean {
+  const { fileBytes = manifest.bytes, everySeconds = Infinity } = manifest;
+  // Any longer, and the newest snapshot might always be too young.
+  const patienceMs = Math.min(TAKER.headStartMs + fileBytes / TAKER.bytesPerMs, (everySeconds * 1000) / 2);
+  // A time far in the future comes from a wrong clock.
+  return manifest.member !== member && Math.abs(nowMs - storedAtMs) < patienceMs;
 }
 
 /** By the snapshots' own times alone. The pruner keeps at least those, so nothing is copied and removed in turns. */

@@ -1,9 +1,11 @@
+import { Readable } from 'node:stream';
 import { CreateKeyCommand, KMSClient } from '@aws-sdk/client-kms';
 import { CreateBucketCommand } from '@aws-sdk/client-s3';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
 import { Bucket } from '../../../lib/aws/bucket';
 import { Past } from '../../../lib/history/reading/past';
 import { headOf } from '../../../lib/model/history/segments';
+import { BackupCopy } from '../../../lib/snapshots/backup-copy';
 import { Catalogue } from '../../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../../lib/snapshots/change-log';
 import { prune } from '../../../lib/snapshots/prune';
@@ -33,6 +35,7 @@ afterEach(async () => {
     each.chores.kinds = [];
     each.stop();
   }
+  jest.restoreAllMocks();
   data.close();
   await etcd.stop();
 });
@@ -134,4 +137,49 @@ test('files that members cannot open arrive with the keys that they have', async
   const revision = await logged('a');
 
   expect([await same.keysAt(revision, [identity]), await other.keysAt(revision, [identity])]).toEqual([['a'], ['a']]);
+});
+
+test('an old roster that cannot be copied keeps no old write out', async () => {
+  const earlier = await startAgent(kms);
+  await earlier.snapshot();
+  const revision = await logged('a');
+  await logged('b');
+  await earlier.snapshot();
+  earlier.stop();
+  const span = { clusterId: await data.id(), first: revision, last: revision, firstAtMs: 0, lastAtMs: 0 };
+  await new ChangeLog(world.bucket, BACKUP_PREFIX).add(
+    { ...span, kind: 'roster', accessVersion: 1 },
+    Readable.from([Buffer.from('{}')]),
+    [],
+  );
+  const { copySegment } = BackupCopy.prototype;
+  jest.spyOn(BackupCopy.prototype, 'copySegment').mockImplementation(function (this: BackupCopy, key) {
+    return key.includes('19700101') ? Promise.reject(new Error('KMS.Disabled')) : copySegment.call(this, key);
+  });
+  const west = await newCopy('west');
+
+  await startAgent(kms, west);
+
+  const log = new ChangeLog(west.store, PREFIX);
+  await until('the old write', async () =>
+    (await log.all()).some(({ kind, last }) => kind === 'changes' && last === revision),
+  );
+});
+
+test('a snapshot that another member has just taken is left to it', async () => {
+  const taker = new BackupAgent(world, {
+    etcd,
+    clusterId: await data.id(),
+    encryption: kms,
+    index: 1,
+    everySeconds: 1800,
+  });
+  agents.push(taker);
+  await taker.snapshot();
+  const sweeps = jest.spyOn(BackupCopy.prototype, 'missingSnapshots');
+
+  await startAgent(kms, await newCopy('west'));
+
+  await until('a sweep', () => sweeps.mock.results.length > 0);
+  expect(await sweeps.mock.results[0]!.value).toEqual([]);
 });

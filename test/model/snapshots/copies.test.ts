@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import type { Segment } from '../../../lib/model/history/segments';
-import { logForCopy, snapshotsToCopy, stemInCopy } from '../../../lib/model/snapshots/copies';
+import { isLeftToTaker, logForCopy, snapshotsToCopy, stemInCopy } from '../../../lib/model/snapshots/copies';
 import type { Snapshot } from '../../../lib/model/snapshots/manifest';
 import { reasonsToKeep } from '../../../lib/model/snapshots/retention';
 import { HOUR, snapshot, START } from './examples';
@@ -49,4 +49,16 @@ test("the log is copied from the oldest snapshot that keeps it there, and never 
   const snapshots = { source: [at(3), at(2), at(1)], copy: [] };
   expect(logForCopy(log, snapshots, keeping(2)).map(({ key }) => key)).toEqual(['c1-30', 'c1-40']);
   expect(logForCopy(log, snapshots).map(({ key }) => key)).toEqual(['c1-20', 'c1-30', 'c1-40']);
+});
+
+test('a snapshot is left to its taker for as long as its size needs, and for at most half an interval', () => {
+  const isLeft = (minutes: number, manifest = {}, member = 'a-1') =>
+    isLeftToTaker(snapshot(0, manifest), member, START + minutes * 60_000);
+  const large = { fileBytes: 2e9, everySeconds: 1800 };
+  expect([isLeft(0.5), isLeft(2), isLeft(-60), isLeft(0.5, {}, 'a-0')]).toEqual([true, false, false, false]);
+  expect([isLeft(7, large), isLeft(8, large), isLeft(3, { ...large, everySeconds: 300 })]).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
