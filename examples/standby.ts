@@ -44,6 +44,7 @@ function addCluster(id: string, region: string, otherRegion: string, standsBy: b
     dnsName: 'etcd.example.internal',
     certificates: { authority: CertificateAuthority.fromSecret('corp', secretIn(region, 'etcd/ca')) },
     snapshots: {
+      // A stack that is created anew needs another prefix, here and in the other side's standbyOf.
       copies: [{ name: 'other', bucket: vaultIn(otherRegion), prefix: 'etcd', encryption: [keyIn(otherRegion)] }],
     },
     initialData: standsBy ? InitialData.standbyOf(vaultIn(region), { path: 'etcd', keys: [keyIn(region)] }) : undefined,

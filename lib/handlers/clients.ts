@@ -7,13 +7,17 @@ import { Stacks } from '../aws/stacks';
 import { isRollingBack } from '../model/deploy/stack-status';
 import { retry, type ResourceEvent } from './custom-resource';
 
-const s3 = new S3Client({ ...clientConfig(), followRegionRedirects: true });
+const s3In = (region?: string): S3Client => new S3Client({ ...clientConfig({ region }), followRegionRedirects: true });
+const s3 = s3In();
 
 export const stacks = new Stacks(new CloudFormationClient(clientConfig()));
 
 /** The bucket that an event's `bucket` property names. */
-export function bucketOf(properties: unknown): Bucket {
-  return new Bucket(s3, z.object({ bucket: z.string() }).parse(properties).bucket);
+export function bucketOf(properties: unknown, region?: string): Bucket {
+  return new Bucket(
+    region === undefined ? s3 : s3In(region),
+    z.object({ bucket: z.string() }).parse(properties).bucket,
+  );
 }
 
 /** In a rollback, CloudFormation sends an ordinary update with the old properties. */

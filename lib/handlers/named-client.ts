@@ -1,6 +1,8 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
+import type { DeclaredClient } from '../model/clients/config';
 import { markOf } from '../model/clients/identity';
+import { whyNotIssuable } from '../model/clients/pair';
 import { messageOf, PermanentError } from '../model/errors';
 import { isCopying } from '../model/replication/copy';
 import { isInReserve } from '../model/standby/role';
@@ -29,7 +31,8 @@ export async function handleNamedClient(event: ResourceEvent): Promise<ResourceR
     // The spec still has a client that goes with the whole cluster.
     if (event.RequestType === 'Delete' && client) return { physicalId: secretArn };
     const patienceMs = isForward ? PATIENCE_MS.forward : PATIENCE_MS.backward;
-    const complaint = await lastingComplaint(() => whyNotInForce(state, spec), patienceMs);
+    const newcomer = event.RequestType === 'Create' ? client : undefined;
+    const complaint = await lastingComplaint(() => whyNotInForce(state, spec, newcomer), patienceMs);
     if (complaint) throw new PermanentError(complaint);
     if (client) await retry(() => updateNamed(spec, client));
   } catch (error) {
@@ -40,10 +43,13 @@ export async function handleNamedClient(event: ResourceEvent): Promise<ResourceR
   return { physicalId: secretArn };
 }
 
-async function whyNotInForce(state: StateStore, { clients, members }: Spec): Promise<string | undefined> {
+async function whyNotInForce(state: StateStore, spec: Spec, newcomer?: DeclaredClient): Promise<string | undefined> {
+  const { clients, members } = spec;
   const [record, reports] = await Promise.all([state.readRecord(), state.readReports(members)]);
   // A copy or a standby is closed, and sets its clients up before it opens.
-  if (!clients || (record && (isCopying(record.value) || isInReserve(record.value)))) return undefined;
+  if (record && isInReserve(record.value))
+    return newcomer && whyNotIssuable({ members, record: record.value, reports }, spec, newcomer);
+  if (!clients || (record && isCopying(record.value))) return undefined;
   const statuses = members.flatMap(({ name }) => freshStatus(reports, name) ?? []);
   if (statuses.some(({ clientsMark }) => clientsMark === markOf(clients))) return undefined;
   const problem = statuses.find(({ upkeepProblem }) => upkeepProblem)?.upkeepProblem;

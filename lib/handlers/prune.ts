@@ -7,6 +7,7 @@ import { bucketOf } from './clients';
 const count = z.number().int().min(0);
 const Job: z.ZodType<PruneJob> = z.object({
   bucket: z.string(),
+  region: z.string().optional(),
   prefix: z.string(),
   owner: z.string(),
   retention: z.object({ last: count.min(1), hourly: count, daily: count, monthly: count }),
@@ -14,8 +15,8 @@ const Job: z.ZodType<PruneJob> = z.object({
 
 /** Its job comes from the template alone, so nothing that a member writes can change what is kept. */
 export async function runPruner(job: unknown): Promise<void> {
-  const { bucket, prefix, owner, retention } = Job.parse(job);
-  const { kept, ...changes } = await prune(new Catalogue(bucketOf({ bucket }), prefix, owner), retention);
+  const { bucket, region, prefix, owner, retention } = Job.parse(job);
+  const { kept, ...changes } = await prune(new Catalogue(bucketOf({ bucket }, region), prefix, owner), retention);
   console.log(JSON.stringify({ kept: kept.length, ...changes }));
   const [first] = changes.failed;
   if (first)

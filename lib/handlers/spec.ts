@@ -1,8 +1,11 @@
 import * as z from 'zod';
 import { StateStore } from '../aws/state-store';
 import { authoritiesOf, whyNameTaken, withEarlierIssuers, type Issuer } from '../model/certificates/trust';
-import { clientsAfter, whyNotRevocable, whyRevived } from '../model/clients/identity';
+import { clientsAfter, whyRevived } from '../model/clients/identity';
+import { whyNotRevocable } from '../model/clients/pair';
 import { messageOf, PermanentError } from '../model/errors';
+import type { ClusterView } from '../model/restore/rebuild';
+import { isInReserve } from '../model/standby/role';
 import { firstRecord, type ClusterRecord } from '../model/state/record';
 import { DesiredCluster, SPEC_FORMAT, type Spec } from '../model/state/spec';
 import { unhealthyMembers } from '../model/state/status';
@@ -49,11 +52,15 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
   const [earlier, record] = await Promise.all([state.readSpec(), state.readRecord()]);
   const plan = record && !isRollback ? planFor(request, record.value.version, allowDowngrade) : undefined;
   const hops = plan?.ok ? plan.hops : [];
+  const standby =
+    record && earlier && isInReserve(record.value) && !isRollback
+      ? { members: earlier.members, record: record.value, reports: await state.readReports(earlier.members) }
+      : undefined;
   const spec: Spec = {
     ...request,
     releases: withEarlier(releasesFor(request, hops), earlier?.releases ?? []),
     path: hops.map((hop) => ({ ...hop, needs: [...hop.needs] })),
-    ...(await gatherClients(request, earlier, record?.value, isRollback)),
+    ...(await gatherClients(request, earlier, standby, isRollback)),
     isRollback,
     allowUnhealthyChanges,
     issuers: await gatherIssuers(request, earlier, record?.value),
@@ -71,7 +78,7 @@ async function writeSpec(state: StateStore, event: ResourceEvent, isRollback: bo
 async function gatherClients(
   request: DesiredCluster,
   earlier: Spec | undefined,
-  record: ClusterRecord | undefined,
+  standby: ClusterView | undefined,
   isRollback: boolean,
 ): Promise<Pick<Spec, 'clients' | 'revoked'>> {
   const revived = earlier && !isRollback && whyRevived(earlier, request);
@@ -84,7 +91,7 @@ async function gatherClients(
     console.error(JSON.stringify({ ignored: messageOf(error) }));
   });
   const after = clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial });
-  const refusal = earlier && !isRollback && whyNotRevocable(record, earlier, after);
+  const refusal = earlier && standby && whyNotRevocable(standby, earlier, after.revoked);
   if (refusal) throw new PermanentError(refusal);
   return after;
 }

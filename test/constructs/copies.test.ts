@@ -44,6 +44,10 @@ describe('with one copy that is pruned and one that is not', () => {
     ]);
   });
 
+  test("the pruner is told the bucket's Region", () => {
+    expect(JSON.stringify(template.findResources('AWS::Events::Rule'))).toContain('\\"region\\":\\"us-west-2\\"');
+  });
+
   test('only its own pruner can delete from the first, and no role from the second', () => {
     const deleters = (bucket: string) =>
       [...all('AWS::IAM::Policy'), ...all('AWS::IAM::ManagedPolicy')].flatMap(([id, { Properties }]) =>

@@ -56,6 +56,15 @@ test.each([
     () => newCluster({ version: EtcdVersion.V3_4_24, initialData: InitialData.standbyOf('s3://vault') }),
     /3.5 or later/,
   ],
+  [
+    'a revocation list of its own',
+    () =>
+      newCluster({
+        initialData: InitialData.standbyOf('s3://vault/etcd'),
+        extraFlags: { 'client-crl-file': '/etc/mine.crl' },
+      }),
+    /primary's revocations/,
+  ],
 ])('%s is refused', (_, make, message) => {
   expect(make).toThrow(message);
 });

@@ -13,6 +13,7 @@ import { countKeys, digestOfKeys } from '../../lib/history/standby/digest';
 import { LogFollower, type FollowerParts } from '../../lib/history/standby/follower';
 import { currentAuth, currentLeases } from '../../lib/history/standby/roster';
 import { proveLevel } from '../../lib/history/standby/take-over';
+import { versionOf } from '../../lib/model/history/roster';
 import { ofKind, type Segment } from '../../lib/model/history/segments';
 import { digestOfAuth } from '../../lib/model/standby/access-mirror';
 import type { Offer, Survey } from '../../lib/model/standby/handover';
@@ -346,5 +347,41 @@ test('a damaged segment has it start again, once a snapshot is past that', async
 
   await expect((await follow()).ended).rejects.toThrow(/Cannot read/);
   await primary.snapshot();
+  expect(await (await follow()).ended).toMatch(/Cannot read/);
+});
+
+test('a damaged roster of leases holds up no write', async () => {
+  const { primary, data, follow } = await pair();
+  const rosterAfterGranting = async (id: string) => {
+    const known = (await primary.log.all()).map(({ key }) => key);
+    await grantLease(primary.data, id, 300);
+    const isNew = ({ key }: Segment) => !known.includes(key);
+    return until('a roster', async () => ofKind(await primary.log.all(), 'roster').find(isNew));
+  };
+  await rosterAfterGranting('1');
+  for (const { key } of ofKind(await primary.log.all(), 'roster')) truncateSync(primary.store.url(key), 220);
+  await primary.data.put('key', 'value');
+  await rosterAfterGranting('2');
+
+  await follow();
+
+  await untilAt(data, await primary.untilShipped());
+  await until('the leases', async () => (await listLeases(data))!.length === 2);
+});
+
+test('a damaged roster of users has it start again, once a snapshot has them', async () => {
+  const { primary, own, follow, commands } = await pair();
+  await commands('user add app:secret');
+  const accessVersion = await until('the file', () => {
+    const { access } = own.database.read();
+    return access.users.length > 0 && versionOf(access);
+  });
+  const { key } = await until('the roster', async () =>
+    (await primary.log.all()).find((each) => each.accessVersion === accessVersion),
+  );
+  truncateSync(primary.store.url(key), 220);
+
+  await expect((await follow()).ended).rejects.toThrow(/Cannot read/);
+  await primary.snapshot({ accessVersion });
   expect(await (await follow()).ended).toMatch(/Cannot read/);
 });

@@ -6,6 +6,7 @@ import { Database } from '../../lib/etcd/database';
 import { currentRevision } from '../../lib/etcd/kv';
 import { Lookout } from '../../lib/history/lookout';
 import { Shipment } from '../../lib/history/shipment';
+import type { Manifest } from '../../lib/model/snapshots/manifest';
 import { Catalogue } from '../../lib/snapshots/catalogue';
 import { ChangeLog } from '../../lib/snapshots/change-log';
 import { Directory } from '../../lib/snapshots/directory';
@@ -50,7 +51,7 @@ export class LoggedEtcd {
     return this.store.url('');
   }
 
-  async snapshot() {
+  async snapshot(more: Partial<Manifest> = {}) {
     const client = new EtcdClient(this.etcd.target);
     const [createdAt, clusterId, revision] = [
       new Date().toISOString(),
@@ -63,6 +64,7 @@ export class LoggedEtcd {
       revision,
       encryptedTo: this.recipients,
       etcdVersion: this.etcd.build.version,
+      ...more,
     };
     const revisionNow = () => currentRevision(this.data);
     return new Catalogue(this.store, '')

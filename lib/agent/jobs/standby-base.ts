@@ -63,7 +63,7 @@ export async function findStandbyBase(
 async function newestToFollow(
   { self, clock }: Node,
   catalogue: Catalogue,
-  expected: Tenure | undefined,
+  expected: StandbyInput['expected'],
   signal: AbortSignal,
 ): Promise<Manifest> {
   for (const giveUpAtMs = performance.now() + FIRST_SNAPSHOT_MS; ; await clock.sleep(LOOK_EVERY_MS, signal)) {

@@ -188,6 +188,7 @@ export class EtcdCluster extends EtcdClusterBase implements iam.IGrantable {
         network,
         ownKeys: snapshots.config.encryption,
         version: proposal.version,
+        extraFlags: proposal.settings.extraFlags,
       }),
     };
     const subnets = members.map((member) => member.subnet);

@@ -24,6 +24,7 @@ interface Destination {
   readonly network: ClusterNetwork;
   readonly ownKeys: EncryptionConfig[];
   readonly version: string;
+  readonly extraFlags?: Record<string, string>;
 }
 
 export type Binding = (to: Destination) => Pick<DesiredCluster, 'initialData' | 'sourceCluster' | 'standby'>;
@@ -83,7 +84,14 @@ export function standbyBinding(
   const limits = { least: Duration.seconds(0), most: Duration.days(1) };
   const delaySeconds = options.delay ? secondsWithin(where, 'delay', options.delay, limits) : 0;
   return (to) => {
-    const { scope, members, version } = to;
+    const { scope, members, version, extraFlags = {} } = to;
+    if ('client-crl-file' in extraFlags)
+      throw invalid(
+        scope,
+        'a key of extraFlags',
+        'client-crl-file',
+        "Take it out. A standby needs that flag for its primary's revocations.",
+      );
     if (minorOf(version) < 5)
       throw invalid(scope, 'version', version, "A standby needs etcd 3.5 or later, to take its primary's passwords.");
     const keys = allowReadingBackups(to, bucket, [`${prefix}*`], options.keys);

@@ -72,7 +72,7 @@ function addCopy(scope: Construct, prop: string, copy: SnapshotCopy, parts: Part
   }
 
   permitAdding(members, bucket, prefix);
-  const job = retention && { prefix, owner: parts.state.bucketName, retention };
+  const job = retention && { region: bucket.env.region, prefix, owner: parts.state.bucketName, retention };
   return {
     config: { name, bucket: bucket.bucketName, region: bucket.env.region, prefix, encryption, retention },
     bucket,

@@ -62,8 +62,8 @@ export class LogFollower {
   private isHeadChecked = false;
   private hurriedFor?: string;
   private readonly matched: { access?: string; leases?: string } = {};
-  private revoked?: string[];
-  private lastRead?: { readonly key: string; readonly leases: Leases };
+  private inForce: Pick<StandingBy, 'revoked' | 'hasAuth'> = { revoked: [] };
+  private lastRead?: { readonly key: string; readonly leases?: Leases };
 
   static async start(parts: FollowerParts): Promise<LogFollower> {
     const leases = new LeaseKeeper(parts.cluster);
@@ -127,10 +127,11 @@ export class LogFollower {
     const { position, replayer, parts } = this;
     const listedAtMs = Date.now();
     await this.list(hurry);
+    const dueMs = (): number => (hurry ? Infinity : Date.now() - parts.delayMs);
     const next = (): Move =>
       position.next({
         applied: replayer.revision,
-        dueMs: hurry ? Infinity : Date.now() - parts.delayMs,
+        dueMs: dueMs(),
         steadyMs: performance.now(),
         isUrgent: hurry?.kind === 'catchUp',
       });
@@ -139,10 +140,11 @@ export class LogFollower {
     // Another member may have been at it, and the next run finds out from the log.
     await replayer.checkUntouched();
     let move = next();
-    await this.matchAccess(this.laterRoster ?? move.forAccess);
+    const lost = await this.matchAccess(this.laterRoster ?? move.forAccess, dueMs());
+    if (lost) return lost;
     await this.matchLeases(move.forLeases);
     // The log gives a lease's time only once, and that may have been before the standby's revision.
-    if (move.forAccess) this.leases.expected = await this.leasesOf(move.forAccess);
+    this.leases.expected = (await this.leasesOf(move.forAccess)) ?? this.leases.expected;
     try {
       for await (const batch of this.reader.revisions(move.segments, { after: replayer.revision, last: Infinity })) {
         this.signal.throwIfAborted();
@@ -208,30 +210,50 @@ export class LogFollower {
     }
   }
 
-  private async matchAccess(roster: Segment | undefined): Promise<void> {
+  /** Returns why only a snapshot leads on, if so. Until one does, a roster that cannot be read holds up the writes that it guards. */
+  private async matchAccess(roster: Segment | undefined, dueMs: number): Promise<string | undefined> {
+    const { parts, newest } = this;
     const version = `${roster?.clusterId} ${roster?.accessVersion}`;
-    if (this.matched.access === version) return;
-    const access = roster && (await this.reader.roster(roster)).at(-1)?.access;
-    if (access) await mirrorAuth(this.parts, decodeAccess(access), this.signal);
-    const inForce = await currentAuth(this.parts, this.signal);
-    [this.accessDigest, this.revoked] = [digestOfAuth(inForce), revokedByOthers(inForce, this.parts.owner)];
+    if (this.matched.access === version) return undefined;
+    const isStaged =
+      roster?.clusterId === parts.origin.sourceClusterId && roster?.accessVersion === parts.origin.accessVersion;
+    try {
+      const access = roster && !isStaged && (await this.reader.roster(roster)).at(-1)?.access;
+      if (access) await mirrorAuth(parts, decodeAccess(access), this.signal);
+    } catch (error) {
+      const isPassed =
+        newest?.clusterId === roster?.clusterId && Number(newest?.accessVersion) >= Number(roster?.accessVersion);
+      if (isUnreadable(error) && isPassed && Date.parse(String(newest?.createdAt)) <= dueMs) return messageOf(error);
+      throw error;
+    }
+    const auth = await currentAuth(parts, this.signal);
+    this.accessDigest = digestOfAuth(auth);
+    this.inForce = { revoked: revokedByOthers(auth, parts.owner), hasAuth: auth.enabled };
     this.matched.access = version;
+    return undefined;
   }
 
   private async matchLeases(roster: Segment | undefined): Promise<void> {
     if (!roster || this.matched.leases === roster.key) return;
-    await this.leases.match(await this.leasesOf(roster));
+    const leases = await this.leasesOf(roster);
+    if (leases) await this.leases.match(leases);
     this.matched.leases = roster.key;
   }
 
-  private async leasesOf(roster: Segment): Promise<Leases> {
-    if (this.lastRead?.key !== roster.key)
-      this.lastRead = { key: roster.key, leases: leasesAfter(await this.reader.roster(roster)) };
+  /** Undefined if it cannot be read. The next roster has every lease again, and so does a switchover's offer. */
+  private async leasesOf(roster: Segment | undefined): Promise<Leases | undefined> {
+    if (!roster) return undefined;
+    if (this.lastRead?.key !== roster.key) {
+      const changes = await this.reader.roster(roster).catch((error: unknown) => {
+        if (!isUnreadable(error)) throw error;
+      });
+      this.lastRead = { key: roster.key, leases: changes ? leasesAfter(changes) : undefined };
+    }
     return this.lastRead.leases;
   }
 
   private note({ end, lackingSinceMs }: Move, listedAtMs: number, writtenAtMs?: number, caughtUpFor?: string): void {
-    const { progress: before, newest, parts, revoked = [] } = this;
+    const { progress: before, newest, parts, inForce } = this;
     const { revision } = this.replayer;
     const known = before?.applied?.time ?? (revision === parts.origin.revision ? parts.origin.time : undefined);
     const applied = { revision, time: writtenAtMs === undefined ? known : new Date(writtenAtMs).toISOString() };
@@ -241,7 +263,7 @@ export class LogFollower {
       logged: { ...(end ?? applied) },
       levelAtMs: lackingSinceMs ?? listedAtMs,
       caughtUpFor,
-      revoked,
+      ...inForce,
       problem,
     };
     if (!before || before.caughtUpFor !== caughtUpFor) parts.onNews();

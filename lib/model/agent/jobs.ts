@@ -109,7 +109,7 @@ export interface StandbyTerms {
   };
 }
 
-export interface StandingBy extends Pick<StandbyReport, 'applied' | 'logged' | 'caughtUpFor'> {
+export interface StandingBy extends Pick<StandbyReport, 'applied' | 'logged' | 'caughtUpFor' | 'hasAuth'> {
   /** It has every write that the backups had from before then. */
   readonly levelAtMs: number;
   readonly revoked: readonly string[];

@@ -26,9 +26,8 @@ export function needsReports(
 ): boolean {
   if (missingState || record.restore) return false;
   const lacksQuorum = chores.standby?.withoutQuorumSinceMs !== undefined;
-  return (
-    mayBeginFence(request, record, self.volumeId) || isRestoring(record) || isApart({ record, self }) || lacksQuorum
-  );
+  const mayClosePort = isApart({ record, self }) || chores.holdsDoor === true;
+  return mayBeginFence(request, record, self.volumeId) || isRestoring(record) || mayClosePort || lacksQuorum;
 }
 
 /** The keys to which this member must encrypt its users and roles, as it is fenced for a restore that keeps them. */

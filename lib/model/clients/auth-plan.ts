@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { prefixRange } from '../replication/key-range';
 import type { DeclaredClient, DeclaredClients, Revocation } from './config';
-import { isUserWith, needsAuth, OWN_PREFIX, serialOf, SHARED_USER, userOf, usersAmong } from './identity';
+import { clientNameIn, isUserWith, needsAuth, OWN_PREFIX, serialOf, SHARED_USER, userOf, usersAmong } from './identity';
 
 const ROOT = 'root';
 /** Roles that nobody has. They are notes, and lie in etcd so that they go wherever its users do. */
@@ -11,6 +11,8 @@ const TURNED_AUTH_ON = `${OWN_PREFIX}turned-auth-on`;
 const SHARED_USER_HAD = `${OWN_PREFIX}shared_user_had.`;
 /** A mark of the cluster and a certificate's serial number follow. A standby that trusts the same CA learns from this to refuse it. */
 const REVOKED = `${OWN_PREFIX}revoked_`;
+/** The name of another stack's user follows, whose client the primary has removed. That stack then gives it no rights either. */
+const SHUT_OUT = `${OWN_PREFIX}shut_out_`;
 
 export interface Permission {
   readonly access: string;
@@ -50,7 +52,7 @@ export function isOwn(name: string): boolean {
 export interface ClientHistory {
   readonly owner: string;
   readonly revoked?: readonly Revocation[];
-  /** It has been promoted, so it also has the users of another stack's clients. Those are that stack's to remove. */
+  /** It has been promoted, so it also has the users of another stack's clients. They get the rights of its own of that name. */
   readonly hasInherited?: boolean;
 }
 
@@ -77,6 +79,7 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
     ...notesOfSharedUser({ roles }),
     ...revocations,
     ...named.filter(isLimited).map(userOf),
+    ...named.map((client) => SHUT_OUT + userOf(client)),
   ];
   const serials = [...revoked, ...named.map(serialOf)];
   const isOurs = (name: string): boolean =>
@@ -91,7 +94,36 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
     ...staleUsers.map((user): AuthChange => ({ kind: 'deleteUser', user })),
     ...staleRoles.map((role): AuthChange => ({ kind: 'deleteRole', role })),
     ...revocations.flatMap((note) => withRole({ roles }, note)),
+    ...inheritedUsers(clients, { users }, history)
+      .filter((user) => wasRemoved(clientNameIn(user), named, history))
+      .flatMap((user) => [
+        ...withRole({ roles }, SHUT_OUT + user),
+        ...(users.get(user) ?? []).map((role): AuthChange => ({ kind: 'revokeRole', user, role })),
+      ]),
   ];
+}
+
+/** The users of the other stack's clients. They are never deleted, since a rollback could not bring their passwords back. */
+function inheritedUsers(
+  clients: DeclaredClients,
+  { users }: Pick<AuthState, 'users'>,
+  history: ClientHistory,
+): string[] {
+  const serials = [...(history.revoked ?? []).map(({ serial }) => serial), ...usersAmong(clients).map(serialOf)];
+  const isTheirs = (user: string): boolean =>
+    clientNameIn(user) !== undefined && !serials.some((serial) => isUserWith(serial, user));
+  return history.hasInherited ? [...users.keys()].filter(isTheirs) : [];
+}
+
+/** A client that this template never had is left alone: a standby that declares none must not shut all out as it opens. */
+function wasRemoved(
+  name: string | undefined,
+  named: readonly DeclaredClient[],
+  { revoked = [] }: ClientHistory,
+): boolean {
+  return (
+    revoked.some(({ client, mayReturn }) => client === name && !mayReturn) && !named.some((each) => each.name === name)
+  );
 }
 
 /** In this order, nobody lacks a right at any point that they have both before and after. */
@@ -99,8 +131,10 @@ export function additionsFor(
   clients: DeclaredClients,
   state: AuthState,
   occasion: AuthOccasion,
-  { owner, hasInherited } = NO_HISTORY,
+  history = NO_HISTORY,
 ): AuthChange[] {
+  const { owner, hasInherited } = history;
+  const named = usersAmong(clients);
   const turnsOn = needsAuth(clients) && !state.enabled;
   // The other stack may be the one that has shut the shared client out.
   const keepsShut =
@@ -111,7 +145,13 @@ export function additionsFor(
   return [
     // The agents are this user.
     ...(turnsOn ? [...withRole(state, ROOT), ...holding(state, ROOT, ROOT)] : []),
-    ...usersAmong(clients).flatMap((client) => forClient(client, state)),
+    ...named.flatMap((client) =>
+      state.roles.has(SHUT_OUT + userOf(client)) ? [] : forClient(client, userOf(client), state),
+    ),
+    ...inheritedUsers(clients, state, history).flatMap((user) => {
+      const client = named.find(({ name }) => name === clientNameIn(user));
+      return client ? [...forClient(client, user, state), ...withoutRole(state, SHUT_OUT + user)] : [];
+    }),
     ...(keepsShut ? [] : forSharedClient(clients, state, turnsOn)),
     ...(turnsOn ? [...withRole(state, TURNED_AUTH_ON), { kind: 'enable' } as const] : []),
     ...(needsAuth(clients) || hasInherited ? [] : afterLastNeed(state, occasion)),
@@ -138,8 +178,7 @@ function holding({ users }: AuthState, user: string, ...roles: string[]): AuthCh
   ];
 }
 
-function forClient(client: DeclaredClient, state: AuthState): AuthChange[] {
-  const user = userOf(client);
+function forClient(client: DeclaredClient, user: string, state: AuthState): AuthChange[] {
   const role = isLimited(client) ? user : ROOT;
   const others = state.users.get(user)?.filter((each) => each !== role) ?? [];
   return [

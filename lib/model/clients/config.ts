@@ -26,6 +26,8 @@ export const Revocation = z.looseObject({
   serial: z.string(),
   /** Only a rollback withdrew it, so the same deploy may be tried again. */
   mayReturn: z.boolean().optional(),
+  /** The name of the client whose it was. */
+  client: z.string().optional(),
 });
 export type Revocation = z.infer<typeof Revocation>;
 

@@ -1,7 +1,5 @@
 // Who a client is to etcd, and which certificates no longer count.
 import { createHash } from 'node:crypto';
-import { isInReserve } from '../standby/role';
-import type { ClusterRecord } from '../state/record';
 import type { DeclaredClient, DeclaredClients, Revocation } from './config';
 
 /** Users and roles that start with this are cdk-etcd's. No other is touched, but for `root` and the shared client's. */
@@ -23,6 +21,11 @@ export function serialOf({ secretArn, revision, login }: DeclaredClient): string
 /** New credentials are a new user, so the old stop working with the old user's deletion. */
 export function userOf(client: DeclaredClient): string {
   return `${OWN_PREFIX}${client.name}.${serialOf(client).slice(-8)}`;
+}
+
+/** The client that a user stands for, whichever stack made it. */
+export function clientNameIn(user: string): string | undefined {
+  return user.startsWith(OWN_PREFIX) ? /^([^_]+)\.[0-9a-f]{8}$/.exec(user.slice(OWN_PREFIX.length))?.[1] : undefined;
 }
 
 export function isUserWith(serial: string, user: string): boolean {
@@ -72,18 +75,6 @@ export function whyRevived({ revoked = [], clients: earlier }: Declaring, { clie
   );
 }
 
-/** A cluster that has been the primary has given its clients' users to the one that is now, and cannot take them back. */
-export function whyNotRevocable(
-  record: ClusterRecord | undefined,
-  earlier: Declaring,
-  { revoked = [] }: Declaring,
-): string | undefined {
-  const isNew = ({ serial }: Revocation): boolean => !earlier.revoked?.some((each) => each.serial === serial);
-  return record?.tenure !== undefined && isInReserve(record) && revoked.some(isNew)
-    ? 'A standby cannot revoke a client, which the primary would go on letting in. Promote this cluster first.'
-    : undefined;
-}
-
 /** `sharedSerial` is that of the certificate in the shared secret. */
 export function clientsAfter(
   earlier: Declaring,
@@ -96,8 +87,11 @@ export function clientsAfter(
   const valid = [...holdersAmong(now).map(serialOf), ...(now.shared === 'on' ? [sharedSerial] : [])];
   const withdrawn = [...holdersAmong(earlier.clients).map(serialOf), ...(now.shared === 'off' ? [sharedSerial] : [])];
   const known = earlier.revoked ?? [];
+  const nameOf = new Map(holdersAmong(earlier.clients).map((client) => [serialOf(client), client.name]));
   const added = withdrawn.flatMap((serial) =>
-    serial === undefined || known.some((each) => each.serial === serial) ? [] : { serial, mayReturn: isRollback },
+    serial === undefined || known.some((each) => each.serial === serial)
+      ? []
+      : { serial, mayReturn: isRollback, client: nameOf.get(serial) },
   );
   return { clients: now, revoked: [...known, ...added].filter(({ serial }) => !valid.includes(serial)) };
 }

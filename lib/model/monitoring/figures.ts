@@ -1,5 +1,5 @@
 import type { Plan, Situation } from '../agent/decide/situation';
-import { isInReserve } from '../standby/role';
+import { isInReserve, isStandby, STANDBY_HAS_LEFT } from '../standby/role';
 import type { MemberStatus } from '../state/status';
 import { driftOf } from '../upgrades/roll';
 import type { Figures } from './metrics';
@@ -35,7 +35,9 @@ export function problemsOf(
   const missingState = plan?.missingState && `changes wait for ${plan.missingState}`;
   const isOusted = plan?.record.steppedDown && !plan.record.steppedDown.isPlanned;
   const ousting = isOusted && 'a standby was promoted without this cluster, which is closed';
-  return [fault, upkeepProblem, changeLogLoss, copyTrouble, missingState, ousting].filter(
+  // StandbyBehind has left the template with it.
+  const stranding = plan && isStandby(plan.record) && !plan.spec.standby && STANDBY_HAS_LEFT;
+  return [fault, upkeepProblem, changeLogLoss, copyTrouble, missingState, ousting, stranding].filter(
     (problem) => typeof problem === 'string',
   );
 }

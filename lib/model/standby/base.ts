@@ -32,14 +32,21 @@ export function dueAmong(chain: readonly Segment[], dueMs: number): Segment[] {
   return chain.slice(0, firstEarly < 0 ? undefined : firstEarly);
 }
 
+export type ExpectedPrimary = Tenure & {
+  /** It has just taken over from this cluster, so any other's backups at the place are older than this one's own data. */
+  readonly isSuccessor?: boolean;
+};
+
 /** Why the newest snapshot at a place is not of a cluster that `self` can stand by for. */
 export function whyNotToFollow(
   { owner, tenure = 0, successor }: Manifest,
   self: string,
-  expected?: Tenure,
+  expected?: ExpectedPrimary,
 ): string | undefined {
   if (owner === undefined) return "they are of no cdk-etcd stack's cluster";
   if (owner === self) return "they are this cluster's own";
+  if (expected?.isSuccessor && owner !== expected.owner)
+    return 'the newest are not of the cluster that took over. If that stack was created anew, give its backups a new prefix';
   if (owner === expected?.owner && tenure < expected.tenure) return 'the new primary has yet to take a snapshot';
   return successor === undefined
     ? undefined

@@ -16,6 +16,8 @@ export const StandbyReport = z.looseObject({
   trouble: z.looseObject({ kind: z.enum(['passing', 'lost']), reason: z.string() }).optional(),
   /** The request for which it has applied all that there is. */
   caughtUpFor: z.string().optional(),
+  /** Whether the primary has auth on. */
+  hasAuth: z.boolean().optional(),
   takeOver: Proof.optional(),
 });
 export type StandbyReport = z.infer<typeof StandbyReport>;

@@ -1,6 +1,9 @@
 import type { ClusterRecord } from '../state/record';
 import type { Tenure } from './handover';
 
+export const STANDBY_HAS_LEFT =
+  'standbyOf has left the template: put it back, or run cdk-etcd promote --primary-is-gone';
+
 /** It follows another cluster's backups, and is closed to clients. */
 export function isStandby({ generation }: ClusterRecord): boolean {
   return generation?.startsFrom === 'standby' && generation.phase === 'forming';

@@ -1,3 +1,4 @@
+import { trustOf } from '../certificates/trust';
 import type { ClusterView } from '../restore/rebuild';
 import type { Spec } from '../state/spec';
 import { freshStatus } from '../state/status';
@@ -63,4 +64,17 @@ export function switchedAt(standby: ClusterView, primary: ClusterView, owner: st
   const { generation } = standby.record;
   const hasHandedOver = primaryOf(primary.record)?.owner === owner && isInReserve(primary.record);
   return hasHandedOver && !isInReserve(standby.record) ? generation?.cutover?.revision : undefined;
+}
+
+/** Whether each side trusts the CA that signs for the other, so that a client's files suit both. */
+export function takesSameClients(one: Spec, other: Spec): boolean {
+  const admittedBy = ({ issuers = [] }: Spec, names: readonly string[]): string[] =>
+    issuers
+      .filter(({ name }) => names.includes(name))
+      .flatMap(({ admitted }) => admitted.match(/-+BEGIN[^]*?-+END/g) ?? []);
+  const trusts = (truster: Spec, other: Spec): boolean => {
+    const [signer = ''] = admittedBy(other, [trustOf(other).signer]);
+    return admittedBy(truster, trustOf(truster).trusted).includes(signer);
+  };
+  return trusts(one, other) && trusts(other, one);
 }

@@ -138,6 +138,45 @@ describe("a promoted cluster, which has another stack's clients", () => {
     expect([payments, orders, reports].map((each) => users.has(userOf(each)))).toEqual([true, true, false]);
   });
 
+  describe('under the same name', () => {
+    const [theirs, ours] = [client('api', { secretArn: 'east' }), client('api', { secretArn: 'west' })];
+    const west = { owner: 'west', hasInherited: true };
+    const removed = (mayReturn: boolean) => ({
+      ...west,
+      revoked: [{ serial: serialOf(ours), client: 'api', mayReturn }],
+    });
+    const rights = () => Promise.all([theirs, ours].map((each) => rightsOf(userOf(each))));
+    const wide = ['readwrite /api/ /api0'];
+    beforeEach(async () => {
+      await settle(declaring([theirs]), { history: { owner: 'east' } });
+      await settle(declaring([ours]), { history: west });
+    });
+
+    test('gives them the rights that its own template declares', async () => {
+      await settle(declaring([{ ...ours, read: ['/api/'], readWrite: [] }]), { history: west });
+      expect(await rights()).toEqual([['read /api/ /api0'], ['read /api/ /api0']]);
+    });
+
+    test('shuts them out with its own, and they stay out once the other is the primary again', async () => {
+      await settle(declaring([]), { history: removed(false) });
+      expect(await rights()).toEqual([[], []]);
+      await settle(declaring([theirs]), { history: { owner: 'east', hasInherited: true } });
+      expect(await rights()).toEqual([[], []]);
+    });
+
+    test('lets them in again if that is rolled back', async () => {
+      await settle(declaring([]), { history: removed(false) });
+      await settle(declaring([ours]), { history: west });
+      await settle(declaring([theirs]), { history: { owner: 'east', hasInherited: true } });
+      expect(await rights()).toEqual([wide, wide]);
+    });
+
+    test('does not shut them out when the deploy that added its own is rolled back', async () => {
+      await settle(declaring([]), { history: removed(true) });
+      expect(await rights()).toEqual([wide, []]);
+    });
+  });
+
   test('learns which of them are revoked, and not of a revocation that was rolled back', async () => {
     await settle(declaring([]), { history: revoking('other', orders, reports) });
     await settle(declaring([reports]), { history: revoking('other', orders) });

@@ -13,7 +13,7 @@ test('a cluster that says nothing of clients has nothing in its spec', () => {
 test('a client that leaves is revoked for good, also when it was the last', () => {
   const without = clientsAfter(with_(a), {}, FORWARD);
 
-  expect(without).toMatchObject({ clients: { named: [] }, revoked: [{ serial: serialOf(a) }] });
+  expect(without).toMatchObject({ clients: { named: [] }, revoked: [{ serial: serialOf(a), client: a.name }] });
   expect(serials(clientsAfter(clientsAfter(without, with_(b), FORWARD), with_(b), BACK))).toEqual([serialOf(a)]);
 });
 

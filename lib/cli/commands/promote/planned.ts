@@ -1,11 +1,11 @@
 import { messageOf } from '../../../model/errors';
 import { endpointOf } from '../../../model/layout';
 import { chooseWorker, isServing, type ClusterView } from '../../../model/restore/rebuild';
-import { showPlace, type StandbyConfig } from '../../../model/standby/config';
+import { placesOf, showPlace, type StandbyConfig } from '../../../model/standby/config';
 import { followerIn } from '../../../model/standby/follower';
 import type { Survey } from '../../../model/standby/handover';
 import { isStandby, nextTenure } from '../../../model/standby/role';
-import { switchedAt, whyNoSwitchover, type Side } from '../../../model/standby/switchover';
+import { switchedAt, takesSameClients, whyNoSwitchover, type Side } from '../../../model/standby/switchover';
 import type { SpecMember } from '../../../model/state/spec';
 import { workingStatus } from '../../../model/state/status';
 import { minorOf } from '../../../model/upgrades/version';
@@ -47,9 +47,11 @@ export async function switchOver(
     sharedRevision: revision,
     revision,
   };
+  const places = placesOf(standby.spec.snapshots);
+  const place = places.at(places.length > 1 ? 1 : 0) ?? standby.spec.snapshots;
   const next = primary.spec.standby
     ? 'It becomes the standby.'
-    : `To make it the standby, deploy it with InitialData.standbyOf('${showPlace(standby.spec.snapshots)}').`;
+    : `To make it the standby, deploy it with InitialData.standbyOf('${showPlace(place)}', { keys }), with keys that open those backups.`;
   context.print(
     result,
     () =>
@@ -72,6 +74,8 @@ function warning(standby: Side, primary: Side): string {
     `${primary.name} will close to its clients, and ${standby.name} will open with all of its writes. Clients cannot write until you point them there.`,
     minorOf(newer) > minorOf(older) &&
       `${primary.name} runs etcd ${older}, and can become the standby of ${newer} only once you have upgraded it.`,
+    !takesSameClients(standby.spec, primary.spec) &&
+      `${standby.name} has other CAs than ${primary.name}, so its clients will need other certificates.`,
   ]
     .filter(Boolean)
     .join('\n');

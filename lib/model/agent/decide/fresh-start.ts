@@ -5,9 +5,6 @@ import type { Situation } from './situation';
 /** Long enough for machines to be replaced. The others then each give the first a head start. */
 const WITHOUT_QUORUM_SECONDS = { least: 300, more: 60 };
 
-export const STANDBY_HAS_LEFT =
-  'standbyOf has left the template: put it back, or run cdk-etcd promote --primary-is-gone';
-
 /** Set if this member should stage the primary's backups anew, for the next generation. */
 export function freshStartOf(situation: Situation): { token: string; reason: string } | undefined {
   const { record, spec, self, wanted, missingState } = situation;

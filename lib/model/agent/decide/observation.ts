@@ -141,7 +141,7 @@ export interface Observation {
   readonly local?: EtcdStatus;
   /** The local etcd takes connections, and has for seconds answered nothing on them. */
   readonly isFrozen?: boolean;
-  /** By their reports. Looked up only while this member is turning its own clients away. */
+  /** By their reports. Looked up only while a restart of this member might leave clients no port. */
   readonly othersTakeClients?: boolean;
   /** The member list of the recorded cluster, from a member that had quorum. */
   readonly members?: readonly EtcdMember[];

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { peerUrl } from '../../layout';
 import { canRestart, underClaim, withoutClaim } from './claim';
+import { passesClientsOn } from './copy';
 import type { EtcdMember } from './observation';
 import { configOf, isApart, mayHoldRevokedConnections, wait, type Situation } from './situation';
 import type { Step } from './step';
@@ -29,7 +30,9 @@ export function restartIfOutdated(
   const reason = whyOutdated(situation);
   const opensAfterRestore = record.generation?.startsFrom === 'restore' && !disk.note.started?.acceptsClients;
   if (!reason) return undefined;
-  if (isAboutToClose(situation) && !situation.othersTakeClients)
+  // After a cutover, the first to hear of it is for a moment the only one that takes clients.
+  const isOnlyDoor = passesClientsOn(situation) && members.some((member) => member !== self && member.healthy);
+  if ((isAboutToClose(situation) || isOnlyDoor) && !situation.othersTakeClients)
     return withoutClaim(situation, wait('the others to take clients'));
   if (situation.awaitsClients && configOf(situation).acceptsClients && !disk.note.started?.acceptsClients)
     return withoutClaim(situation, wait("the clients' users and roles"));

@@ -1,10 +1,10 @@
 import type { SourceCluster } from '../../replication/source-cluster';
 import { isSameData } from '../../restore/founders';
 import { canDecrypt } from '../../snapshots/can-decrypt';
-import { primaryOf } from '../../standby/role';
+import { primaryOf, STANDBY_HAS_LEFT } from '../../standby/role';
 import { hasVoterOn, type Generation, type Staged } from '../../state/record';
 import { restoreToolFor } from '../../upgrades/releases';
-import { freshStartOf, STANDBY_HAS_LEFT } from './fresh-start';
+import { freshStartOf } from './fresh-start';
 import { install } from './machine';
 import { amendRecord, answerTo, blocked, wait, type Situation } from './situation';
 import type { Staging, Step } from './step';
@@ -69,10 +69,9 @@ export function stageStandby(situation: Situation, token: string): Step {
   if (!spec.standby) return blocked(STANDBY_HAS_LEFT);
   // What stopped the follower may be a revision that the delay has yet to reach.
   const isHurried = situation.request?.kind === 'catchUp';
-  const source = {
-    standby: isHurried ? { ...spec.standby, delaySeconds: 0 } : spec.standby,
-    expected: primaryOf(record),
-  };
+  const primary = primaryOf(record);
+  const expected = primary && { ...primary, isSuccessor: record.steppedDown !== undefined };
+  const source = { standby: isHurried ? { ...spec.standby, delaySeconds: 0 } : spec.standby, expected };
   const keepsTrying = !gateOpen || token !== record.generation?.token;
   const job = { id: token, token, source, version: record.version, revisionFloor: 0, keepsTrying };
   return stage(situation, job) ?? blocked(`${answerTo(situation, token)?.failure}`);

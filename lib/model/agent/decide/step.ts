@@ -3,7 +3,7 @@ import type { SourceCluster } from '../../replication/source-cluster';
 import type { EncryptionConfig } from '../../snapshots/config';
 import type { Moment } from '../../history/moment';
 import { showPlace, type StandbyConfig } from '../../standby/config';
-import type { Tenure } from '../../standby/handover';
+import type { ExpectedPrimary } from '../../standby/base';
 import type { Answer, HandedChanges, RequestOf } from '../../state/operator-request';
 import type { ClusterRecord, OfferedAccess } from '../../state/record';
 import type { Release, Spec, SpecMember } from '../../state/spec';
@@ -32,7 +32,7 @@ export interface ClusterInput {
 export interface StandbyInput {
   readonly standby: StandbyConfig;
   /** The cluster that took over from this one. Its earlier backups are of no use. */
-  readonly expected?: Tenure;
+  readonly expected?: ExpectedPrimary;
 }
 
 /** What a restore onto a running cluster does about users and roles. */

@@ -29,6 +29,8 @@ export interface ChoreMemory {
   readonly comparison?: ComparisonMemory;
   readonly copy?: CopyMemory;
   readonly handover?: HandoverMemory;
+  /** Whether the agent was passing clients on to etcd. */
+  readonly holdsDoor?: boolean;
   readonly standby?: StandbyMemory;
   readonly succession?: SuccessionMemory;
   readonly longStep?: LongStepEnd;
@@ -74,6 +76,7 @@ export function tendBeforeStep(before: ChoreMemory, bare: Situation, jobs: JobNe
   const standby = tendStandingBy(before.standby ?? {}, occasion);
   const clients = tendClients(before.clients ?? {}, occasion);
   const isShut = awaitsClients(clients.memory, situation);
+  const door = isShut ? undefined : handover.duties.door;
   return {
     memory: {
       ...before,
@@ -83,6 +86,7 @@ export function tendBeforeStep(before: ChoreMemory, bare: Situation, jobs: JobNe
       comparison: comparison.memory,
       copy: copy.memory,
       handover: handover.memory,
+      holdsDoor: door !== undefined,
       standby: standby.memory,
       succession: succession.memory,
     },
@@ -95,7 +99,7 @@ export function tendBeforeStep(before: ChoreMemory, bare: Situation, jobs: JobNe
       ...clients.duties,
       keepLeases: handover.duties.keepLeases ?? standby.duties.keepLeases,
       prove: copy.duties.prove ?? handover.duties.prove,
-      door: isShut ? undefined : handover.duties.door,
+      door,
     },
     views: {
       awaitsClients: isShut,

@@ -1,7 +1,6 @@
 // One member of a standby applies the log, and all keep its leases alive.
 import type { StandbyReport } from '../../standby/report';
-import { followerOf, isInReserve, isStandby } from '../../standby/role';
-import { STANDBY_HAS_LEFT } from '../decide/fresh-start';
+import { followerOf, isInReserve, isStandby, STANDBY_HAS_LEFT } from '../../standby/role';
 import type { StandbyView } from '../decide/observation';
 import type { Situation } from '../decide/situation';
 import { holdsStandby, hurryAskedFor } from '../decide/standby';
@@ -131,12 +130,13 @@ function reportOf(
   { token = '', progress, trouble, takeOver }: StandbyMemory,
   { situation, now }: Occasion,
 ): StandbyReport {
-  const { applied, logged, caughtUpFor, levelAtMs } = progress ?? {};
+  const { applied, logged, caughtUpFor, hasAuth, levelAtMs } = progress ?? {};
   return {
     token,
     applied,
     logged,
     caughtUpFor,
+    hasAuth,
     lagSeconds: levelAtMs === undefined ? undefined : Math.max(0, now.wallMs - levelAtMs) / 1000,
     trouble: situation.spec.standby ? trouble : { kind: 'passing', reason: STANDBY_HAS_LEFT },
     takeOver: takeOver && {
