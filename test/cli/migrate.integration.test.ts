@@ -126,6 +126,13 @@ describe('going back to a target that has gone its own way', () => {
     expect(await target.data.contents()).toEqual([...(await source.data.contents()), '/b=1@0']);
   });
 
+  test('--delete is refused with an empty --prefix', async () => {
+    const before = await target.data.contents();
+    const result = await migrate(source, target, '--prefix', '', '--overwrite', '--delete');
+    expect(result).toMatchObject(failure(/--prefix is empty/, 2));
+    expect(await target.data.contents()).toEqual(before);
+  });
+
   test('--delete is refused if the source has no such keys', async () => {
     const before = await target.data.contents();
     expect(await migrate(source, target, '--prefix=/b', '--delete')).toMatchObject(failure(/would delete all/));

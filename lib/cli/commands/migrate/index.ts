@@ -49,6 +49,12 @@ export function migrateCommand(): Command {
 }
 
 async function run(options: Options, command: Command): Promise<void> {
+  // An unset shell variable must not widen a deletion to every key.
+  if (options.delete && options.prefix === '') {
+    command.error(
+      'error: --prefix is empty, so --delete would apply to every key. If you mean that, leave --prefix out.',
+    );
+  }
   const prefix = options.v2 ? v2Path(options.prefix ?? '') : (options.prefix ?? '');
   const hidden = checkHidden(command, options, prefix);
   const range = prefixRange(Buffer.from(prefix));
