@@ -5,6 +5,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { terminalLine } from '../../lib/cli/commands/migrate/progress';
+import { Fence } from '../../lib/etcd/fence';
+import { ALARM_ACTIONS, ALARM_KINDS, METHODS } from '../../lib/etcd/grpc/protocol';
 import { currentRevision } from '../../lib/etcd/kv';
 import { grantLease, leaseTime, listLeases } from '../../lib/etcd/leases';
 import { readProgress } from '../../lib/heartbeat/progress-line';
@@ -222,6 +224,8 @@ test('each side has its own TLS and login, and a refused login or certificate is
   expect(await migrated(locked, target, ...from, 'reader:secret', '--prefix', '/app/')).toMatchObject({ keys: 1 });
   const asReader = await migrate(source, locked, ...tls('to'), '--to-user', 'reader:secret', '--prefix', '/app/');
   expect(asReader).toMatchObject(failure(/target's user must be able to read and write/));
+  const dry = await migrate(source, locked, ...tls('to'), '--to-user=reader:secret', '--prefix=/app/', '--dry-run');
+  expect(dry).toMatchObject(failure(/target's user must be able to read and write .*--state-prefix/));
 });
 
 test('a dead endpoint is passed over, and a dead source, one cluster twice and wrong usage are refused', async () => {
@@ -232,6 +236,7 @@ test('a dead endpoint is passed over, and a dead source, one cluster twice and w
   expect(await run(dead, target.url)).toMatchObject(failure(/Cannot reach the source: .*ECONNREFUSED/));
   const revision = await currentRevision(source.data);
   expect(await run(source.url, source.address)).toMatchObject(failure(/the same cluster/));
+  expect(await run(source.url, source.address, '--dry-run')).toMatchObject(failure(/the same cluster/));
   expect(await run(source.url, source.address, '--v2')).toMatchObject(failure(/the same cluster/));
   expect(await currentRevision(source.data)).toBe(revision);
   expect(await run('ftp://x', target.url)).toMatchObject(failure(/--from: 'ftp:\/\/x' is not an endpoint/, 2));
@@ -239,12 +244,23 @@ test('a dead endpoint is passed over, and a dead source, one cluster twice and w
   expect(await run(source.url, target.url, '--v2', '--v2-hidden', '/a')).toMatchObject(failure(/start with _/, 2));
 });
 
-test('two etcds that have one cluster id and one revision by chance are told apart', async () => {
+test('two etcds that have one cluster id and one revision by chance are told apart, and an alarm is explained', async () => {
   const peer = 'http://localhost:2380';
   const flags = [`--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`];
   const [one, other] = await Promise.all([start({ flags }), start({ flags })]);
   await Promise.all([one.data.put('one', ''), other.data.put('other', '')]);
   expect(await one.data.id()).toBe(await other.data.id());
+
+  const fence = new Fence(other.data, 'test');
+  await fence.raise();
+  // A fenced target refuses even a lease, so this shows that a dry run asks for none.
+  expect(await migrated(one, other, '--dry-run')).toMatchObject({ notes: [expect.stringContaining('one cluster id')] });
+  expect(await migrate(one, other)).toMatchObject(failure(/The target has a CORRUPT alarm.*alarm disarm/));
+  await fence.lift();
+  const full = { memberId: '1', alarm: ALARM_KINDS.indexOf('NOSPACE') };
+  await other.data.call(METHODS.alarm, { ...full, action: ALARM_ACTIONS.raise });
+  expect(await migrate(one, other)).toMatchObject(failure(/The target is full/));
+  await other.data.call(METHODS.alarm, { ...full, action: ALARM_ACTIONS.disarm });
 
   expect(await migrated(one, other)).toMatchObject({ written: 1, others: 1 });
   expect(await listLeases(other.data)).toEqual([]);

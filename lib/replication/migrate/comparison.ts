@@ -1,12 +1,10 @@
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { scan } from '../../etcd/kv';
-import { PermanentError } from '../../model/errors';
 import { judgeKey, type CopyPolicy, type Verdict } from '../../model/replication/migration';
 import { pairKeys } from '../pair-keys';
 import type { Write } from './batch-writer';
 import { RefusalError } from './errors';
 import { Ledger } from './ledger';
-import { isSameCluster } from './same-cluster';
 import type { Source, View } from './source';
 
 export interface Judged extends Write {
@@ -19,11 +17,7 @@ export interface Sides {
   readonly ledger: Ledger;
 }
 
-/** Refuses a copy of a cluster onto itself. It writes nothing. */
 export async function openSides(source: Source, target: ClusterConnection, statePrefix: string): Promise<Sides> {
-  if (await isSameCluster(source, target)) {
-    throw new PermanentError(`The source and the target are the same cluster, ${await target.id()}.`);
-  }
   const identity = [source.api, await source.clusterId(), source.range.key.toString('hex')].join('/');
   return { source, target, ledger: new Ledger(target, statePrefix, identity) };
 }

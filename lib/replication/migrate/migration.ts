@@ -1,14 +1,15 @@
-import { isRefusal, type ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { CompactedError, read } from '../../etcd/kv';
 import { PermanentError } from '../../model/errors';
 import { showKey } from '../../model/replication/key-range';
 import { NO_LEASE } from '../../model/replication/migration';
 import { BatchWriter, type WriterParts } from './batch-writer';
 import { judgeKeys, openSides, type Judged } from './comparison';
-import { ConflictError, CONFLICTS_NAMED, DisturbedError, RefusalError } from './errors';
+import { ConflictError, CONFLICTS_NAMED, DisturbedError, RefusalError, withRemedy } from './errors';
 import { follow, keepRenewing } from './follower';
 import { LeaseCopier } from './lease-copier';
 import { findLimits } from './limits';
+import { refuseSameCluster } from './same-cluster';
 import type { Source, View } from './source';
 
 /** In a row, without a verified copy between them. Each starts from what the last one wrote. */
@@ -63,18 +64,14 @@ export async function migrate(
   target: ClusterConnection,
   options: MigrationOptions,
 ): Promise<MigrationResult> {
-  const { ledger } = await openSides(source, target, options.statePrefix);
   const leases = new LeaseCopier(source, target, options.followUntil !== undefined);
   try {
+    await refuseSameCluster(source, target, { mayWrite: true });
+    const { ledger } = await openSides(source, target, options.statePrefix);
     const limits = await findLimits(target, ledger.holderKey);
     return await new Migration(source, { target, limits, ledger, leases, overwrite: options.overwrite }, options).run();
-  } catch (cause) {
-    if (isRefusal(cause, /space exceeded/)) {
-      throw new PermanentError('The target is full. Raise its quota, disarm its alarm, and run this again', { cause });
-    }
-    if (!isRefusal(cause, /permission denied/)) throw cause;
-    const needed = `the copied keys and ${options.statePrefix}cdk-etcd-migrate/, which --state-prefix moves`;
-    throw new PermanentError(`The target's user must be able to read and write ${needed}`, { cause });
+  } catch (error) {
+    throw withRemedy(error, target, options.statePrefix);
   }
 }
 

@@ -3,12 +3,27 @@ import { UnreachableError, type ClusterConnection } from '../../etcd/grpc/cluste
 import { DATA_METHODS } from '../../etcd/grpc/data-protocol';
 import { currentRevision } from '../../etcd/kv';
 import { grantLease, leaseTime } from '../../etcd/leases';
+import { PermanentError } from '../../model/errors';
 import type { Source } from './source';
 
 const PROBE_SECONDS = 60;
 
+/** Refuses a copy of a cluster onto itself. Where only a write could tell and none is allowed, it gives a note. */
+export async function refuseSameCluster(
+  source: Source,
+  target: ClusterConnection,
+  { mayWrite }: { mayWrite: boolean },
+): Promise<string[]> {
+  if (!(await looksAlike(source, target))) return [];
+  const sharesUrl = source.cluster.targets.some(({ url }) => target.targets.some((each) => each.url === url));
+  if (sharesUrl || (mayWrite && (await sharesLeases(source.cluster, target)))) {
+    throw new PermanentError(`The source and the target are the same cluster, ${await target.id()}.`);
+  }
+  return mayWrite ? [] : ['Both sides have one cluster id and one revision. A real run stops if they are one cluster.'];
+}
+
 /** Any two etcds with default flags have one id, and a finished copy can have its source's revision too. */
-export async function isSameCluster(source: Source, target: ClusterConnection): Promise<boolean> {
+async function looksAlike(source: Source, target: ClusterConnection): Promise<boolean> {
   if ((await source.clusterId()) !== (await target.id())) return false;
   const before = await currentRevision(target);
   const between = await currentRevision(source.cluster).catch((error: unknown) => {
@@ -16,7 +31,7 @@ export async function isSameCluster(source: Source, target: ClusterConnection): 
     if (source.api === 'v2' && error instanceof UnreachableError) return -1;
     throw error;
   });
-  return before <= between && between <= (await currentRevision(target)) && sharesLeases(source.cluster, target);
+  return before <= between && between <= (await currentRevision(target));
 }
 
 /** A lease with no key makes no revision, so no client of the target sees this. */

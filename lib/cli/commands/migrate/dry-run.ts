@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { printable } from '../../../model/printable';
 import type { CopyPolicy } from '../../../model/replication/migration';
 import { judgeKeys, type Judged, type Sides } from '../../../replication/migrate/comparison';
+import { refuseSameCluster } from '../../../replication/migrate/same-cluster';
 import type { GlobalOptions } from '../../input/options';
 import { jsonWithList, printAll } from '../../output/print';
 import { keyFields } from '../../output/values';
@@ -15,6 +16,7 @@ interface Action {
 
 /** Lists what a migration would do, and writes to neither side. It exits 1 if the migration would stop at a conflict. */
 export async function dryRun(command: Command, sides: Sides, policy: CopyPolicy): Promise<void> {
+  const doubts = await refuseSameCluster(sides.source, sides.target, { mayWrite: false });
   await sides.ledger.read();
   const view = await sides.source.view();
   const counts = { create: 0, change: 0, delete: 0, conflict: 0, same: 0, leave: 0 };
@@ -30,7 +32,7 @@ export async function dryRun(command: Command, sides: Sides, policy: CopyPolicy)
     hasSeenAll = true;
   }
 
-  const { revision, notes } = view;
+  const [{ revision }, notes] = [view, [...view.notes, ...doubts]];
   const { json } = command.optsWithGlobals<GlobalOptions>();
   const rowOf = ({ type, key }: Action): object => ({ type, ...keyFields(key) });
   await printAll(

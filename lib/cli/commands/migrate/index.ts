@@ -6,6 +6,7 @@ import { messageOf } from '../../../model/errors';
 import { prefixRange } from '../../../model/replication/key-range';
 import type { CopyPolicy } from '../../../model/replication/migration';
 import { openSides } from '../../../replication/migrate/comparison';
+import { withRemedy } from '../../../replication/migrate/errors';
 import { migrate, type MigrationResult } from '../../../replication/migrate/migration';
 import { v2Path, v2Source, v3Source, type Source } from '../../../replication/migrate/source';
 import { readTargets, withEtcdOptions } from '../../input/etcd-options';
@@ -66,6 +67,8 @@ async function run(options: Options, command: Command): Promise<void> {
   try {
     if (!options.dryRun) await copy(command, source, to, options, policy);
     else await dryRun(command, await openSides(source, to, options.statePrefix), { ...policy, adopt: false });
+  } catch (error) {
+    throw withRemedy(error, to, options.statePrefix);
   } finally {
     from.close();
     to.close();
