@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { terminalLine } from '../../lib/cli/commands/migrate/progress';
@@ -135,8 +135,12 @@ describe('going back to a target that has gone its own way', () => {
     expect(await target.data.contents()).toEqual(before);
   });
 
-  test('--delete is refused if the source has no such keys', async () => {
+  test("--delete is refused if the source has no such keys, or only a ledger's", async () => {
     const before = await target.data.contents();
+    await source.data.put('/cdk-etcd-migrate/0123456789abcdef/holder', '');
+    await source.data.put('/moved/cdk-etcd-migrate/0123456789abcdef/holder', '');
+    await source.data.removeUnder('/a/');
+    expect(await migrate(source, target, '--overwrite', '--delete')).toMatchObject(failure(/would delete all/));
     expect(await migrate(source, target, '--prefix=/b', '--delete')).toMatchObject(failure(/would delete all/));
     expect(await target.data.contents()).toEqual(before);
   });
@@ -203,6 +207,24 @@ test('following reports progress, resumes after a kill and a compaction, and end
   } finally {
     child.kill('SIGKILL');
   }
+});
+
+test('a rerun after the source has lost its disk is refused, dry or not', async () => {
+  const lost = await start();
+  await lost.data.put('/a', '1');
+  const args = [join(BUNDLES, 'cdk-etcd.js'), 'migrate', '--from', lost.url, '--to', target.url, '--follow'];
+  const child = spawn(USER_NODE, args, { env: {}, stdio: 'ignore' });
+  const closed = once(child, 'close');
+  await until('the copy', async () => (await target.data.all('/a')).length > 0).finally(() => child.kill('SIGTERM'));
+  await closed;
+  await lost.kill();
+  rmSync(lost.dataDirectory, { recursive: true });
+  await lost.resume();
+
+  const refusal = failure(/not the source that it copied: it is at revision 1, .* \/cdk-etcd-migrate\/\w{16}\/ on/);
+  const reruns = await Promise.all([migrate(lost, target), migrate(lost, target, '--dry-run', '--delete')]);
+  expect(reruns).toMatchObject([refusal, refusal]);
+  expect(await target.data.contents('/a')).toEqual(['/a=1@0']);
 });
 
 test('each side has its own TLS and login, and a refused login or certificate is the reason given', async () => {

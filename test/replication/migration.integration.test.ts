@@ -4,9 +4,10 @@ import { CompactedError, currentRevision, scan } from '../../lib/etcd/kv';
 import { grantLease, renewLeases } from '../../lib/etcd/leases';
 import { ALL_KEYS } from '../../lib/model/replication/key-range';
 import { changeStream, type Revision } from '../../lib/replication/change-stream';
+import { openSides } from '../../lib/replication/migrate/comparison';
 import { Ledger } from '../../lib/replication/migrate/ledger';
-import { migrate, type MigrationOptions } from '../../lib/replication/migrate/migration';
-import { v3Source, type Source, type View } from '../../lib/replication/migrate/source';
+import { migrate, type MigrationOptions, type MigrationProgress } from '../../lib/replication/migrate/migration';
+import { v2Source, v3Source, type Source, type View } from '../../lib/replication/migrate/source';
 import { until } from '../sandbox/until';
 import { EtcdData, QUICK } from '../support/etcd-data';
 import { startLocalCluster } from '../support/local-cluster';
@@ -19,14 +20,19 @@ const OPTIONS: MigrationOptions = {
   onProgress: () => undefined,
 };
 
+const PEER = 'http://localhost:2380';
+const TWIN = [...QUICK, '--enable-v2', `--initial-advertise-peer-urls=${PEER}`, `--initial-cluster=default=${PEER}`];
+
 let etcds: LocalEtcd[];
 let from: EtcdData;
 let to: EtcdData;
+/** Has the cluster id of `from`. */
+let twin: EtcdData;
 beforeAll(async () => {
-  etcds = await Promise.all([LocalEtcd.start({ flags: QUICK }), LocalEtcd.start({ flags: QUICK })]);
-  [from, to] = [new EtcdData(etcds[0]!), new EtcdData(etcds[1]!)];
+  etcds = await Promise.all([TWIN, QUICK, TWIN].map((flags) => LocalEtcd.start({ flags })));
+  [from, to, twin] = [new EtcdData(etcds[0]!), new EtcdData(etcds[1]!), new EtcdData(etcds[2]!)];
 });
-afterAll(() => (from.close(), to.close(), Promise.all(etcds.map((etcd) => etcd.stop()))));
+afterAll(() => (from.close(), to.close(), twin.close(), Promise.all(etcds.map((etcd) => etcd.stop()))));
 beforeEach(() => Promise.all([from.removeUnder(''), to.removeUnder('')]));
 
 /** The real source, with something done before each reading of it goes on to its second page. */
@@ -139,6 +145,80 @@ test('a follower renews a lease that the source keeps, and stops at a key that t
   await to.put('/lock', 'theirs');
   await from.put('/lock', 'ours');
   await stopped;
+});
+
+describe('an unfinished migration', () => {
+  const resume = (cluster: EtcdData) => migrate(v3Source(cluster, ALL_KEYS), to, OPTIONS);
+
+  /** Stops a run at the first progress for which `isTime` holds, and leaves its ledger. */
+  async function stopped(source: Source, isTime: (progress: MigrationProgress) => boolean, followUntil?: AbortSignal) {
+    const onProgress = (progress: MigrationProgress) => {
+      if (isTime(progress)) throw new Error('stopped');
+    };
+    await expect(migrate(source, to, { ...OPTIONS, onProgress, followUntil })).rejects.toThrow('stopped');
+  }
+  const copied = (source = v3Source(from, ALL_KEYS)) => stopped(source, ({ phase }) => phase === 'verify');
+
+  beforeEach(async () => {
+    await from.put('/a', '1');
+    await from.put('/b', '1');
+  });
+
+  test('is not resumed from another source with its id, compacted or not, and is not disturbed by it', async () => {
+    await copied();
+    const [before, revision] = [await to.contents(), await currentRevision(to)];
+    await twin.fill('/other/', await currentRevision(from), '', 1);
+    await expect(resume(twin)).rejects.toThrow(/did not have "\/a"/);
+    await twin.compact();
+    await expect(resume(twin)).rejects.toThrow(/no key shows that they are the same/);
+    expect([await to.contents(), await currentRevision(to)]).toEqual([before, revision]);
+
+    await to.removeUnder('/cdk-etcd-migrate/');
+    expect(await resume(twin)).toMatchObject({ resumed: false, deleted: 0, others: 2 });
+  });
+
+  test('marks the last change that it followed', async () => {
+    const revision = (await currentRevision(from)) + 1;
+    const isTime = ({ phase, done }: MigrationProgress) => {
+      if (phase === 'follow' && done < revision) void from.put('/c', '1');
+      return phase === 'follow' && done === revision;
+    };
+    await stopped(v3Source(from, ALL_KEYS), isTime, new AbortController().signal);
+    const { ledger } = await openSides(v3Source(from, ALL_KEYS), to, '/');
+    await ledger.read();
+    expect(ledger.mark).toMatchObject({
+      revision,
+      witnesses: [{ key: btoa('/a') }, { key: btoa('/c'), at: revision }],
+    });
+  });
+
+  test('resumes when its source has deleted the witness and compacted', async () => {
+    await copied();
+    await from.removeUnder('/a');
+    await from.compact();
+    expect(await resume(from)).toMatchObject({ resumed: true, deleted: 1 });
+    expect(await to.contents()).toEqual(await from.contents());
+  });
+
+  test('with no mark, as the first release left it, resumes unless the source is empty', async () => {
+    await copied();
+    await to.removeUnder(`${(await openSides(v3Source(from, ALL_KEYS), to, '/')).ledger.folder}source`);
+    await from.removeUnder('');
+    await expect(resume(from)).rejects.toThrow(/resuming would delete all/);
+    await from.put('/b', '2');
+    expect(await resume(from)).toMatchObject({ resumed: true, written: 1, deleted: 1 });
+  });
+
+  test('of v2 keys resumes from its own source only', async () => {
+    const set = ({ targets }: EtcdData, value: string) =>
+      fetch(`${targets[0]!.url}/v2/keys/k`, { method: 'PUT', body: new URLSearchParams({ value }) });
+    await Promise.all([set(from, 'ours'), set(twin, 'theirs')]);
+    await copied(v2Source(from, '/', []));
+    await expect(migrate(v2Source(twin, '/', []), to, OPTIONS)).rejects.toThrow(/did not have "\/k"/);
+    await set(from, 'later');
+    await migrate(v2Source(from, '/', []), to, OPTIONS);
+    expect(await to.contents()).toEqual(['/k=later@0']);
+  });
 });
 
 describe('a change stream', () => {

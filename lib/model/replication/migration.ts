@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import { showKey } from './key-range';
 
 /** What a migration copies of a key. */
 export interface Entry {
@@ -37,9 +38,57 @@ export function judgeKey(
 /** The first and last of consecutive revisions. */
 export type Run = [number, number];
 
-/** A value in a migration's ledger on the target: the revisions that the migration made there. */
-export const LedgerPage = z.looseObject({ format: z.number(), runs: z.array(z.tuple([z.number(), z.number()])) });
+/** A key, in base64, as the source had it at the revision `at`. */
+const Witness = z.looseObject({
+  key: z.string(),
+  at: z.number(),
+  created: z.number(),
+  modified: z.number(),
+  hash: z.string(),
+});
+export type Witness = z.infer<typeof Witness>;
+
+/** What tells a source from another with its cluster id. Nothing later than `revision` has been copied from it. */
+const SourceMark = z.looseObject({ revision: z.number(), urls: z.array(z.string()), witnesses: z.array(Witness) });
+export type SourceMark = z.infer<typeof SourceMark>;
+
+/** A value in a migration's ledger on the target: the revisions that the migration made there, or its source's mark. */
+export const LedgerPage = z.looseObject({
+  format: z.number(),
+  runs: z.array(z.tuple([z.number(), z.number()])),
+  source: SourceMark.optional(),
+});
 export const LEDGER_FORMAT = 1;
+
+/** What a source says of a witness's key: at the witness's revision if `isThen`, or else now. */
+export interface Sighting {
+  readonly witness: Witness;
+  readonly found?: Witness;
+  readonly isThen: boolean;
+}
+
+/** Why a source cannot be taken for the one that left `mark`, or undefined if it can. */
+export function whyAnotherSource(
+  mark: SourceMark,
+  { revision, urls }: Pick<SourceMark, 'revision' | 'urls'>,
+  sightings: readonly Sighting[],
+): string | undefined {
+  if (revision < mark.revision) return `it is at revision ${revision}, and that one had reached ${mark.revision}`;
+  const wrong = sightings.find((each) => !isUnchanged(each) && !mayHaveChanged(each))?.witness;
+  if (wrong)
+    return `it did not have ${showKey(Buffer.from(wrong.key, 'base64'))} as that one did at revision ${wrong.at}`;
+  if (sightings.some(isUnchanged) || urls.some((url) => mark.urls.includes(url))) return undefined;
+  return `that one was at ${mark.urls.join(',')}, and no key shows that they are the same`;
+}
+
+function isUnchanged({ witness, found }: Sighting): boolean {
+  return found?.created === witness.created && found.modified === witness.modified && found.hash === witness.hash;
+}
+
+/** Whether later writes explain the key's state: it was deleted, created again, or updated. */
+function mayHaveChanged({ witness: { at, created }, found, isThen }: Sighting): boolean {
+  return !isThen && (!found || found.created > at || (found.created === created && found.modified > at));
+}
 
 /** Sorts runs, and joins those that touch. */
 export function mergeRuns(runs: readonly Run[]): Run[] {

@@ -4,6 +4,8 @@ export const V2Node = z.object({
   key: z.string().default('/'),
   value: z.string().default(''),
   dir: z.boolean().default(false),
+  createdIndex: z.number().default(0),
+  modifiedIndex: z.number().default(0),
   /** Seconds left when it was read. */
   ttl: z.number().optional(),
   expiration: z.string().optional(),
@@ -19,7 +21,7 @@ export interface V2Expiry {
   readonly secondsLeft: number;
 }
 
-export interface V2Key {
+export interface V2Key extends Pick<V2Node, 'createdIndex' | 'modifiedIndex'> {
   readonly key: Buffer;
   readonly value: string;
   readonly expiry?: V2Expiry;
@@ -44,7 +46,8 @@ export function flattenV2(roots: readonly V2Node[]): FlatTree {
       for (const child of node.nodes) visit(child, expiry);
     } else {
       if (node.key.includes('\ufffd') || node.value.includes('\ufffd')) garbled.push(node.key);
-      keys.push({ key: Buffer.from(node.key), value: node.value, expiry });
+      const { value, createdIndex, modifiedIndex } = node;
+      keys.push({ key: Buffer.from(node.key), value, expiry, createdIndex, modifiedIndex });
     }
   };
   for (const root of roots) visit(root);

@@ -5,9 +5,11 @@ import { pairKeys } from '../pair-keys';
 import type { Write } from './batch-writer';
 import { RefusalError } from './errors';
 import { Ledger } from './ledger';
-import type { Source, View } from './source';
+import type { Source, SourceEntry } from './source';
+import type { CheckedView } from './source-mark';
 
 export interface Judged extends Write {
+  readonly entry?: SourceEntry;
   readonly verdict: Verdict;
 }
 
@@ -22,11 +24,14 @@ export async function openSides(source: Source, target: ClusterConnection, state
   return { source, target, ledger: new Ledger(target, statePrefix, identity) };
 }
 
-/** What to do about each key of either side, in order. `onProgress` counts the source's. */
+/**
+ * What to do about each key of either side, in order. `onProgress` counts the source's. `hasSeenSource` says that this
+ * run has compared the two before, so a source that is empty now has been emptied.
+ */
 export async function* judgeKeys(
   { source, target, ledger }: Sides,
-  view: View,
-  policy: CopyPolicy,
+  view: CheckedView,
+  { hasSeenSource, ...policy }: CopyPolicy & { readonly hasSeenSource?: boolean },
   onProgress: (done: number) => void,
 ): AsyncGenerator<Judged[]> {
   let done = 0;
@@ -38,13 +43,17 @@ export async function* judgeKeys(
       if (ledger.isBookkeeping(key)) continue;
       const seenAt = Number(right?.modRevision ?? 0);
       const isOurs = ledger.owns(seenAt);
+      const verdict = judgeKey(left, right, isOurs, policy);
       // An empty source is most likely the wrong one.
-      if (policy.deleteOthers && view.count === 0 && !isOurs) {
+      if (verdict === 'delete' && !view.first && !(isOurs && hasSeenSource)) {
         throw new RefusalError(
-          'The source has no such keys, so --delete would delete all of them on the target. Check --from and --prefix.',
+          isOurs
+            ? 'The source has no such keys, so resuming would delete all that were copied to the target. Check --from. ' +
+                `To keep them and end that migration, delete the prefix ${ledger.folder} on the target.`
+            : 'The source has no such keys, so --delete would delete all of them on the target. Check --from and --prefix.',
         );
       }
-      judged.push({ key, entry: left, seenAt, verdict: judgeKey(left, right, isOurs, policy) });
+      judged.push({ key, entry: left, seenAt, verdict });
     }
     yield judged;
     onProgress(done);

@@ -1,20 +1,38 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { DATA_METHODS } from '../../etcd/grpc/data-protocol';
+import type { Witness } from '../../model/replication/migration';
 import { changeStream, type Change, type Revision } from '../change-stream';
 import type { BatchWriter, Write, WriterParts } from './batch-writer';
 import { ConflictError } from './errors';
 import type { Source } from './source';
+import { markOf, witnessOf } from './source-mark';
 
 const RENEW_EVERY_MS = 500;
+
+interface Following {
+  readonly after: number;
+  /** Of the copy that it continues. Each later write takes the place of the newest. */
+  readonly witnesses: { readonly first?: Witness; readonly newest?: Witness };
+  readonly signal: AbortSignal;
+  readonly onApplied: (revision: number) => void;
+}
 
 /** Writes the source's changes to the target in order. A revision that fits in one transaction arrives in one. */
 export async function follow(
   source: Source,
   writer: BatchWriter,
   parts: WriterParts,
-  { after, signal, onApplied }: { after: number; signal: AbortSignal; onApplied: (revision: number) => void },
+  { after, witnesses, signal, onApplied }: Following,
 ): Promise<void> {
+  let { newest } = witnesses;
+  const mark = (revision: number): Promise<void> =>
+    parts.ledger.setMark(markOf(source, revision, [witnesses.first, newest]));
+  await mark(after);
+  onApplied(after);
   for await (const revisions of changeStream(source.cluster, { after, range: source.range, signal })) {
+    const put = revisions.flatMap(({ changes }) => changes).findLast(({ isDelete }) => !isDelete)?.kv;
+    newest = witnessOf(put, Number(put?.modRevision)) ?? newest;
+    await mark((revisions.at(-1) as Revision).revision);
     for (const group of packed(revisions, writer.room)) {
       const changes = group.changes.filter(({ kv }) => !parts.ledger.isBookkeeping(kv.key));
       for (let from = 0; from < changes.length; from += writer.room) {

@@ -4,9 +4,22 @@ import { DATA_METHODS, type Comparison, type Operation } from '../../etcd/grpc/d
 import { read, scan } from '../../etcd/kv';
 import { PermanentError } from '../../model/errors';
 import { hasPrefix, prefixRange } from '../../model/replication/key-range';
-import { isInRuns, LEDGER_FORMAT, LedgerPage, mergeRuns, type Run } from '../../model/replication/migration';
+import {
+  isInRuns,
+  LEDGER_FORMAT,
+  LedgerPage,
+  mergeRuns,
+  type Run,
+  type SourceMark,
+} from '../../model/replication/migration';
 
 const FOLD_AFTER_RECEIPTS = 1000;
+const ROOT = 'cdk-etcd-migrate/';
+
+/** Whether a key looks like part of a ledger, under whichever state prefix. */
+export function isOfAnyLedger(key: Buffer): boolean {
+  return key.includes(ROOT);
+}
 
 /**
  * Which of the target's revisions a migration made, kept on the target so that any machine can resume it. Each
@@ -15,13 +28,14 @@ const FOLD_AFTER_RECEIPTS = 1000;
 export class Ledger {
   /** Written by each run as it starts, which stops any earlier one. */
   readonly holderKey: Buffer;
+  readonly folder: string;
   private readonly root: Buffer;
-  private readonly folder: string;
   private readonly run = randomBytes(4).toString('hex');
   private serial = 0;
   private heldSince = 0;
   private runs: Run[] = [];
   private unfolded: Run[] = [];
+  private lastMark?: SourceMark;
 
   /** `identity` tells this migration from others into the same target. */
   constructor(
@@ -29,7 +43,7 @@ export class Ledger {
     statePrefix: string,
     identity: string,
   ) {
-    const root = `${statePrefix}cdk-etcd-migrate/`;
+    const root = statePrefix + ROOT;
     this.root = Buffer.from(root);
     this.folder = `${root}${createHash('sha256').update(identity).digest('hex').slice(0, 16)}/`;
     this.holderKey = Buffer.from(`${this.folder}holder`);
@@ -42,6 +56,11 @@ export class Ledger {
 
   get isEmpty(): boolean {
     return this.runs.length === 0;
+  }
+
+  /** Where the keys that it owns came from. The first release wrote no mark. */
+  get mark(): SourceMark | undefined {
+    return this.isEmpty ? undefined : this.lastMark;
   }
 
   owns(revision: number): boolean {
@@ -64,13 +83,28 @@ export class Ledger {
   /** Learns what was written, and disturbs no run that is under way. */
   async read(): Promise<void> {
     const runs: Run[] = [];
+    let mark: SourceMark | undefined;
     for await (const page of scan(this.target, prefixRange(Buffer.from(this.folder)))) {
       for (const { key, value, modRevision } of page) {
-        if (value.length > 0) for (const run of LedgerPage.parse(JSON.parse(value.toString())).runs) runs.push(run);
-        else if (!key.equals(this.holderKey)) runs.push([Number(modRevision), Number(modRevision)]);
+        if (value.length > 0) {
+          const stored = LedgerPage.parse(JSON.parse(value.toString()));
+          for (const run of stored.runs) runs.push(run);
+          mark ??= stored.source;
+        } else if (!key.equals(this.holderKey)) runs.push([Number(modRevision), Number(modRevision)]);
       }
     }
-    this.runs = mergeRuns(runs);
+    [this.runs, this.lastMark] = [mergeRuns(runs), mark];
+  }
+
+  /** Must precede the writes that it speaks for. It is stored as a page with no runs, which any release can read. */
+  async setMark(source: SourceMark): Promise<void> {
+    const value = Buffer.from(JSON.stringify({ format: LEDGER_FORMAT, runs: [], source }));
+    const success = [{ put: { key: Buffer.from(`${this.folder}source`), value } }];
+    const { header, succeeded } = await this.target.call(DATA_METHODS.write, { compare: [this.guard], success });
+    if (!succeeded) return this.checkHeld();
+    this.lastMark = source;
+    // Or each mark would split a run in two.
+    if (!this.isEmpty) this.record(Number(header.revision));
   }
 
   async checkHeld(): Promise<void> {

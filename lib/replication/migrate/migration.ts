@@ -2,7 +2,7 @@ import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { CompactedError, read } from '../../etcd/kv';
 import { PermanentError } from '../../model/errors';
 import { showKey } from '../../model/replication/key-range';
-import { NO_LEASE } from '../../model/replication/migration';
+import { NO_LEASE, type Witness } from '../../model/replication/migration';
 import { BatchWriter, type WriterParts } from './batch-writer';
 import { judgeKeys, openSides, type Judged } from './comparison';
 import { ConflictError, CONFLICTS_NAMED, DisturbedError, RefusalError, withRemedy } from './errors';
@@ -10,7 +10,8 @@ import { follow, keepRenewing } from './follower';
 import { LeaseCopier } from './lease-copier';
 import { findLimits } from './limits';
 import { refuseSameCluster } from './same-cluster';
-import type { Source, View } from './source';
+import type { Source, SourceEntry } from './source';
+import { checkedView, markOf, witnessOf, type CheckedView } from './source-mark';
 
 /** In a row, without a verified copy between them. Each starts from what the last one wrote. */
 const MOST_TRIES = 3;
@@ -56,6 +57,7 @@ interface Survey {
   conflicts: number;
   readonly conflicting: Buffer[];
   firstDifference?: Buffer;
+  newest?: SourceEntry;
 }
 
 /** Makes the target hold the source's keys, and verifies that it does. It only reads the source. */
@@ -79,6 +81,9 @@ class Migration {
   private readonly writer: BatchWriter;
   private resumed?: boolean;
   private tries = 0;
+  private hasSeenSource = false;
+  /** The first key may outlast a compaction. The newest tells a source from a copy of its past. */
+  private witnesses: { first?: Witness; newest?: Witness } = {};
 
   constructor(
     private readonly source: Source,
@@ -90,6 +95,9 @@ class Migration {
 
   async run(): Promise<MigrationResult> {
     const { ledger, leases } = this.parts;
+    // A run from the wrong source must not stop one from the right source.
+    await ledger.read();
+    if (ledger.mark) await checkedView(this.source, ledger);
     for (;;) {
       await ledger.take();
       this.resumed ??= !ledger.isEmpty;
@@ -127,9 +135,13 @@ class Migration {
       if (!followUntil.aborted) {
         this.tries = 0;
         const onApplied = (done: number): void => onProgress({ phase: 'follow', done });
-        onApplied(result.revision);
         const signal = AbortSignal.any([followUntil, stop.signal]);
-        await follow(this.source, this.writer, this.parts, { after: result.revision, signal, onApplied });
+        await follow(this.source, this.writer, this.parts, {
+          after: result.revision,
+          witnesses: this.witnesses,
+          signal,
+          onApplied,
+        });
       }
       // What was written before the order to stop may not have come through the watch yet.
       if (!stop.signal.aborted) result = await this.synchronise();
@@ -144,25 +156,29 @@ class Migration {
   /** Brings the target to the source's present revision. Conflicts are found before anything is written. */
   private async synchronise(): Promise<MigrationResult> {
     const { target, leases, ledger } = this.parts;
-    const view = await this.source.view();
+    const view = await checkedView(this.source, ledger);
     const { kvs, more } = await read(target, { ...this.source.range, limit: 1, keysOnly: true });
     const isBlank = !more && kvs.every(({ key }) => ledger.isBookkeeping(key));
     let survey = isBlank ? undefined : await this.survey(view, 'check');
     if (survey?.conflicts) throw new ConflictError(survey.conflicting, survey.conflicts);
+    this.hasSeenSource = true;
 
+    const first = witnessOf(view.first, view.revision);
     if (!survey || survey.firstDifference) {
+      await ledger.setMark(markOf(this.source, view.revision, [first, witnessOf(survey?.newest, view.revision)]));
       await this.copy(view);
       survey = await this.survey(view, 'verify');
       if (survey.firstDifference) {
         throw new DisturbedError(`After the copy, ${showKey(survey.firstDifference)} differs on the target.`);
       }
     }
-    const { keys, expired, others } = survey;
+    const { keys, expired, others, newest } = survey;
+    this.witnesses = { first, newest: witnessOf(newest, view.revision) };
     const [{ revision, notes }, resumed] = [view, this.resumed ?? false];
     return { revision, keys, expired, others, ...this.writer.totals, leases: leases.count, resumed, notes };
   }
 
-  private async copy(view: View): Promise<void> {
+  private async copy(view: CheckedView): Promise<void> {
     for await (const page of this.judge(view, 'copy')) {
       if (page.some(({ verdict }) => verdict === 'conflict')) {
         throw new DisturbedError('Something else keeps changing the same keys on the target.');
@@ -173,13 +189,14 @@ class Migration {
   }
 
   /** Reads both sides in full, and compares every key's value and lease. */
-  private async survey(view: View, phase: 'check' | 'verify'): Promise<Survey> {
+  private async survey(view: CheckedView, phase: 'check' | 'verify'): Promise<Survey> {
     const { leases } = this.parts;
     const survey: Survey = { keys: 0, expired: 0, others: 0, conflicts: 0, conflicting: [] };
     for await (const page of this.judge(view, phase)) {
       const inUse: string[] = [];
       for (const { key, entry, seenAt, verdict } of page) {
         const lease = entry?.lease ?? NO_LEASE;
+        if (entry && Number(entry.modRevision) > Number(survey.newest?.modRevision ?? 0)) survey.newest = entry;
         if (verdict === 'leave') survey.others++;
         else if (verdict === 'same') {
           survey.keys++;
@@ -197,9 +214,9 @@ class Migration {
     return survey;
   }
 
-  private judge(view: View, phase: MigrationProgress['phase']): AsyncGenerator<Judged[]> {
+  private judge(view: CheckedView, phase: MigrationProgress['phase']): AsyncGenerator<Judged[]> {
     const { overwrite, deleteOthers, followUntil, onProgress } = this.options;
-    const policy = { overwrite, deleteOthers, adopt: followUntil !== undefined };
+    const policy = { overwrite, deleteOthers, adopt: followUntil !== undefined, hasSeenSource: this.hasSeenSource };
     return judgeKeys({ ...this.parts, source: this.source }, view, policy, (done) =>
       onProgress({ phase, done, total: view.count }),
     );

@@ -1,14 +1,18 @@
 import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
+import type { KeyValue } from '../../etcd/grpc/data-protocol';
 import { readV2 } from '../../etcd/http/v2';
-import { read, scan } from '../../etcd/kv';
+import { CompactedError, read, scan } from '../../etcd/kv';
 import { leaseTime } from '../../etcd/leases';
 import { prefixRange, type KeyRange } from '../../model/replication/key-range';
-import { NO_LEASE, type Entry } from '../../model/replication/migration';
+import { NO_LEASE } from '../../model/replication/migration';
 import { flattenV2, type V2Node } from '../../model/replication/v2-tree';
 
 const V2_PAGE_KEYS = 1000;
+
+/** For v2, the revisions are indexes. */
+export type SourceEntry = Omit<KeyValue, 'version'>;
 
 /** The keys to copy, as they were at one moment. */
 export interface View {
@@ -16,7 +20,9 @@ export interface View {
   readonly revision: number;
   readonly count: number;
   readonly notes: readonly string[];
-  pages(): AsyncIterable<readonly Entry[]> | Iterable<readonly Entry[]>;
+  pages(): AsyncIterable<readonly SourceEntry[]> | Iterable<readonly SourceEntry[]>;
+  /** A key at a revision that the source has reached, if `isThen`. Without that history, the key as it is now. */
+  lookUp(key: Buffer, revision: number): Promise<{ entry?: SourceEntry; isThen: boolean }>;
 }
 
 export interface Source {
@@ -31,6 +37,14 @@ export interface Source {
 }
 
 export function v3Source(cluster: ClusterConnection, range: KeyRange): Source {
+  const lookUp: View['lookUp'] = async (key, revision) => {
+    try {
+      return { entry: (await read(cluster, { key, revision })).kvs[0], isThen: true };
+    } catch (error) {
+      if (!(error instanceof CompactedError)) throw error;
+      return { entry: (await read(cluster, { key })).kvs[0], isThen: false };
+    }
+  };
   return {
     api: 'v3',
     cluster,
@@ -39,7 +53,7 @@ export function v3Source(cluster: ClusterConnection, range: KeyRange): Source {
     async view() {
       const { header, count } = await read(cluster, { ...range, countOnly: true });
       const revision = Number(header.revision);
-      return { revision, count: Number(count), notes: [], pages: () => scan(cluster, range, revision) };
+      return { revision, count: Number(count), notes: [], pages: () => scan(cluster, range, revision), lookUp };
     },
     secondsLeft: async (lease) => (await leaseTime(cluster, lease))?.secondsLeft,
   };
@@ -63,15 +77,18 @@ export function v2Source(cluster: ClusterConnection, root: string, hidden: reado
       const { clusterId, index, node } = await readV2(cluster.targets, root, true);
       const extras = await Promise.all([...new Set(hidden)].map((path) => readInPlace(cluster, path)));
       const { keys, notes } = flattenV2([await underParents(cluster, node), ...extras]);
-      const entries = keys.map(({ key, value, expiry }) => {
+      const entries = keys.map(({ key, value, expiry, createdIndex, modifiedIndex }) => {
         const lease = expiry ? leaseFor(clusterId, expiry.atSecond) : NO_LEASE;
         if (expiry) endsAtMs.set(lease, readAtMs + expiry.secondsLeft * 1000);
-        return { key, value: Buffer.from(value), lease };
+        const revisions = { createRevision: String(createdIndex), modRevision: String(modifiedIndex) };
+        return { key, value: Buffer.from(value), lease, ...revisions };
       });
-      function* pages(): Generator<Entry[]> {
+      function* pages(): Generator<SourceEntry[]> {
         for (let from = 0; from < entries.length; from += V2_PAGE_KEYS) yield entries.slice(from, from + V2_PAGE_KEYS);
       }
-      return { revision: index, count: entries.length, notes, pages };
+      const lookUp: View['lookUp'] = (key) =>
+        Promise.resolve({ entry: entries.find((each) => each.key.equals(key)), isThen: false });
+      return { revision: index, count: entries.length, notes, pages, lookUp };
     },
     secondsLeft(lease) {
       const seconds = Math.floor(((endsAtMs.get(lease) ?? 0) - Date.now()) / 1000);

@@ -2,7 +2,14 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { prefixRange, showKey } from '../../../lib/model/replication/key-range';
-import { isInRuns, judgeKey, LedgerPage, mergeRuns, type Run } from '../../../lib/model/replication/migration';
+import {
+  isInRuns,
+  judgeKey,
+  LedgerPage,
+  mergeRuns,
+  whyAnotherSource,
+  type Run,
+} from '../../../lib/model/replication/migration';
 import { flattenV2, V2Node } from '../../../lib/model/replication/v2-tree';
 
 const entry = (value: string, lease = '0') => ({ key: Buffer.from('k'), value: Buffer.from(value), lease });
@@ -36,9 +43,33 @@ test('merged runs hold exactly the revisions that went in', () => {
   fc.assert(fc.property(fc.array(run), fc.nat(70), holds), { seed: 1, numRuns: 500 });
 });
 
-test('a ledger page of format 1 opens whole', () => {
-  const stored = JSON.parse(readFileSync(join(__dirname, '../../fixtures/migrate-v1/ledger-page.json'), 'utf8'));
-  expect(LedgerPage.parse(stored)).toEqual(stored);
+const fixture = (name: string) => JSON.parse(readFileSync(join(__dirname, '../../fixtures', name), 'utf8'));
+
+test.each(['migrate-v1/ledger-page.json', 'migrate-source-v1/source.json'])(
+  'the ledger page %s opens whole',
+  (name) => {
+    expect(LedgerPage.parse(fixture(name))).toEqual(fixture(name));
+  },
+);
+
+test.each<[string, object | undefined, string, RegExp | undefined]>([
+  ['is as it was', {}, 'then moved', undefined],
+  ['is as it was, but the revision is lower', {}, 'then behind', /at revision 50, and that one had reached 51/],
+  ['was not there', undefined, 'then', /did not have "\/a"/],
+  ['had another value', { hash: 'other' }, 'then', /did not have/],
+  ['has another value with no later write', { hash: 'other' }, '', /did not have/],
+  ['has gone back', { modified: 6 }, '', /did not have/],
+  ['was created at another time', { created: 3, modified: 60 }, '', /did not have/],
+  ['has been updated', { modified: 51, hash: 'other' }, '', undefined],
+  ['has been created again', { created: 51, modified: 51 }, '', undefined],
+  ['has been deleted', undefined, '', undefined],
+  ['is missing at another URL', undefined, 'moved', /was at https:\/\/10.0.0.5:2379/],
+])('a source whose witness %s', (_, change, given, reason) => {
+  const mark = LedgerPage.parse(fixture('migrate-source-v1/source.json')).source!;
+  const witness = mark.witnesses[0]!;
+  const now = { revision: given.includes('behind') ? 50 : 60, urls: given.includes('moved') ? ['other'] : mark.urls };
+  const sighting = { witness, found: change && { ...witness, ...change }, isThen: given.includes('then') };
+  expect(whyAnotherSource(mark, now, [sighting])).toEqual(reason && expect.stringMatching(reason));
 });
 
 test('a prefix that ends in 0xff carries over, or has no end', () => {

@@ -3,6 +3,7 @@ import { printable } from '../../../model/printable';
 import type { CopyPolicy } from '../../../model/replication/migration';
 import { judgeKeys, type Judged, type Sides } from '../../../replication/migrate/comparison';
 import { refuseSameCluster } from '../../../replication/migrate/same-cluster';
+import { checkedView } from '../../../replication/migrate/source-mark';
 import type { GlobalOptions } from '../../input/options';
 import { jsonWithList, printAll } from '../../output/print';
 import { keyFields } from '../../output/values';
@@ -18,7 +19,7 @@ interface Action {
 export async function dryRun(command: Command, sides: Sides, policy: CopyPolicy): Promise<void> {
   const doubts = await refuseSameCluster(sides.source, sides.target, { mayWrite: false });
   await sides.ledger.read();
-  const view = await sides.source.view();
+  const view = await checkedView(sides.source, sides.ledger);
   const counts = { create: 0, change: 0, delete: 0, conflict: 0, same: 0, leave: 0 };
   let hasSeenAll = false;
   async function* actions(): AsyncGenerator<Action> {
