@@ -1,10 +1,12 @@
 import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { terminalLine } from '../../lib/cli/commands/migrate/progress';
+import { Fence } from '../../lib/etcd/fence';
+import { ALARM_ACTIONS, ALARM_KINDS, METHODS } from '../../lib/etcd/grpc/protocol';
 import { currentRevision } from '../../lib/etcd/kv';
 import { grantLease, leaseTime, listLeases } from '../../lib/etcd/leases';
 import { readProgress } from '../../lib/heartbeat/progress-line';
@@ -126,8 +128,19 @@ describe('going back to a target that has gone its own way', () => {
     expect(await target.data.contents()).toEqual([...(await source.data.contents()), '/b=1@0']);
   });
 
-  test('--delete is refused if the source has no such keys', async () => {
+  test('--delete is refused with an empty --prefix', async () => {
     const before = await target.data.contents();
+    const result = await migrate(source, target, '--prefix', '', '--overwrite', '--delete');
+    expect(result).toMatchObject(failure(/--prefix is empty/, 2));
+    expect(await target.data.contents()).toEqual(before);
+  });
+
+  test("--delete is refused if the source has no such keys, or only a ledger's", async () => {
+    const before = await target.data.contents();
+    await source.data.put('/cdk-etcd-migrate/0123456789abcdef/holder', '');
+    await source.data.put('/moved/cdk-etcd-migrate/0123456789abcdef/holder', '');
+    await source.data.removeUnder('/a/');
+    expect(await migrate(source, target, '--overwrite', '--delete')).toMatchObject(failure(/would delete all/));
     expect(await migrate(source, target, '--prefix=/b', '--delete')).toMatchObject(failure(/would delete all/));
     expect(await target.data.contents()).toEqual(before);
   });
@@ -196,6 +209,24 @@ test('following reports progress, resumes after a kill and a compaction, and end
   }
 });
 
+test('a rerun after the source has lost its disk is refused, dry or not', async () => {
+  const lost = await start();
+  await lost.data.put('/a', '1');
+  const args = [join(BUNDLES, 'cdk-etcd.js'), 'migrate', '--from', lost.url, '--to', target.url, '--follow'];
+  const child = spawn(USER_NODE, args, { env: {}, stdio: 'ignore' });
+  const closed = once(child, 'close');
+  await until('the copy', async () => (await target.data.all('/a')).length > 0).finally(() => child.kill('SIGTERM'));
+  await closed;
+  await lost.kill();
+  rmSync(lost.dataDirectory, { recursive: true });
+  await lost.resume();
+
+  const refusal = failure(/not the source that it copied: it is at revision 1, .* \/cdk-etcd-migrate\/\w{16}\/ on/);
+  const reruns = await Promise.all([migrate(lost, target), migrate(lost, target, '--dry-run', '--delete')]);
+  expect(reruns).toMatchObject([refusal, refusal]);
+  expect(await target.data.contents('/a')).toEqual(['/a=1@0']);
+});
+
 test('each side has its own TLS and login, and a refused login or certificate is the reason given', async () => {
   const locked = await start({ tls: true });
   await locked.data.put('/app/a', '1');
@@ -215,6 +246,8 @@ test('each side has its own TLS and login, and a refused login or certificate is
   expect(await migrated(locked, target, ...from, 'reader:secret', '--prefix', '/app/')).toMatchObject({ keys: 1 });
   const asReader = await migrate(source, locked, ...tls('to'), '--to-user', 'reader:secret', '--prefix', '/app/');
   expect(asReader).toMatchObject(failure(/target's user must be able to read and write/));
+  const dry = await migrate(source, locked, ...tls('to'), '--to-user=reader:secret', '--prefix=/app/', '--dry-run');
+  expect(dry).toMatchObject(failure(/target's user must be able to read and write .*--state-prefix/));
 });
 
 test('a dead endpoint is passed over, and a dead source, one cluster twice and wrong usage are refused', async () => {
@@ -225,6 +258,7 @@ test('a dead endpoint is passed over, and a dead source, one cluster twice and w
   expect(await run(dead, target.url)).toMatchObject(failure(/Cannot reach the source: .*ECONNREFUSED/));
   const revision = await currentRevision(source.data);
   expect(await run(source.url, source.address)).toMatchObject(failure(/the same cluster/));
+  expect(await run(source.url, source.address, '--dry-run')).toMatchObject(failure(/the same cluster/));
   expect(await run(source.url, source.address, '--v2')).toMatchObject(failure(/the same cluster/));
   expect(await currentRevision(source.data)).toBe(revision);
   expect(await run('ftp://x', target.url)).toMatchObject(failure(/--from: 'ftp:\/\/x' is not an endpoint/, 2));
@@ -232,12 +266,23 @@ test('a dead endpoint is passed over, and a dead source, one cluster twice and w
   expect(await run(source.url, target.url, '--v2', '--v2-hidden', '/a')).toMatchObject(failure(/start with _/, 2));
 });
 
-test('two etcds that have one cluster id and one revision by chance are told apart', async () => {
+test('two etcds that have one cluster id and one revision by chance are told apart, and an alarm is explained', async () => {
   const peer = 'http://localhost:2380';
   const flags = [`--initial-advertise-peer-urls=${peer}`, `--initial-cluster=default=${peer}`];
   const [one, other] = await Promise.all([start({ flags }), start({ flags })]);
   await Promise.all([one.data.put('one', ''), other.data.put('other', '')]);
   expect(await one.data.id()).toBe(await other.data.id());
+
+  const fence = new Fence(other.data, 'test');
+  await fence.raise();
+  // A fenced target refuses even a lease, so this shows that a dry run asks for none.
+  expect(await migrated(one, other, '--dry-run')).toMatchObject({ notes: [expect.stringContaining('one cluster id')] });
+  expect(await migrate(one, other)).toMatchObject(failure(/The target has a CORRUPT alarm.*alarm disarm/));
+  await fence.lift();
+  const full = { memberId: '1', alarm: ALARM_KINDS.indexOf('NOSPACE') };
+  await other.data.call(METHODS.alarm, { ...full, action: ALARM_ACTIONS.raise });
+  expect(await migrate(one, other)).toMatchObject(failure(/The target is full/));
+  await other.data.call(METHODS.alarm, { ...full, action: ALARM_ACTIONS.disarm });
 
   expect(await migrated(one, other)).toMatchObject({ written: 1, others: 1 });
   expect(await listLeases(other.data)).toEqual([]);

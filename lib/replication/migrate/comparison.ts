@@ -1,15 +1,15 @@
 import type { ClusterConnection } from '../../etcd/grpc/cluster-connection';
 import { scan } from '../../etcd/kv';
-import { PermanentError } from '../../model/errors';
 import { judgeKey, type CopyPolicy, type Verdict } from '../../model/replication/migration';
 import { pairKeys } from '../pair-keys';
 import type { Write } from './batch-writer';
 import { RefusalError } from './errors';
 import { Ledger } from './ledger';
-import { isSameCluster } from './same-cluster';
-import type { Source, View } from './source';
+import type { Source, SourceEntry } from './source';
+import type { CheckedView } from './source-mark';
 
 export interface Judged extends Write {
+  readonly entry?: SourceEntry;
   readonly verdict: Verdict;
 }
 
@@ -19,20 +19,19 @@ export interface Sides {
   readonly ledger: Ledger;
 }
 
-/** Refuses a copy of a cluster onto itself. It writes nothing. */
 export async function openSides(source: Source, target: ClusterConnection, statePrefix: string): Promise<Sides> {
-  if (await isSameCluster(source, target)) {
-    throw new PermanentError(`The source and the target are the same cluster, ${await target.id()}.`);
-  }
   const identity = [source.api, await source.clusterId(), source.range.key.toString('hex')].join('/');
   return { source, target, ledger: new Ledger(target, statePrefix, identity) };
 }
 
-/** What to do about each key of either side, in order. `onProgress` counts the source's. */
+/**
+ * What to do about each key of either side, in order. `onProgress` counts the source's. `hasSeenSource` says that this
+ * run has compared the two before, so a source that is empty now has been emptied.
+ */
 export async function* judgeKeys(
   { source, target, ledger }: Sides,
-  view: View,
-  policy: CopyPolicy,
+  view: CheckedView,
+  { hasSeenSource, ...policy }: CopyPolicy & { readonly hasSeenSource?: boolean },
   onProgress: (done: number) => void,
 ): AsyncGenerator<Judged[]> {
   let done = 0;
@@ -44,13 +43,17 @@ export async function* judgeKeys(
       if (ledger.isBookkeeping(key)) continue;
       const seenAt = Number(right?.modRevision ?? 0);
       const isOurs = ledger.owns(seenAt);
+      const verdict = judgeKey(left, right, isOurs, policy);
       // An empty source is most likely the wrong one.
-      if (policy.deleteOthers && view.count === 0 && !isOurs) {
+      if (verdict === 'delete' && !view.first && !(isOurs && hasSeenSource)) {
         throw new RefusalError(
-          'The source has no such keys, so --delete would delete all of them on the target. Check --from and --prefix.',
+          isOurs
+            ? 'The source has no such keys, so resuming would delete all that were copied to the target. Check --from. ' +
+                `To keep them and end that migration, delete the prefix ${ledger.folder} on the target.`
+            : 'The source has no such keys, so --delete would delete all of them on the target. Check --from and --prefix.',
         );
       }
-      judged.push({ key, entry: left, seenAt, verdict: judgeKey(left, right, isOurs, policy) });
+      judged.push({ key, entry: left, seenAt, verdict });
     }
     yield judged;
     onProgress(done);

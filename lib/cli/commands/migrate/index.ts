@@ -6,6 +6,7 @@ import { messageOf } from '../../../model/errors';
 import { prefixRange } from '../../../model/replication/key-range';
 import type { CopyPolicy } from '../../../model/replication/migration';
 import { openSides } from '../../../replication/migrate/comparison';
+import { withRemedy } from '../../../replication/migrate/errors';
 import { migrate, type MigrationResult } from '../../../replication/migrate/migration';
 import { v2Path, v2Source, v3Source, type Source } from '../../../replication/migrate/source';
 import { readTargets, withEtcdOptions } from '../../input/etcd-options';
@@ -49,6 +50,12 @@ export function migrateCommand(): Command {
 }
 
 async function run(options: Options, command: Command): Promise<void> {
+  // An unset shell variable must not widen a deletion to every key.
+  if (options.delete && options.prefix === '') {
+    command.error(
+      'error: --prefix is empty, so --delete would apply to every key. If you mean that, leave --prefix out.',
+    );
+  }
   const prefix = options.v2 ? v2Path(options.prefix ?? '') : (options.prefix ?? '');
   const hidden = checkHidden(command, options, prefix);
   const range = prefixRange(Buffer.from(prefix));
@@ -60,6 +67,8 @@ async function run(options: Options, command: Command): Promise<void> {
   try {
     if (!options.dryRun) await copy(command, source, to, options, policy);
     else await dryRun(command, await openSides(source, to, options.statePrefix), { ...policy, adopt: false });
+  } catch (error) {
+    throw withRemedy(error, to, options.statePrefix);
   } finally {
     from.close();
     to.close();
