@@ -59,13 +59,17 @@ export class Faults {
 
   /** Perhaps has a fault strike, before this member's next write or soon after it. */
   tempt(member: Member, rate = this.world.profile.faultRate): void {
-    const { random, clock, profile, members } = this.world;
+    const { random, profile, members } = this.world;
     if (this.left === 0 || !random.chance(rate)) return;
     this.left--;
-    this.lasting++;
     const victim = random.chance(0.5) ? member : random.pick(members);
     const delay = random.pick([0, 0, 0.1, 5]) * random.next();
-    clock.spawn(this.strike(random.pick(profile.faultKinds), victim), delay);
+    this.inflict(random.pick(profile.faultKinds), victim, delay);
+  }
+
+  inflict(kind: FaultKind, victim: Member, afterSeconds = 0): void {
+    this.lasting++;
+    this.world.clock.spawn(this.strike(kind, victim), afterSeconds);
   }
 
   dropsCall(): boolean {

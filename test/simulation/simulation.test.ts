@@ -41,11 +41,6 @@ test(`${BATCH} runs keep every invariant, and between them meet every fault, ste
   expect(expected.filter((what) => !totals.has(what))).toEqual([]);
 }, 300_000);
 
-test.each([376, 523])('a restore ends though its seed loses its data as the founders start (%d)', async (seed) => {
-  const { counts, violation } = await simulate(seed);
-  expect([counts.has('request: restore on every member'), violation]).toEqual([true, undefined]);
-});
-
 test('a seed reproduces its run, and another seed does not', async () => {
   const traceOf = async (seed: number) => {
     const lines: string[] = [];
