@@ -2,7 +2,7 @@ import { open, stat } from 'node:fs/promises';
 import type { Readable } from 'node:stream';
 import { messageOf } from '../model/errors';
 import { printable } from '../model/printable';
-import { foreignBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
+import { foreignBackups, laterThan, possibleBackups, type ForeignBackup } from '../model/snapshots/foreign-backups';
 import { parseSegment } from '../model/history/segments';
 import type { Manifest, Snapshot } from '../model/snapshots/manifest';
 import { parseName } from '../model/snapshots/names';
@@ -85,21 +85,29 @@ async function namedSnapshot(place: Place, key: string): Promise<SnapshotSource>
 }
 
 /** Other tools' backups below a location, newest first. */
-export async function foreignBackupsAt({ store, prefix }: Place): Promise<ForeignBackup[]> {
-  return foreignBackups((await store.keys(prefix)).filter((key) => !parseName(key) && !parseSegment(prefix, key)));
+export async function foreignBackupsAt(place: Place): Promise<ForeignBackup[]> {
+  return foreignBackups(await foreignKeys(place));
+}
+
+async function foreignKeys({ store, prefix }: Place): Promise<string[]> {
+  const keys = (await store.keys(prefix)).filter((key) => !parseName(key) && !parseSegment(prefix, key));
+  return possibleBackups(keys, (key) => store.url(key));
 }
 
 async function newestForeign(place: Place): Promise<ForeignBackup> {
   const location = place.store.url(place.prefix);
-  const backups = await foreignBackupsAt(place);
+  const foreign = await foreignKeys(place);
+  const backups = foreignBackups(foreign);
   const stores = [...new Set(backups.map(({ store }) => store))];
-  if (stores.length > 1) {
+  const later = backups[0] && stores.length === 1 ? laterThan(backups[0], foreign).reverse() : [];
+  if (stores.length > 1 || later.length > 0) {
     // A store whose name is a pattern cannot be given, and its newest can.
     const choiceOf = (store: string): string =>
       store.includes('?') ? (backups.find((each) => each.store === store)?.key ?? store) : store;
+    const choices = [...stores.slice(0, 6).map(choiceOf), ...later];
     const some = [
-      ...stores.slice(0, 5).map((store) => place.store.url(choiceOf(store))),
-      ...(stores.length > 5 ? ['...'] : []),
+      ...choices.slice(0, 5).map((choice) => printable(Buffer.from(place.store.url(choice)))),
+      ...(choices.length > 5 ? ['...'] : []),
     ].join(', ');
     throw new Error(`The names of the backups at ${location} do not say which is the newest. Choose from: ${some}`);
   }
