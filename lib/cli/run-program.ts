@@ -51,7 +51,9 @@ export async function runProgram(program: Command): Promise<void> {
     if (error instanceof CommanderError) {
       // commander has printed the others. This one is from inside an action.
       if (error instanceof InvalidArgumentError) console.error(`error: ${error.message}`);
-      if (error.exitCode !== 0) printError(program, error.message.replace(/^error: /, ''));
+      // For a missing command it prints the help, and has only a placeholder for a message.
+      const message = error.code === 'commander.help' ? 'a command is missing. --help lists them' : error.message;
+      if (error.exitCode !== 0) printError(program, message.replace(/^error: /, ''));
       process.exitCode = error.exitCode === 0 ? 0 : EXIT.usage;
     } else {
       const message = messageOf(error);

@@ -27,3 +27,9 @@ test('a flag that collects counts each time, and the same value twice is no conf
   expect(status).toBe(0);
   for (const version of ['3.4.23', '3.5.30']) expect(stdout).toContain(version);
 });
+
+test.each(['--json', 'snapshot --json'])('cdk-etcd %s says that a command is missing', (words) => {
+  const { status, stdout } = run('cdk-etcd', words);
+
+  expect([status, JSON.parse(stdout)]).toEqual([2, { error: 'a command is missing. --help lists them' }]);
+});
