@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { attempt, evaluate, evaluateText, refuseUnquoted, Unresolvable, unresolvable, type Scope } from './evaluate';
 import { withLoopsExpanded } from './loops';
+import { macroOf, TRANSFORM } from './macros';
 import { byText, stackAddress } from './names';
 import { DeployedScope, isSettled, ProposedScope } from './scopes';
 import { own, type DeployedStack, type ImportedExport, type OutputDefinition, type Template } from './types';
@@ -31,9 +32,6 @@ export interface DeclaredExport {
   readonly applies: boolean | Unresolvable;
 }
 
-/** Transforms that leave the outputs which are written out as they are. Any other macro could do anything. */
-const HARMLESS_TRANSFORMS: unknown[] = ['AWS::Serverless-2016-10-31', 'AWS::LanguageExtensions'];
-
 /** A deploy of a template over a stack, with the loops of both expanded. */
 export interface Deploy {
   readonly stack: DeployedStack;
@@ -56,16 +54,18 @@ export function checkExports(stack: DeployedStack, template: Template, parameter
 
 export function checkDeploy({ stack, template, scope, isUnchanged }: Deploy): Check {
   const declared = declaredExports(template, scope);
-  const macro = [template.Transform ?? []].flat().find((transform) => !HARMLESS_TRANSFORMS.includes(transform));
+  const macro = macroOf(template);
+  const isAsWritten = isSettled(stack.status) && !macroOf(stack.template);
 
   const judge = (imported: ImportedExport): Outcome => {
-    if (macro) unresolvable(`the macro ${JSON.stringify(macro)} rewrites the template`);
+    if (macro) unresolvable(`the macro ${macro} rewrites the template`);
     if (imported.nested) return judgeNested(imported.nested.logicalId, template, scope);
     const output = findOutput(imported.name, declared);
+    if (!output && TRANSFORM in template) unresolvable('what the template includes may export it');
     if (!output) return { verdict: 'removed' };
     const next = evaluate(output.Value, scope);
-    const before = isSettled(stack.status) ? own(stack.template.Outputs, imported.outputKey ?? '') : undefined;
-    const last = attempt(() => evaluate(before?.Value, scope.deployed));
+    const before = isAsWritten ? own(stack.template.Outputs, imported.outputKey ?? '') : undefined;
+    const last = before && !(TRANSFORM in before) ? attempt(() => evaluate(before.Value, scope.deployed)) : undefined;
     if (next === imported.value || (next !== undefined && isDeepStrictEqual(last, next))) return { verdict: 'safe' };
     if (typeof next === 'string') return { verdict: 'changed', newValue: next };
     refuseUnquoted(next);

@@ -1,3 +1,4 @@
+import { macroAmong } from './macros';
 import { stackAddress } from './names';
 import { isFields, own, UNQUOTED, UNQUOTED_KEY, unquotedIn, type Fields } from './types';
 
@@ -190,7 +191,11 @@ function findInMap([map, first, second, options]: unknown[], scope: Scope): unkn
 
 function lookUp(level: unknown, key: string): unknown {
   if (!isFields(level)) return undefined;
+  const macro = macroAmong(level);
+  if (macro) unresolvable(`the macro ${macro} rewrites a mapping`);
   if (Object.hasOwn(level, key)) return level[key];
+  const generator = Object.keys(level).find((each) => each.startsWith('Fn::'));
+  if (generator) unresolvable(`${generator} may add ${key} to the mappings`);
   const inDoubt = Object.keys(level).find((each) => each.endsWith(UNQUOTED_KEY));
   if (inDoubt) refuseUnquoted({ [inDoubt]: null });
   return undefined;

@@ -11,13 +11,15 @@ import {
   type Scope,
 } from './evaluate';
 import { survivesChange } from './in-place';
-import { own, type DeployedStack, type Fields, type Template } from './types';
+import { macroOf, TRANSFORM } from './macros';
+import { isFields, own, type DeployedStack, type Fields, type Template } from './types';
 
 export const NESTED_STACK = 'AWS::CloudFormation::Stack';
+const APPLICATION = 'AWS::Serverless::Application';
 /** What CloudFormation shows in place of a `NoEcho` parameter. */
 const MASK = '****';
-/** The CDK names a nested stack's template after its SHA-256. Behind any other URL the content can change unseen. */
-const CONTENT_ADDRESS = /\/[0-9a-f]{64}\.json/;
+/** The CDK names a template after its SHA-256, and `sam package` after its MD5. Any other can change unseen. */
+const CONTENT_ADDRESS = /\/([0-9a-f]{64}\.json|[0-9a-f]{32}\.template)/;
 
 /** In any other status, some resources may follow one template and some another. */
 export function isSettled(status: string): boolean {
@@ -60,7 +62,8 @@ export class DeployedScope implements Scope {
   }
 
   mappings(): Fields | undefined {
-    return this.template.Mappings;
+    const { Mappings, [TRANSFORM]: included } = this.template;
+    return included ? { [TRANSFORM]: included, ...Mappings } : Mappings;
   }
 
   protected parameter(name: string): string {
@@ -122,9 +125,12 @@ export class ProposedScope extends DeployedScope {
   private requireUndisturbed(logicalId: string, attribute?: string): void {
     const { status, template: deployed } = this.stack;
     if (!isSettled(status)) unresolvable(`the stack is ${status}, so ${logicalId} cannot be compared`);
+    const macro = macroOf(deployed);
+    if (macro) unresolvable(`the macro ${macro} may have rewritten ${logicalId} when it was deployed`);
     const before = own(deployed.Resources, logicalId);
     const after = own(this.template.Resources, logicalId);
     if (!before || !after?.Type) unresolvable(`${logicalId} cannot be found in both templates`);
+    if (TRANSFORM in before || TRANSFORM in after) unresolvable(`${logicalId} uses ${TRANSFORM}`);
     if (before.Type !== after.Type) unresolvable(`${logicalId} changes type`);
     if (after.Condition !== undefined && !this.condition(after.Condition)) unresolvable(`${logicalId} is switched off`);
     if (after.Type.startsWith('AWS::Serverless::') && !isDeepStrictEqual(deployed.Globals, this.template.Globals)) {
@@ -139,8 +145,14 @@ export class ProposedScope extends DeployedScope {
       if (!isDeepStrictEqual(last, next))
         unresolvable(`${logicalId}.${property} changes, which may replace or alter it`);
     }
-    if (after.Type === NESTED_STACK && !CONTENT_ADDRESS.test(JSON.stringify(after.Properties?.TemplateURL ?? ''))) {
+    const { TemplateURL, Location } = after.Properties ?? {};
+    if ([NESTED_STACK, APPLICATION].includes(after.Type) && !isPinned(TemplateURL ?? Location)) {
       unresolvable(`the template of the nested stack ${logicalId} may have changed`);
     }
   }
+}
+
+/** A published version of an application cannot be changed. */
+function isPinned(location: unknown): boolean {
+  return (isFields(location) && 'SemanticVersion' in location) || CONTENT_ADDRESS.test(JSON.stringify(location ?? ''));
 }

@@ -22,6 +22,7 @@ export interface ResourceDefinition {
 /** The parts of a CloudFormation template that bear on its exports, with short tags spelled out. */
 export interface Template {
   readonly Transform?: unknown;
+  readonly 'Fn::Transform'?: unknown;
   readonly Globals?: unknown;
   readonly Parameters?: Readonly<Record<string, { Type?: string; Default?: unknown; NoEcho?: unknown }>>;
   readonly Mappings?: Fields;

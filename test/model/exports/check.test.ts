@@ -175,6 +175,58 @@ test.each([
   ]);
 });
 
+describe('what is written elsewhere than in the template', () => {
+  const MACRO = 'Fn::Transform: { Name: Mine }';
+  const INCLUDE = "Fn::Transform: { Name: 'AWS::Include', Parameters: { Location: 's3://b/k' } }";
+  const DEFAULT = '!FindInMap [Ports, us-east-1, Client, { DefaultValue: 2379 }]';
+  const OF_CHILD = '!GetAtt Child.Outputs.X';
+  const before = (anchor: string, text: string): [string, string] => [anchor, `${text}${anchor}`];
+  const under = (section: string, text: string): [string, string] => [`${section}:\n`, `${section}:\n  ${text}\n`];
+  const application = (location: string): [string, string] => [
+    '  Child:',
+    `  Child: { Type: 'AWS::Serverless::Application', Properties: { Location: ${location} } }\n  Other:`,
+  ];
+
+  /** The verdicts when an edit is added, dropped, kept beside another change, and kept with no change. */
+  function verdicts(value: string, edit: [string, string]): string {
+    const plain = BEFORE.replace(/^.*Image.*\n/gm, '') + output(value);
+    const edited = plain.replace(...edit);
+    const pairs = [
+      [plain, edited],
+      [edited, plain],
+      [edited, `Description: new${edited}`],
+      [edited, edited],
+    ] as const;
+    const verdictOf = ([was, next]: readonly [string, string]) =>
+      judged(output(value), {
+        edit: [BEFORE, next.replace(output(value), '')],
+        stack: { template: parseTemplate(was, 'before') },
+      })!.verdict;
+    return pairs.map(verdictOf).join(' ');
+  }
+
+  test.each<[string, [string, string], string]>([
+    [ADDRESS, before('Mappings:', 'Transform: Mine\n'), 'unknown unknown unknown safe'],
+    [ADDRESS, before('Mappings:', `${MACRO}\n`), 'unknown unknown unknown safe'],
+    [ADDRESS, under('Resources', MACRO), 'unknown unknown unknown safe'],
+    [ADDRESS, under('Outputs', MACRO), 'unknown unknown unknown safe'],
+    [ADDRESS, under('Conditions', MACRO), 'unknown unknown unknown safe'],
+    [ADDRESS, under('Resources', INCLUDE), 'safe safe safe safe'],
+    [ADDRESS, before("Type: 'AWS::EC2::Subnet'", `${INCLUDE}, `), 'unknown unknown unknown safe'],
+    ['2379', before('Mappings:', 'Transform: Mine\n'), 'unknown safe unknown safe'],
+    ['2380', before('Mappings:', 'Transform: Mine\n'), 'unknown changed unknown safe'],
+    [DEFAULT, under('Mappings', INCLUDE), 'safe safe safe safe'],
+    [DEFAULT, before('eu-west-1: {', `${INCLUDE}, `), 'unknown safe unknown safe'],
+    [DEFAULT.replace('Ports', 'More'), under('Mappings', INCLUDE), 'unknown safe unknown safe'],
+    [DEFAULT.replace('Ports', 'More'), before('Mappings:', `${INCLUDE}\n`), 'unknown safe unknown safe'],
+    [OF_CHILD, application('./child.yaml'), 'unknown unknown unknown safe'],
+    [OF_CHILD, application('{ ApplicationId: a, SemanticVersion: 1.2.3 }'), 'unknown unknown safe safe'],
+    [OF_CHILD, application(`'https://b/${'a'.repeat(32)}.template'`), 'unknown unknown safe safe'],
+  ])('%s with %j is %s', (value, edit, expected) => {
+    expect(verdicts(value, edit)).toBe(expected);
+  });
+});
+
 describe('a scalar that is not quoted', () => {
   const deployedAs = (value: string, was: string): Case => ({
     was,
