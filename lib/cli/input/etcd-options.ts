@@ -4,6 +4,7 @@ import type { Target } from '../../etcd/grpc/connection';
 import { parseEndpoints } from '../../model/endpoints';
 import { messageOf } from '../../model/errors';
 import { pemBlocks } from '../../model/pem';
+import { systemCas } from './system-cas';
 
 const FLAGS = [
   ['cacert <file>', "the CA that signed etcd's certificate"],
@@ -43,7 +44,8 @@ export async function readTargets(command: Command, endpoints: string, side?: st
   const skipVerify = /^(true|1|t)$/i.test(given('insecure-skip-tls-verify') ?? '');
   const login = parseLogin(given('user'), given('password'), flag);
   const urls = parseEndpoints(endpoints, Boolean(ca ?? cert) || skipVerify);
-  return urls.map((url) => ({ url, tls: { ca, cert, key, skipVerify }, login }));
+  const tls = { ca: ca ?? (await systemCas()), cert, key, skipVerify, allowsShortKeys: true };
+  return urls.map((url) => ({ url, tls, login }));
 }
 
 async function readPem(flag: string, path: string | undefined): Promise<string | undefined> {

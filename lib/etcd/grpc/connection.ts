@@ -1,5 +1,11 @@
 import { isIP } from 'node:net';
-import { checkServerIdentity, createSecureContext, type ConnectionOptions, type SecureContext } from 'node:tls';
+import {
+  checkServerIdentity,
+  createSecureContext,
+  DEFAULT_CIPHERS,
+  type ConnectionOptions,
+  type SecureContext,
+} from 'node:tls';
 import {
   Client,
   credentials,
@@ -22,14 +28,16 @@ export interface Target {
   readonly login?: { readonly name: string; readonly password: string };
 }
 
-/** All in PEM. Without a CA, the system's are trusted. */
+/** All in PEM. Without a CA, Node's own are trusted. */
 export interface TlsOptions {
-  readonly ca?: string;
+  readonly ca?: string | string[];
   readonly cert?: string;
   readonly key?: string;
   /** What the server's certificate must be valid for, if not the URL's host. */
   readonly serverName?: string;
   readonly skipVerify?: boolean;
+  /** Takes RSA keys of 1024 bits, as etcdctl does and Node 24 does not. Only for an etcd that a user names. */
+  readonly allowsShortKeys?: boolean;
 }
 
 /** A call that etcd, or the way to it, refused. `code` is gRPC's. */
@@ -54,8 +62,10 @@ export function isStaleLogin(text: string): boolean {
 
 /** As etcdctl does, it trusts each certificate that it is given, be that a root or not. */
 export function secureContextOf({ tls = {} }: Target): SecureContext {
-  const { ca, cert, key } = tls;
-  return createSecureContext({ ca, cert, key, allowPartialTrustChain: true });
+  const { ca, cert, key, allowsShortKeys } = tls;
+  const ciphers = allowsShortKeys ? `${DEFAULT_CIPHERS}:@SECLEVEL=1` : undefined;
+  // With no CA given, the option makes Node 20 forget NODE_EXTRA_CA_CERTS.
+  return createSecureContext({ ca, cert, key, ciphers, allowPartialTrustChain: ca !== undefined });
 }
 
 /** How a TLS client judges the target's certificate. */
