@@ -1,5 +1,6 @@
-import { Agent as PlainAgent, type ClientRequest } from 'node:http';
+import { Agent as PlainAgent, STATUS_CODES, type ClientRequest, type IncomingMessage } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
+import type { Socket } from 'node:net';
 import { defaultProvider, type DefaultProviderInit } from '@aws-sdk/credential-provider-node';
 import { Agent, type AgentConnectOpts } from 'agent-base';
 import { HttpProxyAgent } from 'http-proxy-agent';
@@ -43,5 +44,44 @@ function agentFor(url: URL): PlainAgent {
   // The address is not quoted, since it may hold a password.
   if (!URL.canParse(proxy))
     throw new Error(`${isSecure ? 'HTTPS' : 'HTTP'}_PROXY is no address, such as http://proxy:3128.`);
-  return isSecure ? new HttpsProxyAgent(proxy, POOL) : new HttpProxyAgent(proxy, POOL);
+  return isSecure ? new TunnelAgent(proxy, POOL) : new ForwardingAgent(proxy, POOL);
+}
+
+/** The library would pass a proxy's refusal on as the answer of AWS. */
+class TunnelAgent extends HttpsProxyAgent<string> {
+  override async connect(request: ClientRequest, options: AgentConnectOpts): Promise<Socket> {
+    let status = 200;
+    request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => (status = statusCode));
+    const socket = await super.connect(request, options).catch((cause: unknown) => {
+      throw proxyError('HTTPS_PROXY', this.proxy, cause);
+    });
+    if (status === 200) return socket;
+    socket.destroy();
+    throw proxyError('HTTPS_PROXY', this.proxy, refusal(status));
+  }
+}
+
+/** With no tunnel, only a 407 is certain to be the proxy's own answer. */
+class ForwardingAgent extends HttpProxyAgent<string> {
+  override connect(...[request, options]: Parameters<HttpProxyAgent<string>['connect']>): Promise<Socket> {
+    request.prependOnceListener('response', (response: IncomingMessage) => {
+      if (response.statusCode !== 407) return;
+      request.emit('error', proxyError('HTTP_PROXY', this.proxy, refusal(407)));
+      response.destroy();
+    });
+    return super.connect(request, options).catch((cause: unknown) => {
+      throw proxyError('HTTP_PROXY', this.proxy, cause);
+    });
+  }
+}
+
+/** The SDK tries again if an error or its cause has `$retryable`. */
+function refusal(status: number): Error {
+  const error = new Error(`it answered ${status} ${STATUS_CODES[status] ?? ''}`.trim());
+  return status >= 500 ? Object.assign(error, { $retryable: {} }) : error;
+}
+
+/** Gives only the host, since the address may hold a password. */
+function proxyError(variable: string, { host }: URL, cause: unknown): Error {
+  return new Error(`Cannot reach AWS through the proxy ${host}, which ${variable} names`, { cause });
 }
