@@ -52,7 +52,7 @@ export async function connectToSource(secrets: Secrets, source: SourceCluster): 
   const isSecure = Boolean(ca ?? cert ?? serverName);
   const urls = orRefuse("Cannot use the source's endpoints", () => parseEndpoints(endpoints.join(','), isSecure));
   const login = username && password ? { name: username, password } : undefined;
-  const targets = urls.map((url) => ({ url, tls: { ca, cert, key, serverName }, login }));
+  const targets = urls.map((url) => ({ url, tls: { ca, cert, key, serverName, allowsShortKeys: true }, login }));
   return new ClusterConnection(targets, { name: 'the source', patienceMs: PATIENCE_MS });
 }
 
