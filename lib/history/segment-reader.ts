@@ -1,7 +1,7 @@
 import type { Look, RosterChange } from '../model/history/roster';
 import type { Segment } from '../model/history/segments';
 import type { SnapshotIdentity } from '../snapshots/file-format';
-import { cutShort } from '../snapshots/format/errors';
+import { BadFileError, cutShort, WrongKeyError } from '../snapshots/format/errors';
 import type { Store } from '../snapshots/store';
 import { unreadable } from './json-lines';
 import { readLogFile, type Changes, type KeyFilter, type LoggedRevision } from './log-file';
@@ -60,4 +60,10 @@ export async function* readAhead<T>(
     if (reading.push(result) > SEGMENTS_AT_ONCE) yield await (reading.shift() as Promise<T>);
   }
   yield* reading;
+}
+
+/** No later try would read it. */
+export function isUnreadable(error: unknown): boolean {
+  const { cause } = error as Error;
+  return cause instanceof BadFileError || (cause instanceof WrongKeyError && cause.failures.length === 0);
 }

@@ -114,7 +114,10 @@ test.each(['default', '3.4'] as const)(
     const { follower } = await follow();
     const after = async (...lines: string[]) => {
       await commands(...lines);
-      await until('the access', async () => follower.accessDigest === digestOfAuth(await currentAuth(own, NEVER)));
+      await until(
+        'the access',
+        async () => follower.rosters.accessDigest === digestOfAuth(await currentAuth(own, NEVER)),
+      );
       return readAuth(data);
     };
 
@@ -170,7 +173,10 @@ test('a permission that etcd has stored twice gives the same rights, and the sam
   const setUp = ['role grant-permission r readwrite /app', 'role grant-permission r read /app --prefix'];
   const after = async (...lines: string[]) => {
     await commands(...lines);
-    await until('the access', async () => follower.accessDigest === digestOfAuth(await currentAuth(own, NEVER)));
+    await until(
+      'the access',
+      async () => follower.rosters.accessDigest === digestOfAuth(await currentAuth(own, NEVER)),
+    );
     return (await readAuth(data)).roles.get('r')!.map(({ access, rangeEnd }) => `${access} ${rangeEnd}`);
   };
   await after('role add r', ...setUp);

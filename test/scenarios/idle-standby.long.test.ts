@@ -1,14 +1,19 @@
 // A primary and its standby that nobody writes to, so that no segment of the change log moves things on.
+import { writeFileSync } from 'node:fs';
+import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { Duration } from 'aws-cdk-lib';
+import type { EtcdClientOptions } from '../../lib';
 import { read } from '../../lib/etcd/kv';
 import { until } from '../sandbox';
 import { damage } from '../support/damage';
 import type { EtcdAccess } from '../support/etcd-access';
+import { run } from '../support/run';
 import { Site } from '../support/standby-pair';
-import { Story } from '../support/story';
+import { Story, succeeded } from '../support/story';
 
 const story = new Story();
 const ONE = { nodeGroups: [{ name: 'a', members: 1 }] };
+const COMPARING = { upkeep: { compareEvery: Duration.minutes(1) } };
 
 let [east, west]: Site[] = [];
 let [eastEtcd, westEtcd]: EtcdAccess[] = [];
@@ -29,7 +34,7 @@ async function switchTo(site: Site): Promise<void> {
 story.chapter('a cluster that was never written to has a standby', async () => {
   [east, west] = await Site.pair(story);
   await story.deploy(east.props(undefined, ONE));
-  await west.rig.deploy(west.props({}, { upkeep: { compareEvery: Duration.minutes(1) } }));
+  await west.rig.deploy(west.props({}, COMPARING));
   await story.deploy(east.props({}, ONE));
   [eastEtcd, westEtcd] = [await story.etcd(), await west.rig.etcd()];
 
@@ -82,6 +87,39 @@ story.chapter('a switchover follows a restore, with no write after the jump in r
   await switchTo(east);
 
   expect(await eastEtcd.put('precious', 'newer')).toBe(revision + 1);
+});
+
+story.chapter("the primary's template decides the rights of the credentials that the other stack issued", async () => {
+  const deployWith = async (site: Site, rights?: EtcdClientOptions) => {
+    const props = site.props({}, site === east ? ONE : COMPARING);
+    succeeded(await site.rig.tryDeploy(props, (cluster) => rights && cluster.addClient('api', rights)));
+  };
+  for (const site of [east, west]) await deployWith(site, { readWrite: ['/api/'] });
+  const { physicalId: SecretId } = story.sandbox
+    .stack(story.stackName)!
+    .resources.find(({ type, logicalId }) => type === 'AWS::SecretsManager::Secret' && /api/i.test(logicalId))!;
+  const pems = JSON.parse(
+    (await new SecretsManager(story.sandbox.clientConfig).getSecretValue({ SecretId })).SecretString!,
+  );
+  for (const name of ['cert', 'key']) writeFileSync(story.file(`api-${name}.pem`), pems[name]);
+  const allowed = async (etcd: EtcdAccess) => {
+    const env = { ...etcd.env(), ETCDCTL_CERT: story.file('api-cert.pem'), ETCDCTL_KEY: story.file('api-key.pem') };
+    const may = async (...args: string[]) => {
+      const { code, stderr } = await run(etcd.program, args, env);
+      if (code !== 0 && !stderr.includes('permission denied')) throw new Error(stderr);
+      return code === 0 ? args[0]! : [];
+    };
+    return until('an answer', async () => [await may('get', '/api/x'), await may('put', '/api/x', 'y')].flat());
+  };
+
+  await switchTo(west);
+  expect(await allowed(westEtcd)).toEqual(['get', 'put']);
+  await deployWith(west, { read: ['/api/'] });
+  expect(await allowed(westEtcd)).toEqual(['get']);
+  await deployWith(west);
+  expect(await allowed(westEtcd)).toEqual([]);
+  await switchTo(east);
+  expect(await allowed(eastEtcd)).toEqual([]);
 });
 
 story.chapter("with the idle primary's Region gone, the standby opens with everything", async () => {

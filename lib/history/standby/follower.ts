@@ -1,14 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { decodeAccess } from '../../etcd/database/stored-auth';
 import type { StandbyTerms, StandingBy } from '../../model/agent/jobs';
-import { revokedByOthers } from '../../model/clients/auth-plan';
 import { messageOf } from '../../model/errors';
-import { leasesAfter, type Leases } from '../../model/history/roster';
 import { lastRoster } from '../../model/history/roster-choice';
 import { ofKind, type Segment } from '../../model/history/segments';
 import type { Manifest } from '../../model/snapshots/manifest';
-import { digestOfAuth } from '../../model/standby/access-mirror';
-import { whyStalled } from '../../model/standby/base';
+import { standsInFor, whyStalled } from '../../model/standby/base';
 import { LogPosition, type Move } from '../../model/standby/log-position';
 import type { Staged } from '../../model/state/record';
 import { bytesOf, type Revision } from '../../replication/change-stream';
@@ -17,11 +13,11 @@ import { DivergedError, Replayer, UnrepeatableError } from '../../replication/re
 import type { Catalogue } from '../../snapshots/catalogue';
 import { ChangeLog } from '../../snapshots/change-log';
 import type { SnapshotIdentity } from '../../snapshots/format/age-header';
-import { BadFileError, WrongKeyError } from '../../snapshots/format/errors';
-import { SegmentReader } from '../segment-reader';
+import { isUnreadable, SegmentReader } from '../segment-reader';
 import { Compactor } from './compactor';
 import { fitsLog } from './own-revisions';
-import { currentAuth, mirrorAuth, type OwnEtcd } from './roster';
+import type { OwnEtcd } from './roster';
+import { RosterKeeper } from './roster-keeper';
 
 /** A shipper takes four fifths of its delay, and a listing costs as much as a segment. */
 const LOOK_EVERY_MS = { usual: 1_500, hurried: 100 };
@@ -46,8 +42,7 @@ export interface FollowerParts extends OwnEtcd {
 export class LogFollower {
   /** Set once it has read the log, and has found that the standby fits. */
   progress?: StandingBy;
-  /** Of the access that it has last put in force. */
-  accessDigest?: string;
+  readonly rosters: RosterKeeper;
   private readonly position: LogPosition;
   private readonly reader: SegmentReader;
   private readonly compactor: Compactor;
@@ -61,9 +56,6 @@ export class LogFollower {
   private snapshotsAtMs = -Infinity;
   private isHeadChecked = false;
   private hurriedFor?: string;
-  private readonly matched: { access?: string; leases?: string } = {};
-  private inForce: Pick<StandingBy, 'revoked' | 'hasAuth'> = { revoked: [] };
-  private lastRead?: { readonly key: string; readonly leases?: Leases };
 
   static async start(parts: FollowerParts): Promise<LogFollower> {
     const leases = new LeaseKeeper(parts.cluster);
@@ -81,6 +73,7 @@ export class LogFollower {
     this.reader = new SegmentReader(parts.catalogue.store, parts.identities);
     this.signal = AbortSignal.any([parts.signal, this.stopping.signal]);
     this.compactor = new Compactor(parts.cluster, parts.quotaBytes, replayer.revision);
+    this.rosters = new RosterKeeper({ ...parts, reader: this.reader, leases, signal: this.signal });
   }
 
   get isStopped(): boolean {
@@ -124,7 +117,7 @@ export class LogFollower {
   }
 
   private async advance(hurry: StandbyTerms['hurry']): Promise<string | undefined> {
-    const { position, replayer, parts } = this;
+    const { position, replayer, rosters, parts } = this;
     const listedAtMs = Date.now();
     await this.list(hurry);
     const dueMs = (): number => (hurry ? Infinity : Date.now() - parts.delayMs);
@@ -142,9 +135,8 @@ export class LogFollower {
     let move = next();
     const lost = await this.matchAccess(this.laterRoster ?? move.forAccess, dueMs());
     if (lost) return lost;
-    await this.matchLeases(move.forLeases);
-    // The log gives a lease's time only once, and that may have been before the standby's revision.
-    this.leases.expected = (await this.leasesOf(move.forAccess)) ?? this.leases.expected;
+    await rosters.matchLeases(move.forLeases);
+    await rosters.expectLeases(move.forAccess);
     try {
       for await (const batch of this.reader.revisions(move.segments, { after: replayer.revision, last: Infinity })) {
         this.signal.throwIfAborted();
@@ -160,7 +152,7 @@ export class LogFollower {
       throw error;
     }
     move = next();
-    await this.matchLeases(move.forLeases);
+    await rosters.matchLeases(move.forLeases);
     await this.compactor.whenLevel(replayer.revision, parts.compacts && !hurry);
     this.note(move, listedAtMs, undefined, move.lackingSinceMs === undefined ? hurry?.id : undefined);
     return move.lost;
@@ -210,50 +202,20 @@ export class LogFollower {
     }
   }
 
-  /** Returns why only a snapshot leads on, if so. Until one does, a roster that cannot be read holds up the writes that it guards. */
+  /** Returns why only a snapshot leads on, if so. */
   private async matchAccess(roster: Segment | undefined, dueMs: number): Promise<string | undefined> {
-    const { parts, newest } = this;
-    const version = `${roster?.clusterId} ${roster?.accessVersion}`;
-    if (this.matched.access === version) return undefined;
-    const isStaged =
-      roster?.clusterId === parts.origin.sourceClusterId && roster?.accessVersion === parts.origin.accessVersion;
     try {
-      const access = roster && !isStaged && (await this.reader.roster(roster)).at(-1)?.access;
-      if (access) await mirrorAuth(parts, decodeAccess(access), this.signal);
+      await this.rosters.matchAccess(roster);
+      return undefined;
     } catch (error) {
-      const isPassed =
-        newest?.clusterId === roster?.clusterId && Number(newest?.accessVersion) >= Number(roster?.accessVersion);
-      if (isUnreadable(error) && isPassed && Date.parse(String(newest?.createdAt)) <= dueMs) return messageOf(error);
+      if (isUnreadable(error) && roster && this.newest && standsInFor(this.newest, roster, dueMs))
+        return messageOf(error);
       throw error;
     }
-    const auth = await currentAuth(parts, this.signal);
-    this.accessDigest = digestOfAuth(auth);
-    this.inForce = { revoked: revokedByOthers(auth, parts.owner), hasAuth: auth.enabled };
-    this.matched.access = version;
-    return undefined;
-  }
-
-  private async matchLeases(roster: Segment | undefined): Promise<void> {
-    if (!roster || this.matched.leases === roster.key) return;
-    const leases = await this.leasesOf(roster);
-    if (leases) await this.leases.match(leases);
-    this.matched.leases = roster.key;
-  }
-
-  /** Undefined if it cannot be read. The next roster has every lease again, and so does a switchover's offer. */
-  private async leasesOf(roster: Segment | undefined): Promise<Leases | undefined> {
-    if (!roster) return undefined;
-    if (this.lastRead?.key !== roster.key) {
-      const changes = await this.reader.roster(roster).catch((error: unknown) => {
-        if (!isUnreadable(error)) throw error;
-      });
-      this.lastRead = { key: roster.key, leases: changes ? leasesAfter(changes) : undefined };
-    }
-    return this.lastRead.leases;
   }
 
   private note({ end, lackingSinceMs }: Move, listedAtMs: number, writtenAtMs?: number, caughtUpFor?: string): void {
-    const { progress: before, newest, parts, inForce } = this;
+    const { progress: before, newest, parts } = this;
     const { revision } = this.replayer;
     const known = before?.applied?.time ?? (revision === parts.origin.revision ? parts.origin.time : undefined);
     const applied = { revision, time: writtenAtMs === undefined ? known : new Date(writtenAtMs).toISOString() };
@@ -263,7 +225,7 @@ export class LogFollower {
       logged: { ...(end ?? applied) },
       levelAtMs: lackingSinceMs ?? listedAtMs,
       caughtUpFor,
-      ...inForce,
+      ...this.rosters.inForce,
       problem,
     };
     if (!before || before.caughtUpFor !== caughtUpFor) parts.onNews();
@@ -271,9 +233,3 @@ export class LogFollower {
 }
 
 const DIFFERS = "it has a revision that is not the primary's, as it can once a lease has ended on it";
-
-/** No later try would read it. */
-function isUnreadable(error: unknown): boolean {
-  const { cause } = error as Error;
-  return cause instanceof BadFileError || (cause instanceof WrongKeyError && cause.failures.length === 0);
-}

@@ -53,7 +53,7 @@ export async function proveLevel(
   const offer = await awaitOffer();
   say('applying the last writes');
   await until(
-    () => replayer.revision >= offer.revision && follower.accessDigest === offer.access,
+    () => replayer.revision >= offer.revision && follower.rosters.accessDigest === offer.access,
     () =>
       replayer.revision < offer.revision
         ? `The change log did not reach revision ${offer.revision} in time.`

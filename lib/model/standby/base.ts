@@ -27,6 +27,17 @@ export function baseFor({ snapshots, log, dueMs }: BaseQuestion): { snapshot: Sn
   return snapshot && { snapshot, chain: dueAmong(chainOf(snapshot, log), dueMs) };
 }
 
+/** Whether a standby that started again from this snapshot would have the roster's users and roles. */
+export function standsInFor(
+  { clusterId, accessVersion = -1, createdAt }: Manifest,
+  roster: Segment,
+  dueMs: number,
+): boolean {
+  return (
+    clusterId === roster.clusterId && accessVersion >= (roster.accessVersion ?? 0) && Date.parse(createdAt) <= dueMs
+  );
+}
+
 export function dueAmong(chain: readonly Segment[], dueMs: number): Segment[] {
   const firstEarly = chain.findIndex(({ lastAtMs }) => lastAtMs > dueMs);
   return chain.slice(0, firstEarly < 0 ? undefined : firstEarly);
