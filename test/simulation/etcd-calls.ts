@@ -95,7 +95,9 @@ export class EtcdCalls {
   }
 
   compact(revision: number): void {
-    const { compacted, isBloated } = this.log;
+    const { compacted, isBloated, history } = this.log;
+    // It is from before a restore, whose jump in revision is not modelled. etcd has compacted all of that.
+    if (revision > history.revision) return;
     if (revision > compacted) {
       for (const server of this.etcd.servers)
         if (server.leader === this.leader) server.cachedHash = { revision, compactRevision: compacted };
