@@ -24,6 +24,14 @@ test.each([
   ['etcd-2026-03-02.db', 'etcd-2026-01-01.zip'],
   ['etcd-2026-03-02.tgz', 'etcd-2026-03-01.tar.zst.age'],
   ['snapshot_2026-03-02.db', 'certificates_2026-03-02.tar.gz'],
+  ['etcd-2026-03-02.db', 'etcd-2026-03-02.tar.gz'],
+  ['snapshot.db', 'pki.tar.gz'],
+  ['snapshot.db', 'certs-2024-05-01.pem'],
+  ['2024-05-01/etcd-2024-05-01.db', '2024-05-01/pki.tar.gz'],
+  ['2024-05-01/snapshot.db', '2024-05-01/static-2024-05-01.yaml.gz'],
+  ['etcd-20240501-101010.db', 'pki-20240501-101112.tar.gz'],
+  ['etcd-snapshot-n1-1714557600', 'token.tar.gz'],
+  ['v2/Full-00000000-20310007-1714557600.gz', 'v2/Incr-20310008-20310115-1714557900.gz'],
   ['etcd-2026-03-02.db', 'etcd-2026-03-03.db.part'],
   ['etcd-2026-03-02.db', 'etcd-2026-03-03.log'],
   ['2026-03-02/member/snap/db', '2026-03-01/member/snap/db'],
@@ -34,11 +42,11 @@ test.each([
 });
 
 test.each([
-  ['etcd-2026-01-01.db', 'latest.tar.gz'],
+  ['pki.tar.gz', 'data.tar.gz'],
   ['etcd-2026-01-01.db', 'data-2026-03-02.tar'],
   ['etcd-2026-01-01.db', 'etcd-2026-03-02.gz'],
   ['etcd-2026-01-01.db', 'etcd-2026-03-02.tar.xz'],
-  ['snapshot.db', 'etcd-2026-03-02'],
+  ['etcd-2026-03-01.db', 'etcd-2026-03-02'],
   ['snapshot.db', 'member/snap/db'],
 ])('a folder of %s and %s names both', async (...files) => {
   expect((await chosen(files)).split('Choose from: ')[1]?.split(', ').sort()).toEqual(files.sort());

@@ -38,17 +38,27 @@ const DATABASE = /(\.(db|snap|snapshot)|(?<=^|\/)db)(\.(gz|zst|zip))?(\.age)?$/;
 const ARCHIVE = /(\.db)?\.(tar(\.(gz|zst))?|tgz|zip)(\.age)?$/;
 /** raft's own files, and k3s's notes. They end as backups do. */
 const LOOKALIKE = /(^|\/)(([0-9a-f]{16}-[0-9a-f]{16}\.snap|[0-9a-f]{16}\.snap\.db)$|\.metadata\/)/;
-/** What lies beside backups, and backups that are unfinished. */
-const NO_BACKUP = /(\.(log|txt|json|ya?ml|meta|md5|sha\d*(sum)?|sig|part|tmp)|(^|\/)etcd\.backup\.gz)$/;
+/** What lies beside backups, backups that are unfinished, Gardener's deltas, and S3's markers of folders. */
+const NO_BACKUP =
+  /(\.(log|txt|json|ya?ml|meta|md5|sha\d*(sum)?|sig|part|tmp)|(^|\/)(etcd\.backup\.gz|Incr-\d+-\d+-[^/]*)|\/)$/;
+const ONE_RUN_MINUTES = 10;
 /** kubespray saves `snapshot.db` beside a data directory that has no keys. */
 const KUBESPRAY = /(^|\/)etcd-\d{4}-\d\d-\d\d_[\d:]{8}\/member\/snap\/db$/;
 /** A day, and perhaps a time, with the largest part first and any of the usual marks between. */
 const STAMP =
   /(?<!\d)(20\d\d)-?(0[1-9]|1[0-2])-?([0-3]\d)(?:[T_-]?([0-2]\d)[:-]?([0-5]\d)(?:[:-]?([0-5]\d))?(Z)?)?(?!\d)/;
 
-/** Every time in a name, as text that sorts. */
-function timesIn(name: string): string {
-  return [...name.matchAll(new RegExp(STAMP, 'g'))].map(([stamp]) => stamp.replace(/\D/g, '').padEnd(14, '0')).join('');
+/** The span of the latest time in a name. A script that reads the clock for each file gives them times a little apart. */
+function timeIn(name: string): { fromMs: number; untilMs: number } | undefined {
+  const spans = [...name.matchAll(new RegExp(STAMP, 'g'))].map(([, year, month, day, hour, minute]) => {
+    const fromMs = Date.UTC(Number(year), Number(month) - 1, Number(day), Number(hour ?? 0), Number(minute ?? 0));
+    return { fromMs, untilMs: fromMs + (hour === undefined ? 24 * 60 : ONE_RUN_MINUTES) * 60_000 };
+  });
+  return spans.sort((a, b) => b.fromMs - a.fromMs)[0];
+}
+
+function isArchive(key: string): boolean {
+  return ARCHIVE.test(key) && !DATABASE.test(key);
 }
 
 /** What a script leaves. Names that differ only in their time and ending are one store, and any other is its own. */
@@ -65,7 +75,7 @@ const plainFile: Recogniser = (key) => {
 /** Leaves out what only looks like a backup. `pathOf` adds the folders above the listing, which may be `member/snap`. */
 export function possibleBackups(keys: readonly string[], pathOf: (key: string) => string): string[] {
   const paths = new Set(keys.map(pathOf));
-  const databaseTimes = new Set(keys.filter((key) => DATABASE.test(key)).map(timesIn));
+  const databases = new Set(keys.filter((key) => DATABASE.test(key)).map((key) => key.replace(DATABASE, '')));
   return keys.filter((key) => {
     const path = pathOf(key);
     const [, member] = /^((?:.*\/)?member\/)/.exec(path) ?? [];
@@ -73,26 +83,32 @@ export function possibleBackups(keys: readonly string[], pathOf: (key: string) =
       const isEmpty = KUBESPRAY.test(path) && paths.has(member.replace(/member\/$/, 'snapshot.db'));
       return path === `${member}snap/db` && !isEmpty;
     }
-    // An archive of the same time as a database is no newer, and often holds the certificates.
-    const isCompanion = ARCHIVE.test(key) && !DATABASE.test(key) && STAMP.test(key) && databaseTimes.has(timesIn(key));
-    return !isCompanion;
+    // An archive with a database's very name is no newer.
+    return !isArchive(key) || !databases.has(key.replace(ARCHIVE, ''));
   });
 }
 
 /** Files that may be later backups than the newest, in a form that their names do not tell. */
 export function laterThan({ key, createdAt = '' }: ForeignBackup, keys: readonly string[]): string[] {
-  const newest = timesIn(`${key} ${createdAt}`);
-  return keys.filter((each) => !NO_BACKUP.test(each) && !LOOKALIKE.test(each) && timesIn(each) > newest);
+  const { untilMs = Infinity } = timeIn(`${key} ${createdAt}`) ?? {};
+  return keys.filter(
+    (each) => !NO_BACKUP.test(each) && !LOOKALIKE.test(each) && Number(timeIn(each)?.fromMs) >= untilMs,
+  );
 }
 
 /** Newest first, by each tool's own naming. The times of the objects themselves change when they are copied. */
 export function foreignBackups(keys: readonly string[]): ForeignBackup[] {
   const all = new Set(keys);
-  return keys
-    .flatMap((key) => {
-      const found = etcdManager(key, all) ?? gardener(key, all) ?? k3s(key, all) ?? plainFile(key, all);
-      return found ? [{ key, ...found }] : [];
-    })
+  const found = keys.flatMap((key) => {
+    const backup = etcdManager(key, all) ?? gardener(key, all) ?? k3s(key, all) ?? plainFile(key, all);
+    return backup ? [{ key, ...backup }] : [];
+  });
+  // Beside what is surely a backup, an archive with another kind of name most often holds certificates.
+  const sure = new Set(
+    found.filter(({ key, tool }) => tool !== 'etcdctl' || !isArchive(key)).map(({ store }) => store),
+  );
+  return found
+    .filter(({ store }) => sure.size === 0 || sure.has(store))
     .sort(
       (a, b) =>
         (b.revision ?? 0) - (a.revision ?? 0) ||
