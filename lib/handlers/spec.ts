@@ -90,7 +90,7 @@ async function gatherClients(
     if (!isRollback) throw error;
     console.error(JSON.stringify({ ignored: messageOf(error) }));
   });
-  const after = clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial });
+  const after = clientsAfter(earlier ?? {}, request, { isRollback, sharedSerial, isStandby: standby !== undefined });
   const refusal = earlier && standby && whyNotRevocable(standby, earlier, after.revoked);
   if (refusal) throw new PermanentError(refusal);
   return after;

@@ -11,7 +11,7 @@ const TURNED_AUTH_ON = `${OWN_PREFIX}turned-auth-on`;
 const SHARED_USER_HAD = `${OWN_PREFIX}shared_user_had.`;
 /** A mark of the cluster and a certificate's serial number follow. A standby that trusts the same CA learns from this to refuse it. */
 const REVOKED = `${OWN_PREFIX}revoked_`;
-/** The name of another stack's user follows, whose client the primary has removed. That stack then gives it no rights either. */
+/** The serial number of a client that the primary has removed follows, and the other stack's user of that name. Neither gives it rights. */
 const SHUT_OUT = `${OWN_PREFIX}shut_out_`;
 
 export interface Permission {
@@ -79,7 +79,7 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
     ...notesOfSharedUser({ roles }),
     ...revocations,
     ...named.filter(isLimited).map(userOf),
-    ...named.map((client) => SHUT_OUT + userOf(client)),
+    ...named.flatMap((client) => notesShuttingOut(userOf(client), { roles })),
   ];
   const serials = [...revoked, ...named.map(serialOf)];
   const isOurs = (name: string): boolean =>
@@ -93,14 +93,31 @@ export function removalsFor(clients: DeclaredClients, { users, roles }: AuthStat
   return [
     ...staleUsers.map((user): AuthChange => ({ kind: 'deleteUser', user })),
     ...staleRoles.map((role): AuthChange => ({ kind: 'deleteRole', role })),
+    ...inheritedUsers(clients, { users }, history).flatMap((user): AuthChange[] => {
+      // Only as the removal is first carried out. The other stack may later issue new credentials under the name.
+      const removal = history.revoked?.find(
+        ({ serial, client, mayReturn }) => client === clientNameIn(user) && !mayReturn && !roles.has(ownNote + serial),
+      );
+      const notes =
+        removal && !named.some(({ name }) => name === removal.client) ? [`${SHUT_OUT}${removal.serial}_${user}`] : [];
+      const isShut = [...notes, ...notesShuttingOut(user, { roles })].some((note) => !isRolledBack(note, named));
+      const held = isShut ? (users.get(user) ?? []) : [];
+      return [
+        ...notes.flatMap((note) => withRole({ roles }, note)),
+        ...held.map((role): AuthChange => ({ kind: 'revokeRole', user, role })),
+      ];
+    }),
     ...revocations.flatMap((note) => withRole({ roles }, note)),
-    ...inheritedUsers(clients, { users }, history)
-      .filter((user) => wasRemoved(clientNameIn(user), named, history))
-      .flatMap((user) => [
-        ...withRole({ roles }, SHUT_OUT + user),
-        ...(users.get(user) ?? []).map((role): AuthChange => ({ kind: 'revokeRole', user, role })),
-      ]),
   ];
+}
+
+function notesShuttingOut(user: string, { roles }: Pick<AuthState, 'roles'>): string[] {
+  return [...roles.keys()].filter((role) => role.startsWith(SHUT_OUT) && role.endsWith(`_${user}`));
+}
+
+/** Only a rollback declares the very same credentials again. A new client with the old name does not. */
+function isRolledBack(note: string, named: readonly DeclaredClient[]): boolean {
+  return named.some((client) => note.startsWith(`${SHUT_OUT}${serialOf(client)}_`));
 }
 
 /** The users of the other stack's clients. They are never deleted, since a rollback could not bring their passwords back. */
@@ -113,17 +130,6 @@ function inheritedUsers(
   const isTheirs = (user: string): boolean =>
     clientNameIn(user) !== undefined && !serials.some((serial) => isUserWith(serial, user));
   return history.hasInherited ? [...users.keys()].filter(isTheirs) : [];
-}
-
-/** A client that this template never had is left alone: a standby that declares none must not shut all out as it opens. */
-function wasRemoved(
-  name: string | undefined,
-  named: readonly DeclaredClient[],
-  { revoked = [] }: ClientHistory,
-): boolean {
-  return (
-    revoked.some(({ client, mayReturn }) => client === name && !mayReturn) && !named.some((each) => each.name === name)
-  );
 }
 
 /** In this order, nobody lacks a right at any point that they have both before and after. */
@@ -146,11 +152,13 @@ export function additionsFor(
     // The agents are this user.
     ...(turnsOn ? [...withRole(state, ROOT), ...holding(state, ROOT, ROOT)] : []),
     ...named.flatMap((client) =>
-      state.roles.has(SHUT_OUT + userOf(client)) ? [] : forClient(client, userOf(client), state),
+      notesShuttingOut(userOf(client), state).length > 0 ? [] : forClient(client, userOf(client), state),
     ),
     ...inheritedUsers(clients, state, history).flatMap((user) => {
       const client = named.find(({ name }) => name === clientNameIn(user));
-      return client ? [...forClient(client, user, state), ...withoutRole(state, SHUT_OUT + user)] : [];
+      const notes = notesShuttingOut(user, state);
+      if (!client || !notes.every((note) => isRolledBack(note, named))) return [];
+      return [...forClient(client, user, state), ...notes.flatMap((note) => withoutRole(state, note))];
     }),
     ...(keepsShut ? [] : forSharedClient(clients, state, turnsOn)),
     ...(turnsOn ? [...withRole(state, TURNED_AUTH_ON), { kind: 'enable' } as const] : []),

@@ -75,11 +75,15 @@ export function whyRevived({ revoked = [], clients: earlier }: Declaring, { clie
   );
 }
 
-/** `sharedSerial` is that of the certificate in the shared secret. */
+/** `sharedSerial` is that of the certificate in the shared secret. What a standby removes is its own credentials, and no name. */
 export function clientsAfter(
   earlier: Declaring,
   { clients }: Declaring,
-  { isRollback, sharedSerial }: { readonly isRollback: boolean; readonly sharedSerial?: string },
+  {
+    isRollback,
+    sharedSerial,
+    isStandby,
+  }: { readonly isRollback: boolean; readonly sharedSerial?: string; readonly isStandby?: boolean },
 ): { clients?: DeclaredClients; revoked?: Revocation[] } {
   if (!clients && !earlier.clients) return {};
   // The agents must still see off the last of them.
@@ -91,7 +95,7 @@ export function clientsAfter(
   const added = withdrawn.flatMap((serial) =>
     serial === undefined || known.some((each) => each.serial === serial)
       ? []
-      : { serial, mayReturn: isRollback, client: nameOf.get(serial) },
+      : { serial, mayReturn: isRollback, client: isStandby ? undefined : nameOf.get(serial) },
   );
   return { clients: now, revoked: [...known, ...added].filter(({ serial }) => !valid.includes(serial)) };
 }

@@ -164,6 +164,20 @@ describe("a promoted cluster, which has another stack's clients", () => {
       expect(await rights()).toEqual([[], []]);
     });
 
+    test('keeps them out when a new client takes the name', async () => {
+      await settle(declaring([]), { history: removed(false) });
+      await settle(declaring([client('api', { ...ADMIN, secretArn: 'new' })]), { history: removed(false) });
+      expect(await rights()).toEqual([[], []]);
+    });
+
+    test('does not shut out credentials that the other has issued since', async () => {
+      const later = { ...theirs, revision: 2 };
+      await settle(declaring([]), { history: removed(false) });
+      await settle(declaring([later]), { history: { ...revoking('east', theirs), hasInherited: true } });
+      await settle(declaring([]), { history: removed(false) });
+      expect(await rightsOf(userOf(later))).toEqual(wide);
+    });
+
     test('lets them in again if that is rolled back', async () => {
       await settle(declaring([]), { history: removed(false) });
       await settle(declaring([ours]), { history: west });
