@@ -286,7 +286,8 @@ export class Invariants {
     }
   }
 
-  checkRollbackSignal({ name }: Member, signal: string | undefined): void {
+  checkRollbackSignal({ name }: Member, signal: string | undefined, machines: number): void {
+    if (!signal && machines > 2) return this.world.excuse('two machines are lost while a group waits for one');
     if (signal !== 'success') throw new Violation('a rollback finishes', `${name} signalled ${signal ?? 'nothing'}`);
   }
 

@@ -4,6 +4,7 @@ const CEILINGS = {
   'one Region is lost, and all the data of the other': 3,
   'a member is deleted before it could leave': 10,
   'a stalled member adds itself after leaving': 3,
+  'two machines are lost while a group waits for one': 0.5,
   'with no quorum to ask, a crashing member tries the old binary': 0.5,
   'a removed member tries the binary of a later downgrade': 0.5,
 };

@@ -70,6 +70,7 @@ export class Member {
   awsOutages = 0;
   /** It stays set when the volume is wiped. */
   hasHeldData = false;
+  machinesHad = 0;
 
   constructor(
     readonly name: string,

@@ -185,7 +185,9 @@ export class Stack {
     this.replacingSince = this.world.clock.now;
     for (const member of members) {
       if (member.machine?.launch === member.launch) continue;
-      this.world.invariants.checkRollbackSignal(member, yield* this.roll(member));
+      const before = member.machinesHad;
+      const signal = yield* this.roll(member);
+      this.world.invariants.checkRollbackSignal(member, signal, member.machinesHad - before);
       yield this.latency();
     }
     this.replacingSince = undefined;

@@ -103,6 +103,7 @@ export class World {
   launchMachine(member: Member, launch = member.launch): void {
     this.halt(member);
     member.machine = { id: this.freshId('machine'), launch, hasAddress: false, hasVolume: false, isMounted: false };
+    member.machinesHad++;
     this.startAgent(member, this.random.between(10, 60));
   }
 
