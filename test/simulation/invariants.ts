@@ -149,7 +149,7 @@ export class Invariants {
     if (!before.generation || before.generation.token === after.generation?.token) return;
     if (isStandby(after)) {
       if (!isInReserve(before)) throw new Violation('no write is lost', 'the primary becomes a standby');
-      const isSaved = this.world.store.snapshots.some(({ history }) => history === this.promised);
+      const isSaved = this.world.store.snapshots.some(({ history }) => includes(history, this.promised));
       if (before.steppedDown?.lastSnapshot && !isSaved)
         throw new Violation('no write is lost', 'the last writes are in no snapshot');
       region.isVouchedGone = false;
