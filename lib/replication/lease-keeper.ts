@@ -3,12 +3,10 @@ import { isRefusal, type ClusterConnection } from '../etcd/grpc/cluster-connecti
 import { DATA_METHODS } from '../etcd/grpc/data-protocol';
 import { grantLease, LEASE_NOT_FOUND, leaseTime, listLeases, renewLeases } from '../etcd/leases';
 import { PermanentError } from '../model/errors';
-import type { Leases } from '../model/history/roster';
+import { UNKNOWN_LEASE_SECONDS, type Leases } from '../model/history/roster';
 import type { SeenLease } from './change-stream';
 import { inGroups } from './in-groups';
 
-/** For a lease that had gone before its time could be looked up. Later revisions delete its keys. */
-const UNKNOWN_SECONDS = 60;
 /** etcd's least TTL, with an election timeout of up to 10 seconds. */
 const LONGEST_MINIMUM_SECONDS = 15;
 const LOOK_EVERY_MS = 100;
@@ -47,7 +45,9 @@ export class LeaseKeeper {
     if (this.failure) throw this.failure;
     // The first word on a lease is the one that has its time.
     const wanted = new Map(
-      leases.toReversed().map(({ id, time }) => [id, time?.grantedSeconds ?? this.expected.get(id) ?? UNKNOWN_SECONDS]),
+      leases
+        .toReversed()
+        .map(({ id, time }) => [id, time?.grantedSeconds ?? this.expected.get(id) ?? UNKNOWN_LEASE_SECONDS]),
     );
     const missing = [...wanted].filter(([id]) => !this.dueAtMs.has(id));
     await inGroups(missing, async ([id, seconds]) => {

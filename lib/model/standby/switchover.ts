@@ -1,4 +1,5 @@
 import { trustOf } from '../certificates/trust';
+import { pemBlocks } from '../pem';
 import type { ClusterView } from '../restore/rebuild';
 import type { Spec } from '../state/spec';
 import { freshStatus } from '../state/status';
@@ -71,7 +72,7 @@ export function takesSameClients(one: Spec, other: Spec): boolean {
   const admittedBy = ({ issuers = [] }: Spec, names: readonly string[]): string[] =>
     issuers
       .filter(({ name }) => names.includes(name))
-      .flatMap(({ admitted }) => admitted.match(/-+BEGIN[^]*?-+END/g) ?? []);
+      .flatMap(({ admitted }) => pemBlocks(admitted).map(({ text }) => text));
   const trusts = (truster: Spec, other: Spec): boolean => {
     const [signer = ''] = admittedBy(other, [trustOf(other).signer]);
     return admittedBy(truster, trustOf(truster).trusted).includes(signer);

@@ -1,7 +1,7 @@
 import { messageOf } from '../../../model/errors';
 import { endpointOf } from '../../../model/layout';
 import { chooseWorker, isServing, type ClusterView } from '../../../model/restore/rebuild';
-import { placesOf, showPlace, type StandbyConfig } from '../../../model/standby/config';
+import { showPlace, type StandbyConfig } from '../../../model/standby/config';
 import { followerIn } from '../../../model/standby/follower';
 import type { Survey } from '../../../model/standby/handover';
 import { isStandby, nextTenure } from '../../../model/standby/role';
@@ -47,8 +47,8 @@ export async function switchOver(
     sharedRevision: revision,
     revision,
   };
-  const places = placesOf(standby.spec.snapshots);
-  const place = places.at(places.length > 1 ? 1 : 0) ?? standby.spec.snapshots;
+  const { snapshots } = standby.spec;
+  const place = snapshots.copies?.[0] ?? snapshots;
   const next = primary.spec.standby
     ? 'It becomes the standby.'
     : `To make it the standby, deploy it with InitialData.standbyOf('${showPlace(place)}', { keys }), with keys that open those backups.`;
