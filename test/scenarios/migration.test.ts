@@ -190,6 +190,7 @@ story.chapter("a namespace's keys are deleted, and a restore to the moment befor
   const result = await story.json('restore', STACK, '--at', moment, '--yes');
 
   expect(result).toMatchObject({ restoredRevision: revision, complete: true });
+  await story.untilHealthy();
   expect(await connect(2379).all()).toEqual(state);
   const { stdout } = await story.cli('snapshot', 'list', STACK);
   expect(stdout).toMatch(new RegExp(`ANY MOMENT FROM.* to ${revision + 2}$`, 'ms'));

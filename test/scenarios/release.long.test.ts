@@ -76,6 +76,7 @@ describe.each(RELEASES)('a cluster that %s deployed', (release) => {
 
     expect(result).toMatchObject({ restoredRevision: moment.revision, complete: true });
     expect(result.source).toContain(oldSnapshot);
+    await story.untilHealthy();
     expect(await withData((data) => data.all())).toEqual(moment.keys);
   }
 

@@ -5,6 +5,7 @@ import type { Progress, Verdict } from '../heartbeat/formats';
 import { valueOf } from '../known';
 import type { Spec, SpecMember } from '../state/spec';
 import { STATUS_FORMAT, type MemberStatus, type Reports } from '../state/status';
+import { hasPortToOpen } from './decide/situation';
 import type { OpenWait } from './deploy-watch';
 import type { Now } from './readings';
 import type { Conclusion, Memory } from './round';
@@ -24,12 +25,14 @@ export function statusOf(
   const { isDoorOpen, ...news } = memory.news;
   const { disk, local, members = [] } = observation ?? {};
   const phase = phaseOf(situation);
+  const stillToCome =
+    situation && hasPortToOpen(situation) ? 'waiting for its own restart, to open the client port' : undefined;
   return {
     format: STATUS_FORMAT,
     ...particulars,
     phase,
     acceptsClients: phase === 'serving' && (disk?.note.started?.acceptsClients === true || isDoorOpen === true),
-    waitingFor: result.state === 'waiting' ? result.message : undefined,
+    waitingFor: result.state === 'waiting' ? result.message : stillToCome,
     fault: result.state === 'fault' ? result.message : undefined,
     votersDown: members.filter(({ isLearner, healthy }) => !isLearner && !healthy).map(({ name }) => name),
     isCutOff: (situation && isCutOff(situation)) || undefined,

@@ -2,7 +2,7 @@ import { isCopying, type CopyReport } from '../../replication/copy';
 import type { RequestOf } from '../../state/operator-request';
 import { hasVoterOn, succeededBy, type Generation } from '../../state/record';
 import { followCutover } from './handover';
-import { amendRecord, answerTo, blocked, configOf, wait, type Situation } from './situation';
+import { amendRecord, answerTo, blocked, hasPortToOpen, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 /** In a row, each lost before it caught up. That fails a deploy, and otherwise calls for a rest before the next. */
@@ -29,13 +29,12 @@ export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | un
 /** After a cutover, a switchover or a restore by founders, the agent passes clients on to etcd until that has restarted with the client port open. */
 export function passesClientsOn(situation: Situation): boolean {
   const { record, disk, service } = situation;
-  const { dataToken, started } = disk.note;
+
   const { cutover, origin, token } = record.generation ?? {};
   // A member may be unable to restart for as long as another is down.
   const isReopening = record.abandoned?.fenced === 'primary';
-  const isAwaited = ((cutover ?? origin?.founders) !== undefined || isReopening) && dataToken === token;
-  const awaitsRestart = started?.acceptsClients === false && configOf(situation).acceptsClients;
-  return isAwaited && awaitsRestart && service.state === 'running' && !situation.succession?.holdsOpening;
+  const isAwaited = ((cutover ?? origin?.founders) !== undefined || isReopening) && disk.note.dataToken === token;
+  return isAwaited && hasPortToOpen(situation) && service.state === 'running' && !situation.succession?.holdsOpening;
 }
 
 /** What the following member does about the state of its copy. */

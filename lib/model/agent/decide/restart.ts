@@ -3,7 +3,7 @@ import { peerUrl } from '../../layout';
 import { canRestart, underClaim, withoutClaim } from './claim';
 import { passesClientsOn } from './copy';
 import type { EtcdMember } from './observation';
-import { configOf, isApart, mayHoldRevokedConnections, wait, type Situation } from './situation';
+import { configOf, hasPortToOpen, isApart, mayHoldRevokedConnections, wait, type Situation } from './situation';
 import type { Step } from './step';
 
 const REPAIR = 'repair its address';
@@ -34,7 +34,7 @@ export function restartIfOutdated(
   const isOnlyDoor = passesClientsOn(situation) && members.some((member) => member !== self && member.healthy);
   if ((isAboutToClose(situation) || isOnlyDoor) && !situation.othersTakeClients)
     return withoutClaim(situation, wait('the others to take clients'));
-  if (situation.awaitsClients && configOf(situation).acceptsClients && !disk.note.started?.acceptsClients)
+  if (situation.awaitsClients && hasPortToOpen(situation))
     return withoutClaim(situation, wait("the clients' users and roles"));
   if (!machinesSettled && !opensAfterRestore) {
     return holdsClaim && record.roll ? wait('CloudFormation to finish with the machines') : undefined;

@@ -169,6 +169,11 @@ export function configOf(standing: Standing): EtcdConfig {
   };
 }
 
+/** etcd opens a port only by restarting. */
+export function hasPortToOpen(situation: Situation): boolean {
+  return situation.disk.note.started?.acceptsClients === false && configOf(situation).acceptsClients;
+}
+
 /** How this member's task, or its part in a request, ended. */
 export function answerTo({ disk }: Situation, id: string): Answer | undefined {
   return disk.note.answer?.id === id ? disk.note.answer : undefined;

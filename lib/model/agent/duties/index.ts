@@ -132,6 +132,8 @@ export function tendAfterStep(
   const drills = tendDrills(before.drills ?? {}, occasion);
   const disk = tendLeadersDisk(before.disk ?? {}, occasion);
   const hung = tendHungMachines(before.hung ?? {}, occasion);
+  // etcd refuses connections while it stops, which can take seconds. A client that got in would not try another member.
+  const door = isUp ? earlier.door : undefined;
 
   const { copy, record, spec } = situation;
   const catchingUp =
@@ -155,6 +157,7 @@ export function tendAfterStep(
       ...drills.duties,
       ...disk.duties,
       ...hung.duties,
+      door,
     },
     action: longStep.action,
     news: {
@@ -171,7 +174,7 @@ export function tendAfterStep(
       standby: situation.standby?.report,
       handOver: situation.handover?.handOver,
       lateWrite: describeStranding(record, spec),
-      isDoorOpen: earlier.door && jobs.running.door?.progress?.isOpen,
+      isDoorOpen: door && jobs.running.door?.progress?.isOpen,
     },
   };
 }
