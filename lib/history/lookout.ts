@@ -89,7 +89,7 @@ export class Lookout {
   }
 
   private leases(): Leases | undefined {
-    const beganMs = performance.now();
+    const [beganMs, before] = [performance.now(), process.cpuUsage()];
     if (beganMs < this.leasesAtMs) return undefined;
     try {
       return this.database.leases();
@@ -98,7 +98,10 @@ export class Lookout {
       if (error instanceof BusyDatabaseError && this.journal.last) return undefined;
       throw error;
     } finally {
-      if (this.journal.last) this.leasesAtMs = beganMs + (performance.now() - beganMs) / LEASES_SHARE;
+      // Time in which the agent did not run is no sign of many leases, and nor is the work of its other threads.
+      const { user, system } = process.cpuUsage(before);
+      const spentMs = Math.min(performance.now() - beganMs, (user + system) / 1000);
+      if (this.journal.last) this.leasesAtMs = beganMs + spentMs / LEASES_SHARE;
     }
   }
 }

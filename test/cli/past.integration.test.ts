@@ -20,7 +20,7 @@ let temporary: string;
 const at = {} as Record<'first' | 'second' | 'deleted' | 'last', number>;
 let timeBetween: string;
 
-beforeAll(async () => {
+async function recordHistory() {
   logged = await LoggedEtcd.start(await LocalEtcd.start({ flags: QUICK }));
   const { data, etcd } = logged;
   mkdirSync((temporary = join(etcd.directory, 'temporary')));
@@ -37,7 +37,7 @@ beforeAll(async () => {
   // Times are good to a second.
   await until('a second to pass', () => Date.now() > shippedAtMs + 1_100);
   timeBetween = new Date().toISOString();
-  await until('another', () => Date.now() > shippedAtMs + 2_200);
+  await until('another', () => Date.now() > Date.parse(timeBetween) + 1_100);
   at.second = await data.put('/config/app', '{"labels":{"a/b":"new"},"replicas":2,"ports":[80]}');
   await data.put('/odd/json', '{"a\u009b":"\u009b2"}');
   await logged.untilShipped();
@@ -50,7 +50,17 @@ beforeAll(async () => {
   await logged.untilShipped();
   await logged.stop();
   await etcd.kill();
-});
+}
+
+beforeAll(async () => {
+  // A stall of this machine has the shipper see a write late, and the commands then rightly hedge.
+  await until('a history in which each write was seen at once', async () => {
+    await logged?.etcd.stop();
+    await recordHistory();
+    const { events } = await json('history', '/', '--prefix');
+    return events.every(({ wasSeenLate }: any) => !wasSeenLate);
+  });
+}, 120_000);
 afterAll(() => logged.etcd.stop());
 
 const env = () => ({ TMPDIR: temporary });

@@ -21,8 +21,18 @@ afterAll(async () => {
   await cluster.stop();
 });
 
-async function compactAtHead(): Promise<void> {
-  await voters.get('m0')!.compact(await data.put('precious', 'genuine-article'));
+/** It returns once that member has compacted. An election can lose the call. */
+async function compactAtHead(member = 'm0'): Promise<void> {
+  await until('a compaction', async () => {
+    await voters.get(member)!.compact(await data.put('precious', 'genuine-article'));
+    return true;
+  });
+}
+
+/** A comparison that an election cuts short gives none. */
+async function verdict() {
+  const [found] = await until('a comparison', async () => [await compareMembers(voters)]);
+  return found;
 }
 
 async function restartLast(): Promise<void> {
@@ -35,7 +45,7 @@ test('an idle cluster that is compacted to its head is the same everywhere after
   await compactAtHead();
   await restartLast();
 
-  expect(await compareMembers(voters)).toBeUndefined();
+  expect(await verdict()).toBeUndefined();
   expect((await examine(cluster.members.map(({ target }) => target))).unchecked).toEqual([]);
 });
 
@@ -52,10 +62,10 @@ test('no member is named while a client writes and compacts at the head without 
 });
 
 test('a damaged member of such an idle cluster is named, though it has cached the hash of sound data', async () => {
-  await compactAtHead();
+  await compactAtHead('m2');
   await until('the value to be in the file', () =>
     damage(cluster.members[2]!.dataDirectory, 'genuine-article', 'counterfeit-one'),
   );
 
-  expect(await compareMembers(voters)).toEqual({ memberIds: ['m2'] });
+  expect(await verdict()).toEqual({ memberIds: ['m2'] });
 });

@@ -85,9 +85,13 @@ describe.each(['3.3', '3.4', 'default'] as const)('on etcd %s', (minor) => {
   });
 
   test('a lease that runs out under it keeps its keys, and shows that it has run out', async () => {
-    await grantLease(data, '7', 2);
-    await data.put('leased', '', '7');
-    await fence.raise();
+    await until('a fence that comes before the short lease ends', async () => {
+      await fence.lift();
+      await grantLease(data, '7', 2);
+      await data.put('leased', '', '7');
+      await fence.raise();
+      return (await data.all('leased')).length > 0;
+    });
 
     await until('the lease to run out', async () => (await leaseTime(data, '7'))?.hasRunOut);
 

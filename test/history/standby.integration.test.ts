@@ -110,10 +110,13 @@ test('it has the same keys, revisions and leases, also across a stop', async () 
 test.each(['default', '3.4'] as const)(
   'it takes each change to the users and roles of a primary on %s, with their passwords',
   async (release) => {
-    const { own, data, follow, commands } = await pair(release);
+    const { primary, own, data, follow, commands } = await pair(release);
     const { follower } = await follow();
     const after = async (...lines: string[]) => {
       await commands(...lines);
+      // 3.4 tells no auth revision, so only a later write shows that its file has them.
+      const mark = await primary.data.put('mark', '');
+      await until('a commit', () => own.database.read().revision >= mark);
       await until(
         'the access',
         async () => follower.rosters.accessDigest === digestOfAuth(await currentAuth(own, NEVER)),
@@ -227,7 +230,11 @@ test('a backlog of several times its quota is applied, and the revision to be co
   const quotaBytes = 16 * 2 ** 20;
   const { primary, data, follow } = await pair('default', [`--quota-backend-bytes=${quotaBytes}`]);
   const overwrite = async (times: number) => {
-    for (let left = times; left > 0; left--) await primary.data.put('key', String(left).padEnd(100_000));
+    for (let left = times; left > 0; left--) {
+      await primary.data.put('key', String(left).padEnd(100_000));
+      // A segment is applied whole, and one of full size is half this quota.
+      if (left % 20 === 0) await primary.untilShipped();
+    }
     return primary.untilShipped();
   };
   const keepsFrom = await overwrite(500);

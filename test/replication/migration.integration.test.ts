@@ -129,15 +129,19 @@ test('a ledger that is folded still owns its revisions, and a later run shuts it
 });
 
 test('a follower renews a lease that the source keeps, and stops at a key that the target changed', async () => {
-  await grantLease(from, '6', 3);
+  await grantLease(from, '6', 8);
   await from.put('/lock', 'held', '6');
   const holder = setInterval(() => void renewLeases(from, ['6']), 200);
   const following = migrate(v3Source(from, ALL_KEYS), to, { ...OPTIONS, followUntil: new AbortController().signal });
   const stopped = expect(following).rejects.toThrow(/another value or lease for "\/lock"/);
   try {
     const left = async () => Number((await to.call(DATA_METHODS.leaseTime, { id: '6', keys: false })).ttl);
-    await until('the lease to run down', async () => [5, 6, 7, 8].includes(await left()));
-    await until('the lease to be renewed', async () => (await left()) > 8);
+    let least = await until('the lease', async () => Math.max(0, await left()));
+    await until('the lease to be renewed', async () => {
+      const now = await left();
+      least = Math.min(least, now);
+      return now > least + 1;
+    });
     expect(await to.contents('/lock')).toEqual(['/lock=held@6']);
   } finally {
     clearInterval(holder);

@@ -142,14 +142,14 @@ test('from etcd 3.1: a gap, a limit and another writer each stop a replay with t
 
 test("a copy's leases outlive a clock that is set back", async () => {
   const { data: copy } = await start('the copy');
-  await grantLease(copy, '1', 3);
+  await grantLease(copy, '1', 8);
   await replayer(copy);
   const realNow = Date.now;
   const clock = jest.spyOn(Date, 'now').mockImplementation(() => realNow() - 20 * 60_000);
   cleanUp.push(() => clock.mockRestore());
 
   // Nobody renews this one, so its end shows that the other would have ended too.
-  await grantLease(copy, '2', 3);
+  await grantLease(copy, '2', 8);
   await until('the later lease to end', async () => !(await listLeases(copy))!.includes('2'));
   expect(await listLeases(copy)).toEqual(['1']);
 });

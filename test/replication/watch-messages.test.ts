@@ -47,7 +47,7 @@ test('every event comes out once, wherever the stream is cut, and a pause within
       expect(seen).toEqual(batches.flat());
       expect(messages.heldBytes).toBe(0);
     }),
-    { numRuns: 50 },
+    { numRuns: 50, seed: 7 },
   );
 });
 

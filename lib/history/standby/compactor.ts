@@ -3,7 +3,7 @@ import { compactTo } from '../../replication/copy/mirror-compaction';
 
 /** As Kubernetes does. */
 const EVERY_MS = 5 * 60_000;
-/** Of the quota. Up to twice as much history is kept. */
+/** Of the quota. Up to twice as much history is kept, and two segments more. */
 const SHARE_OF_BACKLOG = 1 / 16;
 
 /** Keeps a standby's history within its quota, since the log does not show the primary's compactions. */

@@ -21,7 +21,7 @@ export interface OwnEtcd {
   readonly database: Database;
 }
 
-/** With every change that had been acknowledged before this call. */
+/** With every change that had been acknowledged before this call. 3.4 tells no auth revision, so there it may lag by a commit. */
 export async function currentAuth({ cluster, database }: OwnEtcd, signal: AbortSignal): Promise<StoredAuth> {
   return untilCommitted(signal, async () => {
     const { enabled, revision } = await readAuth(cluster, () => false);

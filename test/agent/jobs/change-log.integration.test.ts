@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
 import { generateX25519Identity, identityToRecipient } from 'age-encryption';
-import { BusyDatabaseError } from '../../../lib/etcd/database';
+import { BusyDatabaseError, Database } from '../../../lib/etcd/database';
 import { currentRevision } from '../../../lib/etcd/kv';
 import { checkLog } from '../../../lib/history/check-log';
 import { accessAfter } from '../../../lib/history/latest-access';
@@ -56,7 +56,11 @@ function agent(index: number, { healthy = [0, 1, 2] } = {}) {
 }
 
 const segments = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').all(), 'changes', 'gap');
-const untilLogged = (revision: number) => until('the log', async () => (await segments()).at(-1)?.last === revision);
+/** A lease that ends can take the log further at any time. */
+const untilLogged = (revision: number) =>
+  until('the log', async () => ((await segments()).at(-1)?.last ?? 0) >= revision);
+const rosters = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').all(), 'roster');
+const untilRoster = () => until('a roster', async () => (await rosters()).length > 0);
 const catalogue = () => new Catalogue(world.bucket, 'etcd/', 'state');
 
 async function replayed(moment: Moment) {
@@ -221,7 +225,8 @@ test('a time after the last write is refused until something shows that the clus
     `nothing shows that no write followed. For that end, give revision ${last}`,
   );
 
-  await aClearMoment();
+  const looks = jest.spyOn(RosterJournal.prototype, 'note');
+  await until('a later look', () => looks.mock.calls.some(([{ floor }]) => floor.atMs > Date.parse(at) + 1_100));
   only.stop();
   expect(await until("the shipper's last word", () => replayed({ at }))).toMatchObject([{ revision: last }]);
 });
@@ -284,8 +289,7 @@ test('a roster from before the snapshot is not needed', async () => {
   const only = agent(0);
   await only.snapshot();
   only.start();
-  const rosters = async () => ofKind(await new ChangeLog(world.bucket, 'etcd/').all(), 'roster');
-  await until('a roster', async () => (await rosters()).length > 0);
+  await untilRoster();
   const snapshot = await only.snapshot();
 
   for (const { key } of await rosters()) await damage(key);
@@ -303,7 +307,10 @@ test('a change of access that no look saw puts the writes after it in doubt', as
     throw new BusyDatabaseError();
   });
 
+  const file = Database.inDataDirectory(cluster.members[1]!.dataDirectory);
+  const { revision } = await until('the access', () => file.read().access);
   await etcd.call(CALLS.addRole, { name: 'unseen' });
+  await until('the role to be in the file', () => file.read().access.revision > revision);
   await untilLogged(await etcd.put('secret', ''));
 
   await expect(replayed({ at: 'latest' })).rejects.toThrow('Cannot restore the access of the latest write');
@@ -314,6 +321,7 @@ test('a segment whose shipper kept no rosters is restored with a note', async ()
   await only.snapshot();
   only.start();
   const notes = async () => (await (await PointInTime.find(catalogue(), { at: 'latest' })).replay([identity])).notes;
+  await untilRoster();
   await untilLogged(await etcd.put('a', ''));
   expect((await notes()).join()).not.toContain('no record of users');
   jest.spyOn(Lookout.prototype, 'lookPast').mockResolvedValue(undefined);

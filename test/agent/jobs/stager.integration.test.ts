@@ -9,7 +9,8 @@ import { DATA_METHODS } from '../../../lib/etcd/grpc/data-protocol';
 import { grantLease, leaseTime, listLeases, renewLeases } from '../../../lib/etcd/leases';
 import { replayOnto } from '../../../lib/history/replay-onto';
 import type { Moment } from '../../../lib/model/history/moment';
-import { headOf } from '../../../lib/model/history/segments';
+import { versionOf } from '../../../lib/model/history/roster';
+import { headOf, ofKind } from '../../../lib/model/history/segments';
 import { inGroups } from '../../../lib/replication/in-groups';
 import { ChangeLog } from '../../../lib/snapshots/change-log';
 import { until } from '../../sandbox';
@@ -45,6 +46,13 @@ async function cluster(release: 'default' | '3.4' | '3.5' = 'default') {
     await until('the log', async () => (await head()) >= revision);
     return revision;
   };
+  /** Just after auth is turned on or off, which etcd commits at once. */
+  const accessLogged = () =>
+    until('the access', async () => {
+      const version = versionOf(Database.inDataDirectory(etcd.dataDirectory).read().access);
+      const rosters = ofKind(await new ChangeLog(world.bucket, BACKUP_PREFIX).all(), 'roster');
+      return rosters.some(({ accessVersion }) => accessVersion === version);
+    });
   const restored = async (moment: Moment) => {
     const { dataDirectory } = await agent.stage(build, { source: { location: agent.location, moment } });
     return start({ build, dataDirectory });
@@ -52,7 +60,7 @@ async function cluster(release: 'default' | '3.4' | '3.5' = 'default') {
   const commands = async (...lines: string[]) => {
     for (const line of lines) await etcd.etcdctl(...line.split(' '));
   };
-  return { build, etcd, data, agent, logged, restored, commands };
+  return { build, etcd, data, agent, logged, accessLogged, restored, commands };
 }
 
 async function leasesOf(data: EtcdData): Promise<Record<string, number | undefined>> {
@@ -76,7 +84,7 @@ const logsIn = (etcd: LocalEtcd, login: string) => {
 
 describe.each(['default', '3.4'] as const)('on etcd %s', (release) => {
   test('a moment has its own leases, with or without keys, and its own users, passwords and auth switch', async () => {
-    const { data, agent, logged, restored, commands } = await cluster(release);
+    const { data, agent, logged, accessLogged, restored, commands } = await cluster(release);
     await commands('user add root:pw', 'user grant-role root root', 'user add gone:pw', 'user add ann:old');
     await Promise.all([grantLease(data, '1', 600), grantLease(data, '2', 700), grantLease(data, '-3', 800)]);
     await data.put('held', '', '2');
@@ -87,6 +95,7 @@ describe.each(['default', '3.4'] as const)('on etcd %s', (release) => {
     await data.call(DATA_METHODS.revoke, { id: '1' });
     await grantLease(data, '4', 900);
     await commands('user del gone', 'user del ann', 'user add ann:new', 'auth enable');
+    await accessLogged();
     const revision = await logged('secret');
     await logged('after the moment');
     await data.call(DATA_METHODS.revoke, { id: '2' });
