@@ -134,6 +134,8 @@ export function tendAfterStep(
   const hung = tendHungMachines(before.hung ?? {}, occasion);
   // etcd refuses connections while it stops, which can take seconds. A client that got in would not try another member.
   const door = isUp ? earlier.door : undefined;
+  // Its watch would hold the stop up, and it would ship writes without knowing their times, which the others do.
+  const ship = leavesLogToOthers(step, situation) ? undefined : log.duties.ship;
 
   const { copy, record, spec } = situation;
   const catchingUp =
@@ -158,6 +160,7 @@ export function tendAfterStep(
       ...disk.duties,
       ...hung.duties,
       door,
+      ship,
     },
     action: longStep.action,
     news: {
@@ -177,4 +180,8 @@ export function tendAfterStep(
       isDoorOpen: door && jobs.running.door?.progress?.isOpen,
     },
   };
+}
+
+function leavesLogToOthers(step: Step, { members = [], listed }: Situation): boolean {
+  return step.kind === 'stopEtcd' && !step.isOneOfAll && members.some((other) => other !== listed && other.healthy);
 }
