@@ -8,6 +8,9 @@ import { Context } from '../context';
 import { confirm } from '../input/confirm';
 import { onCluster, yesOption } from '../input/options';
 
+/** For a round or two, an election looks like the loss of the quorum. */
+const ELECTION_PASSES_MS = 15_000;
+
 export function memberCommand(): Command {
   const replace = onCluster(new Command('replace'))
     .summary("set a member's data aside, and have it join again")
@@ -43,9 +46,12 @@ async function replaceMember(
   await confirm(`${name} will leave etcd and join again. ${volumeId} ${fate}.`, options.yes);
 
   await PlacedRequest.during(cluster, view, { kind: 'replace', volumeId }, (request) => request.untilAnswered(name));
+  let inCompanyAtMs = performance.now();
   const after = await waitOn(cluster, (seen) => {
     const rejoined = serves(seen, name) && seen.reports.get(name)?.status.etcd?.memberId !== before.etcd?.memberId;
-    const isAlone = !seen.members.some((other) => other !== member && serves(seen, other.name));
+    const others = seen.members.filter((other) => other !== member);
+    if (others.some((other) => serves(seen, other.name))) inCompanyAtMs = performance.now();
+    const isAlone = others.length === 0 || performance.now() - inCompanyAtMs > ELECTION_PASSES_MS;
     return rejoined || isAlone ? undefined : `${name} to join (${conditionOf(seen.reports, name)})`;
   });
   const joined = serves(after, name);

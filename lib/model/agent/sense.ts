@@ -12,6 +12,7 @@ const CRASHES_IN_A_ROW = 2;
 export interface SenseMemory {
   readonly crashesAtLastAnswer?: number;
   readonly crashingSinceMs?: number;
+  readonly missingOthersSinceMs?: number;
   readonly restore?: { readonly id: string; readonly sinceMs: number };
   /** Since when all have been healthy, and how many had moved in the roll by then. */
   readonly steady?: { readonly sinceMs: number; readonly moved?: number };
@@ -40,9 +41,11 @@ export function sense(
   const plan = planOf(readings, disk?.note);
   const view = etcdViewOf(readings.etcd, self, plan?.record);
   const restoreId = plan?.record.restore?.id;
+  const hasOthers = view.members?.every(({ address, healthy }) => healthy || address === self.address);
   const memory = {
     crashesAtLastAnswer: crashesBefore(before, unit, view.local),
     crashingSinceMs: isCrashing(before, unit, view.local) ? (before.crashingSinceMs ?? steadyMs) : undefined,
+    missingOthersSinceMs: hasOthers ? undefined : (before.missingOthersSinceMs ?? steadyMs),
     restore:
       restoreId === undefined
         ? undefined
@@ -67,6 +70,8 @@ export function sense(
     hasAuth: plan && disk && needsAuth(plan, disk) ? (readings.isAuthOn ?? true) : undefined,
     steadySeconds: (steadyMs - (memory.steady?.sinceMs ?? steadyMs)) / 1000,
     secondsFenced: memory.restore && (steadyMs - memory.restore.sinceMs) / 1000,
+    secondsMissingOthers:
+      memory.missingOthersSinceMs === undefined ? undefined : (steadyMs - memory.missingOthersSinceMs) / 1000,
     absentMembers: reports ? names.filter((name) => !canJoin(reports, name)) : [],
     othersTakeClients: reports && names.some((name) => name !== self.name && takesClients(reports, name, view)),
     others: reports && names.filter((name) => name !== self.name).map((name) => freshStatus(reports, name)),

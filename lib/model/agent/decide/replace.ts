@@ -6,6 +6,8 @@ import type { Step } from './step';
 
 /** Long enough for several starts to have failed alike. */
 const HEAL_AFTER_SECONDS = 15;
+/** One answer that came late, or an election, is no reason to refuse an operator. */
+const DOUBT_PASSES_SECONDS = 10;
 /** What etcd says when its files are wrong, as opposed to its flags, its ports or its disk's room. */
 const DAMAGE =
   /\b(wal|walpb|snap|bbolt|bolt|crc|freelist|tocommit|SIGBUS)\b|corrupt|invalid database|checksum error|recover v3 backend|page \d+|unexpected EOF/i;
@@ -32,9 +34,9 @@ export function followReplacement(situation: Situation): Step | undefined {
   if (!disk.hasData) return { kind: 'answer', answer: { id } };
   const reason = 'an operator is replacing this member';
   if (hasForeignData(situation)) return retire(situation, reason);
-  return isDispensable(members, listed)
-    ? underClaim(situation, 'be replaced', retire(situation, reason))
-    : { kind: 'answer', answer: { id, failure: 'the other members have no quorum without it' } };
+  if (isDispensable(members, listed)) return underClaim(situation, 'be replaced', retire(situation, reason));
+  if ((situation.secondsMissingOthers ?? Infinity) < DOUBT_PASSES_SECONDS) return undefined;
+  return { kind: 'answer', answer: { id, failure: 'the other members have no quorum without it' } };
 }
 
 /**
