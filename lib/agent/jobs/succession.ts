@@ -33,10 +33,10 @@ export async function watchSuccession(
 ): Result<'watchSuccession'> {
   const { self, clock, log } = node;
   const places = placesOf(situation.spec.snapshots);
-  const unlooked = new Set(places);
+  const [unlooked, unread] = [new Set(places), new Set(places)];
   const found = new AbortController();
   const watching = AbortSignal.any([signal, found.signal]);
-  show(() => ({ hasLooked: unlooked.size === 0 }));
+  show(() => ({ hasLooked: unlooked.size === 0, hasRead: unread.size === 0 }));
 
   const watch = async (place: BackupPlace): Promise<Succession> => {
     const handovers = handoversAt(node, place, self.stateBucket);
@@ -47,6 +47,7 @@ export async function watchSuccession(
         const succession = hasStandby ? await handovers.successionOf(tenure) : undefined;
         if (succession) return succession;
         if (!hasStandby) pauseMs = STANDBY_EVERY_MS;
+        if (unread.delete(place) && unread.size === 0) wake();
       } catch (error) {
         const message = `cannot look for a successor at ${showPlace(place)}: ${messageOf(error)}`;
         log.ongoing(`successor ${showPlace(place)}`, 'warn', message, { remind: false });

@@ -155,7 +155,8 @@ export interface JobTypes {
   settle: Job<{ readonly switchover: Switchover; readonly withdrawal?: string }, never, Ruling>;
   watchSuccession: Job<
     { readonly tenure: number; readonly expectsStandby: boolean },
-    { readonly hasLooked: boolean },
+    /** At every place. A look counts even if it failed, and a read does not. */
+    { readonly hasLooked: boolean; readonly hasRead: boolean },
     Succession
   >;
   announce: Job<

@@ -12,6 +12,8 @@ import type { Occasion, Tended } from './turns';
 
 /** Serving depends on nothing outside the cluster, so a start waits no longer for its first look. */
 const FIRST_LOOK_MS = 3_000;
+/** A primary that has been away may well have a successor, so it tries a failed or slow look again. */
+const FIRST_LOOK_ON_RETURN_MS = 10_000;
 /** Writers are refused meanwhile, and a switchover that goes well takes seconds. */
 const LONGEST_FENCE_MS = 90_000;
 
@@ -80,12 +82,17 @@ function watchDuty(situation: Situation, tenure: number): Duties['watchSuccessio
 function watching(
   before: SuccessionMemory['watch'],
   tenure: number,
-  { jobs, now }: Occasion,
+  { situation, jobs, now }: Occasion,
 ): SuccessionMemory['watch'] {
   const { sinceMs, hasLooked } = before?.tenure === tenure ? before : { sinceMs: now.steadyMs, hasLooked: false };
   const run = jobs.running.watchSuccession;
-  const hasJustLooked = run?.terms.tenure === tenure && run.progress?.hasLooked === true;
-  return { tenure, sinceMs, hasLooked: hasLooked || hasJustLooked || now.steadyMs - sinceMs >= FIRST_LOOK_MS };
+  const progress = run?.terms.tenure === tenure ? run.progress : undefined;
+  const waitedMs = now.steadyMs - sinceMs;
+  const isReturning = situation.service.state === 'stopped' && situation.record.generation?.phase === 'live';
+  const isOver = isReturning
+    ? progress?.hasRead || waitedMs >= FIRST_LOOK_ON_RETURN_MS
+    : progress?.hasLooked || waitedMs >= FIRST_LOOK_MS;
+  return { tenure, sinceMs, hasLooked: hasLooked || isOver };
 }
 
 function holdsOwnData({ disk, record, local }: Situation): boolean {
