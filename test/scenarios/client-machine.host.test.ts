@@ -42,6 +42,8 @@ test("installOn holds the machine's commands until the files are there, and keep
   succeeded(await deploying);
 
   await until('it to wait', async () => (await machine.log()).includes('cannot refresh'), 120_000);
+  const reads = () => sandbox.calls.filter(({ action }) => action === 'GetSecretValue').length;
+  const readsBefore = reads();
   await fill('first');
 
   await untilHolds('/root/found', 'first');
@@ -51,6 +53,7 @@ test("installOn holds the machine's commands until the files are there, and keep
   await until('the service', async () =>
     (await output('systemctl', 'list-units', 'cdk-etcd-cred*')).includes('running'),
   );
+  await until('it to have read what the first run did', () => reads() >= readsBefore + 2);
   await fill('second');
   await sandbox.reboot(instanceId);
 

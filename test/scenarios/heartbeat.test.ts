@@ -51,6 +51,8 @@ describe.each(READINGS)('when early signals are %s', (earlySignals) => {
     const troubleAtMs = sandbox.clock.now().getTime();
     await sandbox.kill(jobs.machine('Killed').instanceId);
     await jobs.reports('Stalled', 'index 1/4');
+    // The next one may have been made before that.
+    await jobs.heartbeats('Stalled');
 
     const isWaiting = (name: string): boolean => jobs.status(name) === 'CREATE_IN_PROGRESS';
     for (let minute = 0; minute < 8 && FAILING.some(isWaiting); minute++) {

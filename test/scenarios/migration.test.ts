@@ -170,6 +170,7 @@ story.chapter('an API server that is never stopped loses no object at the cutove
   expect(created.length).toBeGreaterThan(20);
   expect(after[0]!.map((each) => each.split('@')[0])).toEqual(expect.arrayContaining(created));
   await until('the event to expire', async () => (await kubernetes.versions('namespaces/shop/events')).length === 0);
+  await story.untilHealthy();
   expect(await etcd.etcdctl(['role', 'list'])).toBe(LONG_RUN ? 'auditor' : '');
   expect(await cutover()).toMatchObject({ code: 0, stdout });
 });

@@ -35,6 +35,7 @@ story.chapter('the old minor is refused, and the command that is offered goes ba
   const { snapshots: listed } = await story.json('snapshot', 'list', STACK);
   expect(listed.filter(({ pinned, location }: any) => pinned && command![1]!.includes(location))).toHaveLength(1);
   await story.json(...command![1]!.split(' '), '--yes');
+  await story.untilHealthy();
   expect(await runningVersions(etcd)).toEqual(three(story.build.version));
   expect(await etcd.get('era')).toBe('before');
   expect((await story.status()).drift).toBeNull();

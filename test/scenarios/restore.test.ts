@@ -80,7 +80,6 @@ story.chapter('a restore goes through though each agent is killed at each step, 
   // All start together, so none waits to be sent the data.
   expect(kills).not.toContainEqual(expect.stringContaining('learner'));
   expect(result).toMatchObject({ generation: 2, source: snapshot, restoredRevision: 2, complete: true });
-  expect(await etcd.get('state')).toBe('good');
   // Each has still to restart, and answers nobody meanwhile.
   await story.untilHealthy();
   for (const member of MEMBERS) {

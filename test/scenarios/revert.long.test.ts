@@ -4,6 +4,7 @@ import { until, type Call } from '../sandbox';
 import { ApiServer } from '../support/api-server';
 import type { EtcdAccess } from '../support/etcd-access';
 import { EtcdData } from '../support/etcd-data';
+import { untilLogged } from '../support/restoring';
 import { printedBy, startCdkEtcd } from '../support/run';
 import { STACK, Story } from '../support/story';
 
@@ -191,9 +192,8 @@ story.chapter('usage knows its resources, and status its size', async () => {
 });
 
 story.chapter('in an idle cluster, --overwrite takes plain keys back to a time that no write followed', async () => {
-  for (const name of ['changed', 'deleted']) await etcd.put(`/app/${name}`, 'old');
-  const writtenAtMs = Date.now();
-  await until('a second to pass', () => Date.now() > writtenAtMs + 1_100);
+  await etcd.put('/app/changed', 'old');
+  await untilLogged(story, await etcd.put('/app/deleted', 'old'));
   const at = new Date().toISOString();
   expect(await story.json('get', STACK, '/app/', '--prefix', '--at', at)).toMatchObject({ count: 2 });
   for (const name of ['changed', 'created']) await etcd.put(`/app/${name}`, 'new');

@@ -68,6 +68,8 @@ async function underWrites(change: () => Promise<unknown>): Promise<void> {
   const writer = await story.startWriting();
   const faults = new Set<string>();
   let [watching, longestGapMs] = [true, 0];
+  // First, since its synthesis holds this process up.
+  const changing = change();
   const watched = (async () => {
     for (let [count, sinceMs] = [0, Date.now()]; watching; await sleep(200)) {
       const [client, peer] = await Promise.all([knockAll(clientOfB), knockAll(clientOfB, PORTS.peer)]);
@@ -79,7 +81,7 @@ async function underWrites(change: () => Promise<unknown>): Promise<void> {
       longestGapMs = Math.max(longestGapMs, Date.now() - sinceMs);
     }
   })();
-  await change().finally(() => (watching = false));
+  await changing.finally(() => (watching = false));
   await watched;
   await story.untilHealthy();
   process.stderr.write(`${writer.acknowledged.length} writes, and at most ${longestGapMs} ms between two\n`);

@@ -68,6 +68,7 @@ async function switchTo(site: Site, etcd: EtcdAccess): Promise<void> {
 
   expect(result).toMatchObject({ planned: true, sharedRevision: result.revision });
   await writer.untilWritesTo(etcd.addresses());
+  await site.rig.untilHealthy();
   expect(await missingFrom(etcd)).toEqual([]);
   await makeObject();
   expect(await versions()).toEqual(expect.arrayContaining(before));

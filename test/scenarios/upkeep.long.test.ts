@@ -1,9 +1,11 @@
 import { mkdirSync, readdirSync } from 'node:fs';
 import { Duration, Size } from 'aws-cdk-lib';
+import type { MemberRow } from '../../lib/cli/cluster/status-shape';
+import { SHARE_OF_QUOTA } from '../../lib/model/upkeep/space';
 import { until } from '../sandbox';
 import { damage } from '../support/damage';
 import { EtcdData } from '../support/etcd-data';
-import { MEMBERS, Story } from '../support/story';
+import { Story } from '../support/story';
 
 const story = new Story();
 // As for Kubernetes, which cannot compact a full database.
@@ -24,13 +26,13 @@ async function write(prefix: string, count: number): Promise<void> {
 }
 
 /** More than once, if the members win a little room back. */
-async function fill(prefix: string): Promise<void> {
-  await until(
+function fill(prefix: string) {
+  return until(
     'the warning',
     async () => {
       await expect(write(prefix, 1000)).rejects.toThrow('database space exceeded');
-      const { health, waitingFor } = await story.status();
-      return health === 'unavailable' && waitingFor.join().includes('the database is full');
+      const status = await story.status();
+      return status.health === 'unavailable' && status.waitingFor.join().includes('the database is full') && status;
     },
     120_000,
   );
@@ -45,19 +47,21 @@ story.chapter('a cluster with a small quota', () => story.deploy({ quota: Size.m
 story.chapter('a full database takes writes again once keys are deleted, and nothing restarts', async () => {
   const etcd = await story.etcd();
   await etcd.put('precious', 'genuine-article');
-  const { leader } = await story.untilHealthy();
+  await story.untilHealthy();
+  let full: MemberRow[] = [];
 
   const steps = await story.stepsDuring(async () => {
-    await fill('junk/');
+    // The members' files differ in size, and one that still has room need not defragment.
+    const { members, quotaBytes } = await fill('junk/');
+    full = members.filter(({ databaseBytes }) => databaseBytes! > quotaBytes! * SHARE_OF_QUOTA.hasRoom);
     await etcd.etcdctl(['del', 'junk/', '--prefix']);
     await untilWritable();
   });
 
-  const inTurn = new Set(
-    steps.filter((step) => step.endsWith('claim to defragment')).map((step) => step.split(' ')[0]),
-  );
-  expect([...inTurn].sort()).toEqual(MEMBERS);
-  expect([...inTurn].at(-1)).toBe(leader);
+  const turnOf = ({ name }: MemberRow) => steps.indexOf(`${name} recording the claim to defragment`);
+  const leaderTurn = Math.min(...full.filter(({ role }) => role === 'leader').map(turnOf));
+  expect(full).not.toEqual([]);
+  expect(full.filter((member) => turnOf(member) < 0 || turnOf(member) > leaderTurn)).toEqual([]);
   expect(steps.filter((step) => /stopping|starting|removing/.test(step))).toEqual([]);
   expect(await etcd.get('precious')).toBe('genuine-article');
 });
