@@ -1,6 +1,7 @@
 import { Agent as PlainAgent, STATUS_CODES, type ClientRequest, type IncomingMessage } from 'node:http';
 import { Agent as SecureAgent } from 'node:https';
 import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { defaultProvider, type DefaultProviderInit } from '@aws-sdk/credential-provider-node';
 import { Agent, type AgentConnectOpts } from 'agent-base';
 import { HttpProxyAgent } from 'http-proxy-agent';
@@ -9,13 +10,17 @@ import { clientConfig, type ClientConfig } from '../aws/client-config';
 import { proxyFor } from '../model/proxy';
 
 const POOL = { keepAlive: true, maxSockets: 50 };
+/** Within a call's deadline, which leaves no time to try again. */
+const PROXY_ANSWERS_MS = 6_000;
 
 /** For a person's own machine, which may reach AWS only through a proxy. Agents and handlers never use one. */
 export function cliClientConfig(target: Parameters<typeof clientConfig>[0]): ClientConfig {
   const config = clientConfig(target);
   if (!Object.keys(process.env).some((name) => /^https?_proxy$/i.test(name))) return config;
   const agent = new RoutingAgent();
-  const requestHandler = { ...config.requestHandler, httpAgent: agent, httpsAgent: agent };
+  // The SDK's own timeout would not name the proxy, so it comes second.
+  const connectionTimeout = PROXY_ANSWERS_MS + config.requestHandler.connectionTimeout;
+  const requestHandler = { ...config.requestHandler, connectionTimeout, httpAgent: agent, httpsAgent: agent };
   // The clients that log in, as with SSO, would not inherit it.
   const credentialDefaultProvider = (init: DefaultProviderInit): ReturnType<typeof defaultProvider> =>
     defaultProvider({ ...init, clientConfig: { requestHandler } });
@@ -52,9 +57,7 @@ class TunnelAgent extends HttpsProxyAgent<string> {
   override async connect(request: ClientRequest, options: AgentConnectOpts): Promise<Socket> {
     let status = 200;
     request.once('proxyConnect', ({ statusCode }: { statusCode: number }) => (status = statusCode));
-    const socket = await super.connect(request, options).catch((cause: unknown) => {
-      throw proxyError('HTTPS_PROXY', this.proxy, cause);
-    });
+    const socket = await through('HTTPS_PROXY', this.proxy, super.connect(request, options));
     if (status === 200) return socket;
     socket.destroy();
     throw proxyError('HTTPS_PROXY', this.proxy, refusal(status));
@@ -69,10 +72,21 @@ class ForwardingAgent extends HttpProxyAgent<string> {
       request.emit('error', proxyError('HTTP_PROXY', this.proxy, refusal(407)));
       response.destroy();
     });
-    return super.connect(request, options).catch((cause: unknown) => {
-      throw proxyError('HTTP_PROXY', this.proxy, cause);
-    });
+    return through('HTTP_PROXY', this.proxy, super.connect(request, options));
   }
+}
+
+async function through(variable: string, proxy: URL, connecting: Promise<Socket>): Promise<Socket> {
+  const late = sleep(PROXY_ANSWERS_MS, undefined, { ref: false }).then(() => {
+    throw new Error(`it gave no answer in ${PROXY_ANSWERS_MS / 1000} s`);
+  });
+  return Promise.race([connecting, late]).catch((cause: unknown) => {
+    void connecting.then(
+      (socket) => socket.destroy(),
+      () => undefined,
+    );
+    throw proxyError(variable, proxy, cause);
+  });
 }
 
 /** The SDK tries again if an error or its cause has `$retryable`. */

@@ -73,6 +73,7 @@ test.each([
   ['https', 403, 'it answered 403 Forbidden', 1],
   ['https', 503, 'it answered 503 Service Unavailable', 3],
   ['https', undefined, 'connect ECONNREFUSED', 0],
+  ['https', 'nothing', 'it gave no answer', 1],
   ['http', 407, 'it answered 407 Proxy Authentication Required', 1],
   ['http', undefined, 'connect ECONNREFUSED', 0],
 ])('a proxy for %s that answers %s is named, without its login', async (scheme, status, cause, tries) => {
@@ -80,7 +81,8 @@ test.each([
   const proxy = createServer((socket) => {
     asked++;
     socket.on('error', () => undefined);
-    socket.once('data', () => socket.end(`HTTP/1.1 ${status} No\r\nContent-Length: 0\r\n\r\n`));
+    if (status === 'nothing') socket.resume();
+    else socket.once('data', () => socket.end(`HTTP/1.1 ${status} No\r\nContent-Length: 0\r\n\r\n`));
   });
   const host = await listen(proxy);
   if (!status) proxy.close();
