@@ -15,6 +15,10 @@ const ADVICE: readonly (readonly [RegExp, string])[] = [
     /: (aborted|socket hang up)$/m,
     'The connection was cut. Run the command again, and check the network if that lasts.',
   ],
+  [
+    /Request aborted: .*timeout|did not establish a connection/,
+    'AWS did not answer in time. Check the network and the Region, and set HTTPS_PROXY if you need a proxy.',
+  ],
 ];
 
 function throwInsteadOfExiting(command: Command): void {

@@ -68,6 +68,19 @@ describe("etcd's certificate", () => {
   });
 });
 
+const awsAt = (url: string) => ({
+  ...{ AWS_REGION: 'us-east-1', AWS_ACCESS_KEY_ID: 'a', AWS_SECRET_ACCESS_KEY: 'b' },
+  ...{ AWS_EC2_METADATA_DISABLED: 'true', AWS_ENDPOINT_URL: url },
+});
+
+test('a call that AWS never answers says so, and what to check', async () => {
+  const host = await listen(createServer((socket) => socket.on('error', () => undefined).resume()));
+
+  const { code, stderr } = await cdkEtcd(awsAt(`http://${host}`), 'status', 'Etcd');
+
+  expect([code, stderr]).toEqual([1, expect.stringContaining('AWS did not answer in time. Check the network')]);
+});
+
 test.each([
   ['https', 407, 'it answered 407 Proxy Authentication Required', 1],
   ['https', 403, 'it answered 403 Forbidden', 1],
@@ -88,8 +101,8 @@ test.each([
   if (!status) proxy.close();
   const variable = `${scheme.toUpperCase()}_PROXY`;
   const env = {
-    ...{ AWS_REGION: 'us-east-1', AWS_ACCESS_KEY_ID: 'a', AWS_SECRET_ACCESS_KEY: 'b' },
-    ...{ AWS_EC2_METADATA_DISABLED: 'true', AWS_ENDPOINT_URL: `${scheme}://${host}`, no_proxy: '' },
+    ...awsAt(`${scheme}://${host}`),
+    no_proxy: '',
     [variable.toLowerCase()]: `http://someone:secret@${host}`,
   };
 
