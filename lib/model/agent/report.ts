@@ -5,10 +5,11 @@ import type { Progress, Verdict } from '../heartbeat/formats';
 import { valueOf } from '../known';
 import type { Spec, SpecMember } from '../state/spec';
 import { STATUS_FORMAT, type MemberStatus, type Reports } from '../state/status';
-import { hasPortToOpen } from './decide/situation';
+import { hasPortToOpen, type Situation } from './decide/situation';
 import type { OpenWait } from './deploy-watch';
 import type { Now } from './readings';
 import type { Conclusion, Memory } from './round';
+import type { StepResult } from './step-result';
 
 /** `lastRevision` is what an earlier agent reported. */
 export type Particulars = Pick<MemberStatus, 'name' | 'instanceId' | 'launchVersion' | 'transferKey' | 'lastRevision'>;
@@ -25,14 +26,13 @@ export function statusOf(
   const { isDoorOpen, ...news } = memory.news;
   const { disk, local, members = [] } = observation ?? {};
   const phase = phaseOf(situation);
-  const stillToCome =
-    situation && hasPortToOpen(situation) ? 'waiting for its own restart, to open the client port' : undefined;
+
   return {
     format: STATUS_FORMAT,
     ...particulars,
     phase,
     acceptsClients: phase === 'serving' && (disk?.note.started?.acceptsClients === true || isDoorOpen === true),
-    waitingFor: result.state === 'waiting' ? result.message : stillToCome,
+    waitingFor: waitOf(result, situation),
     fault: result.state === 'fault' ? result.message : undefined,
     votersDown: members.filter(({ isLearner, healthy }) => !isLearner && !healthy).map(({ name }) => name),
     isCutOff: (situation && isCutOff(situation)) || undefined,
@@ -47,6 +47,14 @@ export function statusOf(
     staged: disk?.staged,
     answer: disk?.note.answer,
   };
+}
+
+function waitOf({ state, message }: StepResult, situation?: Situation): string | undefined {
+  if (state === 'waiting') return message;
+  if (!situation || !hasPortToOpen(situation)) return undefined;
+  // Nothing else lets a member rest before that restart.
+  const first = state === 'idle' ? 'CloudFormation to finish with the machines, and then ' : '';
+  return `waiting for ${first}its own restart, to open the client port`;
 }
 
 /** What is sent as soon as it changes: all but the figures that change with every write to etcd or byte copied. */

@@ -1,5 +1,6 @@
 import { canJoin, freshStatus, type Reports } from '../state/status';
 import type { EtcdStatus, Observation, Service } from './decide/observation';
+import { isDispensable } from './decide/replace';
 import { planOf, type Plan } from './decide/situation';
 import { permissionOf, type DeployWatch } from './deploy-watch';
 import { etcdViewOf, type EtcdView } from './etcd-view';
@@ -12,7 +13,7 @@ const CRASHES_IN_A_ROW = 2;
 export interface SenseMemory {
   readonly crashesAtLastAnswer?: number;
   readonly crashingSinceMs?: number;
-  readonly missingOthersSinceMs?: number;
+  readonly indispensableSinceMs?: number;
   readonly restore?: { readonly id: string; readonly sinceMs: number };
   /** Since when all have been healthy, and how many had moved in the roll by then. */
   readonly steady?: { readonly sinceMs: number; readonly moved?: number };
@@ -41,11 +42,14 @@ export function sense(
   const plan = planOf(readings, disk?.note);
   const view = etcdViewOf(readings.etcd, self, plan?.record);
   const restoreId = plan?.record.restore?.id;
-  const hasOthers = view.members?.every(({ address, healthy }) => healthy || address === self.address);
+  const isSpare = isDispensable(
+    view.members,
+    view.members?.find(({ address }) => address === self.address),
+  );
   const memory = {
     crashesAtLastAnswer: crashesBefore(before, unit, view.local),
     crashingSinceMs: isCrashing(before, unit, view.local) ? (before.crashingSinceMs ?? steadyMs) : undefined,
-    missingOthersSinceMs: hasOthers ? undefined : (before.missingOthersSinceMs ?? steadyMs),
+    indispensableSinceMs: isSpare ? undefined : (before.indispensableSinceMs ?? steadyMs),
     restore:
       restoreId === undefined
         ? undefined
@@ -70,8 +74,8 @@ export function sense(
     hasAuth: plan && disk && needsAuth(plan, disk) ? (readings.isAuthOn ?? true) : undefined,
     steadySeconds: (steadyMs - (memory.steady?.sinceMs ?? steadyMs)) / 1000,
     secondsFenced: memory.restore && (steadyMs - memory.restore.sinceMs) / 1000,
-    secondsMissingOthers:
-      memory.missingOthersSinceMs === undefined ? undefined : (steadyMs - memory.missingOthersSinceMs) / 1000,
+    secondsIndispensable:
+      memory.indispensableSinceMs === undefined ? undefined : (steadyMs - memory.indispensableSinceMs) / 1000,
     absentMembers: reports ? names.filter((name) => !canJoin(reports, name)) : [],
     othersTakeClients: reports && names.some((name) => name !== self.name && takesClients(reports, name, view)),
     others: reports && names.filter((name) => name !== self.name).map((name) => freshStatus(reports, name)),

@@ -14,7 +14,7 @@ const STOP: Step = { kind: 'stopEtcd', reason: 'to restart it as the record says
 function roundOf(step: Step, seen: ReturnType<typeof observation>, running: object) {
   const situation = situationOf(seen)!;
   const jobs = { running, ended: {} };
-  const succession = { watch: { tenure: 0, sinceMs: 0, hasLooked: true } };
+  const succession = { watch: { tenure: 0, sinceMs: 0, isReturning: false, hasLooked: true } };
   const findings = tendBeforeStep({ succession }, situation, jobs, now);
   const occasion = { situation, jobs, now, ableSinceMs: findings.memory.ableSinceMs };
   const { memory: chores, news, duties, action } = tendAfterStep(findings, step, occasion);
@@ -58,12 +58,18 @@ test('a shipper that stops its etcd leaves the log to the others, if they go on'
 });
 
 test("a primary's member that cannot read its backups tries for ten seconds before it starts etcd, and no longer", () => {
-  const situation = situationOf(observation({ service: { state: 'stopped' } }))!;
-  const isHeldAt = (steadyMs: number, hasRead: boolean) => {
+  const roundIn = (state: 'stopped' | 'running', steadyMs: number, running: object) => ({
+    situation: situationOf(observation({ service: { state } }))!,
+    jobs: { running, ended: {} },
+    now: { ...now, steadyMs },
+  });
+  const isHeldAt = (steadyMs: number, hasRead: boolean, atFirst: 'stopped' | 'running' = 'stopped') => {
+    const { memory } = tendSuccession({}, roundIn(atFirst, 0, {}));
     const watchSuccession = { terms: { tenure: 0 }, progress: { hasLooked: true, hasRead } };
-    const occasion = { situation, jobs: { running: { watchSuccession }, ended: {} } as any, now: { ...now, steadyMs } };
-    return tendSuccession({ watch: { tenure: 0, sinceMs: 0, hasLooked: false } }, occasion).view.holdsOpening;
+    return tendSuccession(memory, roundIn('stopped', steadyMs, { watchSuccession })).view.holdsOpening;
   };
 
   expect([isHeldAt(100, true), isHeldAt(9_000, false), isHeldAt(10_000, false)]).toEqual([false, true, false]);
+  // It only restarts.
+  expect(isHeldAt(100, false, 'running')).toBe(false);
 });

@@ -138,8 +138,8 @@ export interface Observation {
   readonly steadySeconds: number;
   /** For how long this agent has seen the record's restore. */
   readonly secondsFenced?: number;
-  /** For how long some other member has been unhealthy, or no quorum has said. */
-  readonly secondsMissingOthers?: number;
+  /** For how long the others have not been seen to have a quorum without this member. */
+  readonly secondsIndispensable?: number;
   readonly local?: EtcdStatus;
   /** The local etcd takes connections, and has for seconds answered nothing on them. */
   readonly isFrozen?: boolean;

@@ -16,7 +16,7 @@ const DAMAGE =
 const NOT_DAMAGE = /no space left|permission denied|read-only file system|too many open files|cannot allocate|locked/i;
 
 /** Whether the cluster goes on, with every write, if this member's copy is taken away. */
-function isDispensable(members: readonly EtcdMember[] | undefined, listed: EtcdMember | undefined): boolean {
+export function isDispensable(members: readonly EtcdMember[] | undefined, listed: EtcdMember | undefined): boolean {
   if (!members) return false;
   return !listed || (members.some((other) => other !== listed && other.healthy) && canRestart(members, listed.id));
 }
@@ -35,7 +35,7 @@ export function followReplacement(situation: Situation): Step | undefined {
   const reason = 'an operator is replacing this member';
   if (hasForeignData(situation)) return retire(situation, reason);
   if (isDispensable(members, listed)) return underClaim(situation, 'be replaced', retire(situation, reason));
-  if ((situation.secondsMissingOthers ?? Infinity) < DOUBT_PASSES_SECONDS) return undefined;
+  if ((situation.secondsIndispensable ?? Infinity) < DOUBT_PASSES_SECONDS) return undefined;
   return { kind: 'answer', answer: { id, failure: 'the other members have no quorum without it' } };
 }
 

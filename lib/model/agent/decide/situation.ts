@@ -103,12 +103,13 @@ export function situationOf(observation: Observation): Situation | undefined {
 }
 
 /** Whether members are taking turns at something, so that a slow round holds the others up. */
-export function isInFlux({ record, request, disk }: Situation): boolean {
+export function isInFlux({ record, request, disk, succession }: Situation): boolean {
   const isOpening = isInReserve(record) ? !record.members.every(isVoter) : disk.note.started?.acceptsClients === false;
   return (
     Boolean(request ?? record.claim ?? record.roll ?? record.fence ?? record.promotion) ||
     isRestoring(record) ||
-    isOpening
+    isOpening ||
+    succession?.holdsOpening === true
   );
 }
 

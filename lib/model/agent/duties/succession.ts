@@ -18,7 +18,12 @@ const FIRST_LOOK_ON_RETURN_MS = 10_000;
 const LONGEST_FENCE_MS = 90_000;
 
 export interface SuccessionMemory {
-  readonly watch?: { readonly tenure: number; readonly sinceMs: number; readonly hasLooked: boolean };
+  readonly watch?: {
+    readonly tenure: number;
+    readonly sinceMs: number;
+    readonly isReturning: boolean;
+    readonly hasLooked: boolean;
+  };
   readonly word?: SuccessionView['word'];
   readonly switchover?: { readonly id: string; readonly sinceMs: number; readonly ruling?: Ruling };
   /** The id of the promotion whose word the old primary has had time to read. */
@@ -84,15 +89,16 @@ function watching(
   tenure: number,
   { situation, jobs, now }: Occasion,
 ): SuccessionMemory['watch'] {
-  const { sinceMs, hasLooked } = before?.tenure === tenure ? before : { sinceMs: now.steadyMs, hasLooked: false };
+  const isDown = situation.service.state === 'stopped' && situation.record.generation?.phase === 'live';
+  const watch =
+    before?.tenure === tenure ? before : { tenure, sinceMs: now.steadyMs, isReturning: isDown, hasLooked: false };
   const run = jobs.running.watchSuccession;
   const progress = run?.terms.tenure === tenure ? run.progress : undefined;
-  const waitedMs = now.steadyMs - sinceMs;
-  const isReturning = situation.service.state === 'stopped' && situation.record.generation?.phase === 'live';
-  const isOver = isReturning
+  const waitedMs = now.steadyMs - watch.sinceMs;
+  const isOver = watch.isReturning
     ? progress?.hasRead || waitedMs >= FIRST_LOOK_ON_RETURN_MS
     : progress?.hasLooked || waitedMs >= FIRST_LOOK_MS;
-  return { tenure, sinceMs, hasLooked: hasLooked || isOver };
+  return { ...watch, hasLooked: watch.hasLooked || isOver };
 }
 
 function holdsOwnData({ disk, record, local }: Situation): boolean {

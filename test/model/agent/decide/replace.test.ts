@@ -13,11 +13,7 @@ const refusal = { kind: 'answer', answer: { id: 'r1', failure: 'the other member
 
 test('a replacement is refused only once another member has been down for longer than an election', () => {
   const members = [member(0), member(1), member(2, { healthy: false })];
-  const stepAfter = (secondsMissingOthers: number) => decide(observation({ request, members, secondsMissingOthers }));
+  const stepAfter = (secondsIndispensable: number) => decide(observation({ request, members, secondsIndispensable }));
 
   expect([stepAfter(2), stepAfter(10)]).toEqual([{ kind: 'idle' }, refusal]);
-});
-
-test('that of one of two sound members is refused at once', () => {
-  expect(decide(observation({ request, members: [member(0), member(1)] }))).toEqual(refusal);
 });
