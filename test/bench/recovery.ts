@@ -62,8 +62,8 @@ async function withBaseline(
 /** With the cores otherwise idle, as a member's own would be. */
 function untilRested(rig: ClusterRig): Promise<unknown> {
   const hasRested = async () => {
-    const { health, lastSnapshot } = await rig.status();
-    return health === 'healthy' && lastSnapshot;
+    const { health, waitingFor, lastSnapshot } = await rig.status();
+    return health === 'healthy' && waitingFor.length === 0 && lastSnapshot;
   };
   return until('a first snapshot', hasRested, 20 * 60_000, 5_000);
 }

@@ -13,7 +13,8 @@ export function untilHealthy(
 ): Promise<ClusterStatus> {
   const probe = async () => {
     const status = await account.status();
-    assert(status.health === 'healthy' && also(status), `It is ${status.health}: ${status.waitingFor.join('; ')}`);
+    const isAtRest = status.health === 'healthy' && status.waitingFor.length === 0;
+    assert(isAtRest && also(status), `It is ${status.health}: ${status.waitingFor.join('; ')}`);
     return status;
   };
   return until('the cluster to be healthy', probe, PATIENCE_MS, POLL_MS);

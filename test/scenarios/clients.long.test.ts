@@ -232,9 +232,9 @@ story.chapter("a restore of the backup's access opens with today's clients, and 
 
   await story.json('restore', STACK, '--snapshot', snapshotWithOrders, '--restore-access', '--yes');
 
+  await story.untilHealthy();
   expect(await users()).toEqual(before);
   expect(before.filter((user) => !user.startsWith('cdk-etcd.'))).toEqual(['by-hand', 'client', 'root']);
-  await story.untilHealthy();
   await expectAllToWork();
 });
 

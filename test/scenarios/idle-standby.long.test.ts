@@ -29,6 +29,7 @@ async function switchTo(site: Site): Promise<void> {
   expect(await site.rig.json(...site.promotion)).toMatchObject({ planned: true, revision });
 
   expect(await revisionOf(await site.rig.etcd())).toBe(revision);
+  await site.rig.untilHealthy();
 }
 
 story.chapter('a cluster that was never written to has a standby', async () => {
