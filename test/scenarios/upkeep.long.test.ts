@@ -1,13 +1,14 @@
 import { mkdirSync, readdirSync } from 'node:fs';
 import { Duration, Size } from 'aws-cdk-lib';
-import type { MemberRow } from '../../lib/cli/cluster/status-shape';
-import { SHARE_OF_QUOTA } from '../../lib/model/upkeep/space';
+import { EtcdClient } from '../../lib/etcd/client';
+import { isBelowQuota } from '../../lib/model/upkeep/space';
 import { until } from '../sandbox';
 import { damage } from '../support/damage';
 import { EtcdData } from '../support/etcd-data';
-import { Story } from '../support/story';
+import { MEMBERS, Story } from '../support/story';
 
 const story = new Story();
+const QUOTA = Size.mebibytes(16);
 // As for Kubernetes, which cannot compact a full database.
 const upkeep = { autoCompaction: false, compareEvery: Duration.minutes(1), keepSetAside: 2 };
 
@@ -26,40 +27,51 @@ async function write(prefix: string, count: number): Promise<void> {
 }
 
 /** More than once, if the members win a little room back. */
-function fill(prefix: string) {
-  return until(
+async function fill(prefix: string): Promise<void> {
+  await until(
     'the warning',
     async () => {
       await expect(write(prefix, 1000)).rejects.toThrow('database space exceeded');
-      const status = await story.status();
-      return status.health === 'unavailable' && status.waitingFor.join().includes('the database is full') && status;
+      const { health, waitingFor } = await story.status();
+      return health === 'unavailable' && waitingFor.join().includes('the database is full');
     },
     120_000,
   );
+}
+
+/** By etcd's own word, since reports lag. The files differ in size, and one that has room need not be defragmented. */
+async function fullMembers(): Promise<{ name: string; isLeader: boolean }[]> {
+  const { pems, dnsName } = await story.etcd();
+  const statuses = MEMBERS.map(async (name) => {
+    const url = `https://${story.machineOf(name).interfaceAddresses[0]}:2379`;
+    const client = new EtcdClient({ url, tls: { ...pems, serverName: dnsName } });
+    return { name, ...(await client.status(30_000).finally(() => client.close())) };
+  });
+  return (await Promise.all(statuses)).filter((status) => !isBelowQuota(status, QUOTA.toBytes()));
 }
 
 async function untilWritable(): Promise<void> {
   await until('room for 2 MB', () => write('resumed/', 20).then(() => true), 240_000);
 }
 
-story.chapter('a cluster with a small quota', () => story.deploy({ quota: Size.mebibytes(16), upkeep }));
+story.chapter('a cluster with a small quota', () => story.deploy({ quota: QUOTA, upkeep }));
 
 story.chapter('a full database takes writes again once keys are deleted, and nothing restarts', async () => {
   const etcd = await story.etcd();
   await etcd.put('precious', 'genuine-article');
   await story.untilHealthy();
-  let full: MemberRow[] = [];
+  let full: Awaited<ReturnType<typeof fullMembers>> = [];
 
   const steps = await story.stepsDuring(async () => {
-    // The members' files differ in size, and one that still has room need not defragment.
-    const { members, quotaBytes } = await fill('junk/');
-    full = members.filter(({ databaseBytes }) => databaseBytes! > quotaBytes! * SHARE_OF_QUOTA.hasRoom);
+    await expect(write('junk/', 1000)).rejects.toThrow('database space exceeded');
+    full = await fullMembers();
+    await fill('junk/');
     await etcd.etcdctl(['del', 'junk/', '--prefix']);
     await untilWritable();
   });
 
-  const turnOf = ({ name }: MemberRow) => steps.indexOf(`${name} recording the claim to defragment`);
-  const leaderTurn = Math.min(...full.filter(({ role }) => role === 'leader').map(turnOf));
+  const turnOf = ({ name }: { name: string }) => steps.indexOf(`${name} recording the claim to defragment`);
+  const leaderTurn = Math.min(...full.filter(({ isLeader }) => isLeader).map(turnOf));
   expect(full).not.toEqual([]);
   expect(full.filter((member) => turnOf(member) < 0 || turnOf(member) > leaderTurn)).toEqual([]);
   expect(steps.filter((step) => /stopping|starting|removing/.test(step))).toEqual([]);
