@@ -15,6 +15,8 @@ const LOOKING = { pollMs: 100, tellsAll: true };
 /** How long a fence may wait for a member that has fallen silent, and then for the others to lift it. */
 const FENCE_PATIENCE_MS = 60_000;
 const RESTART_PATIENCE_MS = 30_000;
+/** A member writes the record first, and its report afterwards. */
+const ANSWER_PATIENCE_MS = 10_000;
 /** A command that is killed leaves its fence up for no longer. */
 const LIFE_UNDER_FENCE_SECONDS = 45;
 
@@ -89,13 +91,17 @@ function progressOf(
   isDone: (record: ClusterRecord) => boolean,
 ): (view: ClusterView) => string | undefined {
   let giveUpAtMs: number | undefined;
+  let answerDueAtMs: number | undefined;
   return (view) => {
     const { record, reports } = view;
     if (isDone(record)) return undefined;
     request.answerOf(view, member);
     if (record.abandoned?.id === request.id) throw new Error(record.abandoned.reason);
-    if (record.generation?.token !== before.record.generation?.token)
+    if (record.generation?.token !== before.record.generation?.token) {
+      answerDueAtMs ??= performance.now() + ANSWER_PATIENCE_MS;
+      if (performance.now() < answerDueAtMs) return `${member} to say why the source is being copied again`;
       throw new Error('The source is being copied again. See cdk-etcd status.');
+    }
     const { cutover } = freshStatus(reports, member)?.copy ?? {};
     const doing = `${member} (${cutover?.id === request.id ? cutover.phase : conditionOf(reports, member)})`;
     if (record.fence?.id === request.id) giveUpAtMs ??= performance.now() + FENCE_PATIENCE_MS;
