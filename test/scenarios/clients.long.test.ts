@@ -97,6 +97,9 @@ story.fullRunChapter(
     const isOff = async () => (await etcd.etcdctl(['auth', 'status'])).includes('Status: false');
     await until('auth to be off', isOff, 120_000, 1_000);
     expect((await users()).filter((user) => /patroni|payments|orders/.test(user))).toEqual([]);
+    // The role loses the secret a moment before the spec does, and a member may be reading it just then.
+    const removedSecret = /MemberRole.* is denied secretsmanager:GetSecretValue on .*ClientpatroniSecret/;
+    expect((await story.sandbox.audit.takeFindings()).filter((denial) => !removedSecret.test(denial))).toEqual([]);
   },
 );
 
