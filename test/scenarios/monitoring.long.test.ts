@@ -107,11 +107,12 @@ story.chapter('a full database breaches the alarms on space', async () => {
   const fill = () => etcd.etcdctl(['put', `filler/${keys++}`, 'x'.repeat(120_000)]).then(() => false, String);
   await until('etcd to refuse', async () => String(await fill()).includes('space exceeded'), 5 * MINUTE);
 
-  await until(
-    'the figures',
-    () => ['QuotaHigh', 'NoSpace'].every((name) => breaches(Object.fromEntries(alarms)[name], points())),
-    2 * MINUTE,
-  );
+  const hasBreached = async () => {
+    // The members may win a little room back before the minute's figures go.
+    await fill();
+    return ['QuotaHigh', 'NoSpace'].every((name) => breaches(Object.fromEntries(alarms)[name], points()));
+  };
+  await until('the figures', hasBreached, 3 * MINUTE, 1_000);
 });
 
 story.chapter('the proxy heard nothing, and the alarms went before the members', async () => {
