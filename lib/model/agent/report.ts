@@ -26,7 +26,6 @@ export function statusOf(
   const { isDoorOpen, ...news } = memory.news;
   const { disk, local, members = [] } = observation ?? {};
   const phase = phaseOf(situation);
-
   return {
     format: STATUS_FORMAT,
     ...particulars,

@@ -29,7 +29,6 @@ export function cutoverAskedFor(situation: Situation): RequestOf<'cutover'> | un
 /** After a cutover, a switchover or a restore by founders, the agent passes clients on to etcd until that has restarted with the client port open. */
 export function passesClientsOn(situation: Situation): boolean {
   const { record, disk, service } = situation;
-
   const { cutover, origin, token } = record.generation ?? {};
   // A member may be unable to restart for as long as another is down.
   const isReopening = record.abandoned?.fenced === 'primary';
