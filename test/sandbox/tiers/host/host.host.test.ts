@@ -240,13 +240,15 @@ test('user data that is not a script is refused', async () => {
 
 test('stopping leaves nothing behind, though a machine still runs and another is starting', async () => {
   const bridge = `sandbox${memberAddress.split('.')[2]}`;
+  // Another test's random id may begin alike.
+  const ownVolume = /volumes\/vol-0a\b/;
   const cgroups = () => readdirSync(new Cgroup('').directory).filter((name) => /^sandbox-i-\d-/.test(name));
-  expect(await run('losetup', ['--list'])).toContain('volumes/vol-0a');
+  expect(await run('losetup', ['--list'])).toMatch(ownVolume);
   expect(cgroups()).toHaveLength(1);
 
   await Promise.all([launch(''), tier.stop()]);
 
-  expect(await run('losetup', ['--list'])).not.toContain('volumes/vol-0a');
+  expect(await run('losetup', ['--list'])).not.toMatch(ownVolume);
   expect(cgroups()).toEqual([]);
   expect(await run('ip', ['link'])).not.toContain(bridge);
   expect(await run('ip', ['netns'])).not.toMatch(/sandbox-i-\d-/);
